@@ -190,9 +190,8 @@ class _Round:
                     self._offers[spare.udid] = (spare, Offer.ON_ITS_WAY)
         if offer is Offer.TO_CREATE:
             if lack in (None, "turn") and self._quota(eventually=False) > 0:
-                # Generations start again after a restart, and the ticket may still be waiting.
                 secret = f"{ticket.id} {draft.now.clock} {draft.next_generation()}"
-                device = christen(device, secret)
+                device = christen(draft.state, device, secret)
                 draft.start_creation(device)
             else:
                 self._creations_promised += 1

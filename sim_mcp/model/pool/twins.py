@@ -38,8 +38,10 @@ def _letters(text: str) -> str:
     return re.sub(r"[\W_]", "", text).casefold()
 
 
-def christen(twin: Device, secret: str) -> Device:
+def christen(state: State, twin: Device, secret: str) -> Device:
     """Give it a name that nobody can foresee, which stands for its UDID until it has one."""
+    # A restart can repeat the secret, and a second order must not take the record of the first.
+    secret += "".join(state.creations)
     name = f"{twin.identity.name}{CREATED_MARK}{sha256(secret.encode()).hexdigest()[:8]})"
     return replace(twin, identity=replace(twin.identity, udid=name, name=name))
 
