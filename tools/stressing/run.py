@@ -12,6 +12,7 @@ from random import Random
 
 import trio
 
+from sim_mcp.model.pool.scheduler import LONGEST_RETRY
 from sim_mcp.virtual import DeviceSpec
 from sim_mcp.virtual.errors import NoSuchDevice
 from tools.stressing.agent import Agent
@@ -172,6 +173,10 @@ class Run:
         client.hang_up()
         if limit.cancelled_caught:
             self._diary.bugs.append(f"leases outlived their agents: {leases}")
+        # A deletion that was made to fail is tried again, after a pause that grows each time.
+        with trio.move_on_after(LONGEST_RETRY + SETTLE_SECONDS):
+            while {hold.udid for hold in self._diary.holds if hold.fresh} & set(self._mac.udids):
+                await trio.sleep(0.5)
         await trio.sleep(2)
         await self._expect_gone("its lease", orphans=False)
         deadline = trio.current_time() + SETTLE_SECONDS

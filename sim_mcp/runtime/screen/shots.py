@@ -1,17 +1,17 @@
 """Screenshots: a file at full size for people, and a picture in points for agents."""
 
 import time
-from functools import partial
 from pathlib import Path
 
 import trio
 
 from sim_mcp.drivers.files import replace_file
-from sim_mcp.drivers.pictures import Shot, develop
+from sim_mcp.drivers.pictures import develop
 from sim_mcp.model.errors import Failure
 from sim_mcp.model.screen import listing, visibility
 from sim_mcp.model.screen.targets import Target
 from sim_mcp.runtime.screen.turn import Turn
+from sim_mcp.sidecars.darkroom import Negative, Shot
 
 
 async def take(turn: Turn, target: Target | None, scale: float) -> tuple[Shot, Path]:
@@ -28,14 +28,14 @@ async def take(turn: Turn, target: Target | None, scale: float) -> tuple[Shot, P
     leaves = [e for e in screen.elements if not e.children] if screen else []
     content = [e.frame for e in leaves if e.frame and screen and visibility.aim(screen, e)]
     bounds = screen.bounds if screen else None
-    work = partial(develop, png, bounds, turn.driver.usual_scale, content, crop, scale)
     may_flip = turn.driver.may_be_upside_down and screen is turn.screen
-    shot = await trio.to_thread.run_sync(partial(work, may_flip=may_flip))
+    negative = Negative(png, bounds, turn.driver.usual_scale, content, crop, scale, may_flip)
+    shot = await develop(turn.space.daemon.runner, negative)
     name = f"{turn.space.udid}-{time.time_ns() // 1000}.png"
     path = turn.space.daemon.screenshot_folder / name
     try:
         await trio.Path(path.parent).mkdir(0o700, parents=True, exist_ok=True)
-        await trio.to_thread.run_sync(replace_file, path, shot.original)
+        await trio.to_thread.run_sync(replace_file, path, shot.turned or png)
     except OSError as error:
         message = f"The screenshot could not be saved in {path.parent}: {error.strerror}."
         raise Failure("cannot_write", f"{message} Check SIM_MCP_SCREENSHOT_DIR.") from error

@@ -1,17 +1,16 @@
 """The screenshots that holders took. The page never takes one itself."""
 
-import io
 import os
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import trio
-from PIL import Image
 
+from sim_mcp.drivers import pictures
+from sim_mcp.drivers.runner import Runner
 from sim_mcp.model.errors import Failure
 
-THUMBNAIL = (900, 900)
 LISTING_SECONDS = 1
 
 
@@ -21,11 +20,12 @@ class Screenshot(NamedTuple):
 
 
 class Screenshots:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, runner: Runner) -> None:
+        self._runner = runner
         self._folder = folder
         self._listed: int | None = None
         self._newest: dict[str, Screenshot] = {}
-        # Threads of their own: the page neither waits for the tools' threads nor crowds them.
+        # One at a time, so that the page neither waits for the tools nor crowds them.
         self._listing = trio.CapacityLimiter(1)
         self._scaling = trio.CapacityLimiter(1)
 
@@ -38,9 +38,10 @@ class Screenshots:
     async def thumbnail(self, udid: str) -> bytes:
         """A device's newest screenshot, as a JPEG."""
         # One that is half written, or was just pruned, is as good as none.
-        with suppress(OSError, SyntaxError):
+        with suppress(Failure):
             if screenshot := (await self.newest()).get(udid):
-                return await trio.to_thread.run_sync(_scale, screenshot.path, limiter=self._scaling)
+                async with self._scaling:
+                    return await pictures.thumbnail(self._runner, screenshot.path)
         raise Failure("not_found", "That device has no screenshot. Its holder can take one.")
 
     def _list(self) -> None:
@@ -55,10 +56,3 @@ class Screenshots:
             ]
         self._newest = {shot.path.name.rpartition("-")[0]: shot for shot in sorted(found)}
         self._listed = changed
-
-
-def _scale(path: Path) -> bytes:
-    with Image.open(path) as image, io.BytesIO() as jpeg:
-        image.thumbnail(THUMBNAIL)
-        image.convert("RGB").save(jpeg, "JPEG", quality=85)
-        return jpeg.getvalue()

@@ -87,7 +87,7 @@ def _add_page(page: Blueprint) -> None:
 
 
 def _add_readings(page: Blueprint, daemon: Daemon) -> None:
-    screenshots = Screenshots(daemon.screenshot_folder)
+    screenshots = Screenshots(daemon.screenshot_folder, daemon.runner)
 
     @page.get("/state")
     async def state() -> Response:
