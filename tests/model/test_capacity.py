@@ -82,6 +82,16 @@ def test_a_lost_create_and_its_clone_are_both_left_alone():
     assert pool.ours() == []
 
 
+def test_a_create_that_is_repeated_after_a_restart_leaves_the_first_on_record():
+    pool = Pool(max_created=1)
+    first = pool.order()
+    pool.state = resume(to_saved(pool.state), pool.state.rules, NOW)
+    pool.list(*PHONES)
+    assert len(pool.state.creations) == 2
+    pool.list(*PHONES, first)
+    assert pool.ours() == ["NEW"]
+
+
 def test_a_created_simulator_that_returns_to_the_list_is_still_the_daemons():
     pool = Pool(max_created=1)
     new = pool.order()
