@@ -25,6 +25,8 @@ WAVE_SHARE, SHORTEST_WAVE = 0.15, 15
 SETTLE_SECONDS = 90
 ORPHAN_SECONDS = 5
 EXEC_TIMEOUT_SECONDS = 10
+WARM_UP_MB, MB_PER_AGENT = 15, 0.1
+"""What first use may add for good: lazy imports, and the allocator's room for the open calls."""
 
 _TROUBLED = [
     *[("axe", verb) for verb in ("describe-ui", "tap", "swipe", "hid-broker", "screenshot")],
@@ -73,8 +75,9 @@ class Run:
         finally:
             daemon.stop()
         await self._expect_gone("the daemon's stop", orphans=False)
-        # Memory needs a warm process to compare with, and a kill may strand a temporary file.
-        baseline = replace(idle, megabytes=before.megabytes, temporary_files=before.temporary_files)
+        warm = min(before.megabytes, idle.megabytes + WARM_UP_MB + MB_PER_AGENT * plan.agents)
+        # A kill may strand a temporary file.
+        baseline = replace(idle, megabytes=warm, temporary_files=before.temporary_files)
         logs = [daemon.output, *daemon.home.folder.glob("daemon.log*")]
         log = "".join(path.read_text() for path in logs)
         return Evidence(
