@@ -10,9 +10,10 @@ from sim_mcp.drivers.mac_agent import AgentLink
 from sim_mcp.drivers.mac_tree import element_of, tree_of
 from sim_mcp.drivers.programs import Program
 from sim_mcp.drivers.runner import Runner
-from sim_mcp.drivers.screen import Ability, ScreenDriver, TypingMethod
+from sim_mcp.drivers.screen import Ability, ScreenDriver
 from sim_mcp.model.errors import Failure
 from sim_mcp.model.screen import keys
+from sim_mcp.model.screen.commands import TypingMethod
 from sim_mcp.model.screen.element import Element, Tree
 from sim_mcp.model.screen.geometry import Point
 from sim_mcp.model.screen.keys import Chord

@@ -11,14 +11,13 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from enum import Enum
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 from sim_mcp.model.errors import Failure
+from sim_mcp.model.screen.commands import TypingMethod
 from sim_mcp.model.screen.element import Element, Tree
 from sim_mcp.model.screen.geometry import Point, Rect
 from sim_mcp.model.screen.keys import Chord
-
-TypingMethod = Literal["keys", "paste"]
 
 
 class Ability(Enum):

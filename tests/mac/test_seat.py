@@ -153,7 +153,7 @@ async def test_a_password_after_a_tab_is_neither_pasted_nor_recorded(desk):
     await holder.ok("ui_type", id="email", text="me\tsecret", method="paste")
     assert "".join(str(key) for _, key in desk.person.delivered).endswith("tabsecret")
     steps = (await holder.ok("lease_actions", format="steps"))["steps"]
-    assert steps == ["type --id email --secret"]
+    assert steps == ["type --id email --method paste --secret"]
 
 
 async def test_the_macs_own_shortcuts_are_refused(desk):

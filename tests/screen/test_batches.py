@@ -25,6 +25,15 @@ async def test_a_failed_step_ends_the_batch_unless_told_otherwise(sim):
     assert sim.app["counts"] == {"save": 3}
 
 
+async def test_a_step_chooses_how_to_type_and_is_exported_with_its_choice(sim):
+    await sim.open()
+    await sim.fails("invalid_argument", "ui_batch", steps=["type --method dictate ada"])
+    await sim.ok("ui_batch", steps=[step := "type --id email --method paste ada"])
+    assert sim.app["fields"]["email"] == "ada"
+    assert sim.rig.mac.calls("pbcopy")
+    assert (await sim.ok("lease_actions", format="steps"))["steps"] == [step]
+
+
 async def test_a_batch_that_runs_out_of_time_says_where_to_go_on(sim):
     await sim.open("controls")
     steps = ["tap --id inert", "tap --id inert", "tap --id save"]

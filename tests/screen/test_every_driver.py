@@ -38,6 +38,12 @@ async def test_a_password_reaches_no_reply_and_no_file(stage, caplog):
         ),
         await stage.ok("ui_inspect", id="password"),
         await stage.ok("ui_describe", format="raw"),
+    ]
+    # These may repeat to their caller what it has just said.
+    await stage.fails("unmet", "ui_wait", id="password", value="hunter2", timeout=0)
+    await stage.fails("not_found", "ui_tap", value="hunter2")
+    await stage.ok("ui_batch", steps=["assert --value hunter2 --absent"])
+    replies += [
         await stage.ok("lease_actions"),
         exported := await stage.ok("lease_actions", format="steps"),
     ]

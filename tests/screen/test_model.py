@@ -188,7 +188,9 @@ chords = st.builds(Chord, st.integers(0, 255), st.sampled_from([(), (227,), (224
 
 @given(
     st.builds(c.Tap, targets | st.just(Point(1.5, 2)), st.integers(1, 2))
-    | st.builds(c.Type, texts, st.none() | targets, st.booleans())
+    | st.builds(
+        c.Type, texts, st.none() | targets, st.booleans(), st.from_type(c.TypingMethod | None)
+    )
     | st.builds(c.SetValue, targets, texts)
     | st.builds(c.Scroll, st.just("up"), targets)
     | st.builds(c.Touch, st.just("drag"), targets, st.just(Point(3, 4)))

@@ -119,6 +119,17 @@ async def test_s3_the_original_is_kept_for_the_owner_alone(sim):
         assert (await sim.ok("ui_screenshot"))["width"] == 402
 
 
+async def test_a_capture_that_is_cut_short_is_refused_and_not_kept(sim, monkeypatch):
+    whole = Path((await sim.ok("ui_screenshot"))["path"])
+
+    async def capture(_):
+        return whole.read_bytes()[:2000]
+
+    monkeypatch.setattr(AxeScreen, "capture", capture)
+    assert "not a whole picture" in (await sim.fails("bad_capture", "ui_screenshot"))["error"]
+    assert list(whole.parent.iterdir()) == [whole]
+
+
 async def test_s5_a_widget_and_an_icon_are_both_offered(either_path):
     sim = either_path
     sim.rig.mac.show_tree(sim.holder.udid, recorded("simulator/axe-describe-home-screen-ko.json"))

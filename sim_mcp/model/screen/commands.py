@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sim_mcp.model.screen.geometry import Point, Rect
 from sim_mcp.model.screen.keys import Chord
@@ -11,6 +12,7 @@ from sim_mcp.model.screen.targets import Target, invalid
 Spot = Target | Point
 Direction = Literal["down", "up", "left", "right"]
 Phase = Literal["down", "up", "hold", "drag"]
+TypingMethod = Literal["keys", "paste"]
 Verdict = Literal["accept", "dismiss"]
 ButtonName = Literal["home", "lock", "side-button", "siri", "apple-pay", "volume-up", "volume-down"]
 Preset = Literal[
@@ -41,6 +43,7 @@ class Type(Struct, frozen=True):
     text: str
     field: Spot | None = None
     clear: bool = False
+    method: TypingMethod | None = None
 
     def __post_init__(self) -> None:
         if not (self.text or self.clear):
@@ -161,6 +164,11 @@ def required(spot: Spot | None) -> Spot:
             "Name an element by ref, id, label, value or selector, or a point by x and y."
         )
     return spot
+
+
+def for_log(spot: Spot) -> str:
+    """Without a value to match, which may be a password that the caller is looking for."""
+    return str(replace(spot, value="…") if isinstance(spot, Target) and spot.value else spot)
 
 
 def declared_seconds(command: Command) -> float:

@@ -15,9 +15,9 @@ def as_step(command: c.Command) -> str:
         case c.Tap(spot, count, hold, action):
             more = {"count": count if count > 1 else None, "duration": hold or None}
             return _step("tap", *_spot(spot), **more, action=action)
-        case c.Type(text, field, clear):
+        case c.Type(text):
             typed = ["--", text] if text.startswith("-") else [text] if text else []
-            return _step("type", *_spot(field), *["--clear"] * clear, *typed)
+            return _step("type", *_manner(command), *typed)
         case c.SetValue(target, value, attribute):
             return _step("set-value", *_spot(target), value=value, attribute=attribute)
         case c.Swipe(start, end, seconds):
@@ -53,9 +53,14 @@ def as_step(command: c.Command) -> str:
             assert_never(command)
 
 
-def secret_step(field: c.Spot | None = None, *, clear: bool = False) -> str:
+def secret_step(typing: c.Type | None = None) -> str:
     """Stands for typing whose text must not be kept. It cannot run until the text is put back."""
-    return _step("type", *_spot(field), clear=clear, secret=True)
+    return _step("type", *(_manner(typing) if typing else ()), secret=True)
+
+
+def _manner(typing: c.Type) -> list[str]:
+    method = ["--method", typing.method] if typing.method else []
+    return [*_spot(typing.field), *["--clear"] * typing.clear, *method]
 
 
 def _step(*words: str, **options: _Word) -> str:

@@ -100,6 +100,10 @@ class _Options:
             return self._bare.pop(0) if self._bare else None
         return self._named.pop(name, None)
 
+    def has(self, name: str) -> bool:
+        self._known.append(name)
+        return name in self._named
+
     def need(self, name: str) -> str:
         if (text := self.text(name)) is None:
             raise invalid(f"{name} is missing.")
@@ -183,8 +187,9 @@ def _type(o: _Options) -> c.Type:
     if o.flag("--stdin") or o.flag("--file"):
         raise invalid("Give the text in the step itself; no file is read.")
     text, field, clear = o.text("<text>") or "", o.spot(), o.flag("--clear")
+    method = o.choice("--method", c.TypingMethod) if o.has("--method") else None
     o.finish()
-    return c.Type(text, field, clear)
+    return c.Type(text, field, clear, method)
 
 
 def _swipe(o: _Options) -> c.Swipe:

@@ -85,7 +85,9 @@ async def _run_step(turn: Turn, step: Step, wait: float, observe: bool) -> str:
         turn.action.steps.append(as_step(command))
     elif isinstance(command, c.Wait):
         await expect(turn, command)
-        if not command.target.ref:
+        # A value that the screen does not show may be what a secure field holds.
+        may_be_secret = command.absent and command.target.value and turn.may_take_a_secret
+        if not (command.target.ref or may_be_secret):
             turn.action.steps.append(as_step(command))
     else:
         await carry_out(

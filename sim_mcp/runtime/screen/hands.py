@@ -88,7 +88,7 @@ class Hands:
         self.step = as_step(replace(tap, spot=spot))
         if self.element and self.element.role in FIELDS:
             turn.memory.field = self.element.ref
-        if self.element and self.element.role == "key" and self._may_be_secret():
+        if self.element and self.element.role == "key" and turn.may_take_a_secret:
             self.element, self.step = None, secret_step()
             if turn.action.tool == "ui_tap":
                 # Its point or its ref would tell which.
@@ -98,7 +98,7 @@ class Hands:
 
     async def _type(self, command: c.Type) -> None:
         turn, driver = self._turn, self._driver
-        if isinstance(command, text.TypeBy):
+        if command.method:
             text.check_method(driver, command)
         if not driver.can(Ability.TYPE):
             await self._type_by_value(command)
@@ -135,7 +135,7 @@ class Hands:
         # Return or Tab may move on to the password.
         stays = len(command.text.splitlines()) == 1 and "\t" not in command.text
         is_open = role in FIELDS - {"securefield"} and stays
-        self.typing, self.step = command, secret_step(command.field, clear=command.clear)
+        self.typing, self.step = command, secret_step(command)
         if is_open or not command.text:
             self.step = as_step(command)
 
@@ -236,7 +236,7 @@ class Hands:
         self._driver.require(Ability.KEYS)
         await self._look_if_observing()
         spells = any(chord.types_a_character for chord in command.chords)
-        self.step = secret_step() if spells and self._may_be_secret() else as_step(command)
+        self.step = secret_step() if spells and self._turn.may_take_a_secret else as_step(command)
         deliver = partial(self._driver.press_keys, command.chords, command.hold, command.gap)
         await self._turn.send(deliver)
 
@@ -291,10 +291,6 @@ class Hands:
 
     async def _look_if_observing(self) -> Screen | None:
         return await self._turn.glance() if self._observe else self._turn.screen
-
-    def _may_be_secret(self) -> bool:
-        screen = self._turn.screen
-        return not screen or screen.is_blank or screen.last("securefield") is not None
 
 
 def _require_field(element: Element) -> None:

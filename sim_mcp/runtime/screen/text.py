@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from sim_mcp.drivers.screen import Ability, ScreenDriver, TypingMethod
+from sim_mcp.drivers.screen import Ability, ScreenDriver
 from sim_mcp.model.screen import keys, listing
 from sim_mcp.model.screen.commands import Type
 from sim_mcp.model.screen.diff import Diff
@@ -18,13 +18,7 @@ _MOST_PASTES = 3
 _LINE = re.compile(r"[^\n]+")
 
 
-class TypeBy(Type, frozen=True, kw_only=True):
-    """Typing whose method the caller chose."""
-
-    method: TypingMethod
-
-
-def check_method(driver: ScreenDriver, command: TypeBy) -> None:
+def check_method(driver: ScreenDriver, command: Type) -> None:
     if not driver.can(Ability.TYPE):
         raise driver.unsupported("a choice of `method`", "Leave it out.")
     if command.method == "paste" and not (
@@ -49,8 +43,7 @@ async def enter(turn: Turn, command: Type, field: Element | None) -> None:
     elif command.field and field and field.value and driver.can(Ability.KEYS):
         # The tap left the caret wherever it landed.
         await turn.send(partial(driver.press_keys, [keys.CARET_TO_END]))
-    text = _unix_lines(command.text)
-    method = command.method if isinstance(command, TypeBy) else None
+    text, method = _unix_lines(command.text), command.method
     if text and method and driver.pastes_by_itself:
         await turn.send(partial(driver.type_by, method, text))
         return

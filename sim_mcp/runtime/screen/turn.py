@@ -128,6 +128,11 @@ class Turn:
         screen = self.screen
         return screen if screen and screen.bounds.area else latest_screen(self.space.route)
 
+    @property
+    def may_take_a_secret(self) -> bool:
+        screen = self.screen
+        return not screen or screen.is_blank or screen.last("securefield") is not None
+
     async def candidates(self, screen: Screen, target: Target) -> list[Element] | None:
         """What the driver's own query leaves for the rest of the target to choose among."""
         if not target.predicate:

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from sim_mcp.drivers.screen import TypingMethod
 from sim_mcp.model.actions import Action
 from sim_mcp.model.errors import Failure
 from sim_mcp.model.screen import commands as c
@@ -18,7 +17,6 @@ from sim_mcp.runtime.daemon import Daemon
 from sim_mcp.runtime.screen import acting
 from sim_mcp.runtime.screen import clipboard as pasteboard
 from sim_mcp.runtime.screen.batch import BATCH_SECONDS, run_batch
-from sim_mcp.runtime.screen.text import TypeBy
 from sim_mcp.runtime.screen.turn import Turn
 from sim_mcp.toolsets.kit import Answer, Effect, Fields, Leased, MaxChars, Seconds
 from sim_mcp.toolsets.kit.replies import MAX_CHARS
@@ -70,7 +68,7 @@ async def ui_tap(daemon: Daemon, args: UiTap) -> Answer:
     tap = c.Tap(spot, args.count or 1, args.duration, args.action)
     # A one-letter label may be a key of a password.
     is_plain = isinstance(spot, Point) or len(spot.label or "") != 1
-    return await _act(daemon, args, "ui_tap", tap, str(spot) if is_plain else "")
+    return await _act(daemon, args, "ui_tap", tap, c.for_log(spot) if is_plain else "")
 
 
 class UiType(Named):
@@ -78,15 +76,14 @@ class UiType(Named):
 
     text: Text = ""
     clear: bool = False
-    method: TypingMethod | None = None
+    method: c.TypingMethod | None = None
     wait_timeout: Seconds = 0
     observe: bool = True
 
 
 @toolset.tool(Effect.DESTROYS, core=True)
 async def ui_type(daemon: Daemon, args: UiType) -> Answer:
-    what = args.text, args.target, args.clear
-    command = TypeBy(*what, method=args.method) if args.method else c.Type(*what)
+    command = c.Type(args.text, args.target, args.clear, args.method)
     return await _act(daemon, args, "ui_type", command, f"{len(args.text)} characters")
 
 
@@ -104,7 +101,7 @@ async def ui_set_value(daemon: Daemon, args: UiSetValue) -> Answer:
     if not (target := args.target):
         raise invalid("Say which element: pass ref, id, label or selector.")
     command = c.SetValue(target, args.value, args.attribute)
-    return await _act(daemon, args, "ui_set_value", command, str(target))
+    return await _act(daemon, args, "ui_set_value", command, c.for_log(target))
 
 
 class UiSwipe(Leased):
@@ -154,8 +151,8 @@ class UiScroll(Leased):
 @toolset.tool(Effect.DESTROYS, core=True)
 async def ui_scroll(daemon: Daemon, args: UiScroll) -> Answer:
     command = c.Scroll(args.direction, selector(args.until), selector(args.within), args.distance)
-    summary = f"{args.direction} until {command.until}" if command.until else args.direction
-    return await _act(daemon, args, "ui_scroll", command, summary)
+    until = f" until {c.for_log(command.until)}" if command.until else ""
+    return await _act(daemon, args, "ui_scroll", command, args.direction + until)
 
 
 class UiTouch(Named):
@@ -179,7 +176,8 @@ async def ui_touch(daemon: Daemon, args: UiTouch) -> Answer:
     to = c.make_spot(selector(args.to), args.to_x, args.to_y)
     hold = args.hold or (args.duration if args.action == "hold" else None)
     command = c.Touch(args.action, spot, to, hold, args.duration)
-    return await _act(daemon, args, "ui_touch", command, f"{args.action} {spot or ''}".strip())
+    where = f" {c.for_log(spot)}" if spot else ""
+    return await _act(daemon, args, "ui_touch", command, args.action + where)
 
 
 class UiKey(Leased):

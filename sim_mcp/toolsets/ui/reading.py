@@ -9,7 +9,7 @@ from sim_mcp.model.actions import Action
 from sim_mcp.model.errors import Failure
 from sim_mcp.model.screen import listing, visibility
 from sim_mcp.model.screen.alerts import alert_text
-from sim_mcp.model.screen.commands import Wait, make_spot, required
+from sim_mcp.model.screen.commands import Wait, for_log, make_spot, required
 from sim_mcp.model.screen.element import Element
 from sim_mcp.model.screen.geometry import Point, Rect
 from sim_mcp.model.screen.screen import Screen
@@ -114,7 +114,7 @@ async def ui_inspect(daemon: Daemon, args: UiInspect) -> Fields:
         value = await turn.driver.read_attribute(element, args.attribute, args.parameter)
         return {"ref": element.ref, "attribute": args.attribute, "value": value}
 
-    return await take_turn(daemon, args, Action("ui_inspect", str(spot)[:200]), inspect)
+    return await take_turn(daemon, args, Action("ui_inspect", for_log(spot)[:200]), inspect)
 
 
 def _facts(screen: Screen, element: Element) -> Fields:
@@ -161,7 +161,7 @@ async def ui_wait(daemon: Daemon, args: UiWait) -> Answer:
     report = await take_turn(
         daemon,
         args,
-        Action("ui_wait", f"{'no ' * args.absent}{target}"[:200]),
+        Action("ui_wait", f"{'no ' * args.absent}{for_log(target)}"[:200]),
         lambda turn: acting.wait_for(turn, command),
         extra_seconds=max(args.timeout - 10, 0),
     )
