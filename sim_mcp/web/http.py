@@ -19,6 +19,7 @@ from sim_mcp.toolsets import catalogue
 from sim_mcp.toolsets.kit import Tool
 from sim_mcp.web import connection
 from sim_mcp.web.access import Access, refusal
+from sim_mcp.web.cancellation import labelling
 from sim_mcp.web.mcp import OFFERED, build_server
 from sim_mcp.web.site import build_site
 
@@ -81,7 +82,7 @@ class Http(DaemonActor):
             scope[OFFERED] = self._select(",".join(request.query_params.getlist("tools")))
         except Failure as failure:
             return refusal(400, failure.code, str(failure))
-        return self._mcp.handle_request
+        return labelling(self._mcp.handle_request)
 
     def _select_tools(self, query: str) -> dict[str, Tool]:
         return catalogue.select(self._daemon.settings, query.lower().replace(",", " ").split())

@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 import trio
 from mcp import MCPError, types
-from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from sim_mcp.runtime.daemon import Daemon
@@ -17,6 +16,7 @@ from sim_mcp.toolsets import catalogue
 from sim_mcp.toolsets.kit import Answer, Effect, Tool
 from sim_mcp.toolsets.kit.schema import flat_schema
 from sim_mcp.version import NAME, build
+from sim_mcp.web.cancellation import Context, OpenCalls
 
 PROGRESS_SECONDS = 5
 OFFERED = "sim_mcp.tools"
@@ -29,10 +29,10 @@ DIAGNOSTICS = types.Resource(
     mime_type="application/json",
 )
 
-Context = ServerRequestContext[Any, Any]
-
 
 def build_server(daemon: Daemon) -> Server[Any]:
+    open_calls = OpenCalls()
+
     async def list_tools(context: Context, _: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[describe(name) for name in _offered(context)])
 
@@ -41,7 +41,8 @@ def build_server(daemon: Daemon) -> Server[Any]:
     ) -> types.CallToolResult:
         call = partial(catalogue.call, daemon, _offered(context), params.name, params.arguments)
         wants_progress = context.meta and context.meta.get("progress_token") is not None
-        return _result(await (_with_progress(context, call) if wants_progress else call()))
+        work = partial(_with_progress, context, call) if wants_progress else call
+        return _result(await open_calls.run(context, work))
 
     async def list_resources(_: Context, __: object) -> types.ListResourcesResult:
         return types.ListResourcesResult(resources=[DIAGNOSTICS])
@@ -74,6 +75,9 @@ def build_server(daemon: Daemon) -> Server[Any]:
         on_read_resource=read_resource,
         # No schema maps an argument to a header. Without this, each call would list all tools.
         get_tool_input_schema=lambda _: None,
+    )
+    server.add_notification_handler(
+        "notifications/cancelled", types.CancelledNotificationParams, open_calls.cancel
     )
     # The default middleware feeds OpenTelemetry, which nothing here collects.
     server.middleware.clear()

@@ -1,11 +1,13 @@
 import json
 
 import pytest
+import trio
 
 from sim_mcp.cli.client import connect
 from sim_mcp.toolsets.catalogue import all_tools
 from sim_mcp.web import mcp
 from tests.support.rig import Agent
+from tests.support.waiting import eventually
 
 
 async def test_c1_arguments_are_decoded_leniently_and_errors_name_them(rig):
@@ -51,6 +53,40 @@ async def test_a_long_call_sends_progress(rig, mode, monkeypatch):
         request = {"session_id": "s"}
         await connection.client.call_tool("lease_acquire", request, progress_callback=on_progress)
     assert heard
+
+
+async def test_a_cancellation_ends_the_call_of_that_client_alone(rig):
+    holders = [await rig.acquire() for _ in rig.mac.udids]
+    answers = {}
+
+    async def post(label, **message):
+        headers = {"Accept": "application/json, text/event-stream"} | label
+        return await http.post("/mcp", json={"jsonrpc": "2.0", **message}, headers=headers)
+
+    async def introduce():
+        hello = {"protocolVersion": "2025-06-18", "capabilities": {}}
+        hello["clientInfo"] = {"name": "old", "version": "1"}
+        answer = await post({}, id=0, method="initialize", params=hello)
+        return {"Mcp-Session-Id": answer.headers["mcp-session-id"]}
+
+    async def acquire(name, label):
+        call = {"name": "lease_acquire", "arguments": {"session_id": name, "wait_sec": 300}}
+        answers[name] = (await post(label, id=1, method="tools/call", params=call)).text
+
+    def waiting():
+        return [ticket.session_id for ticket in rig.daemon.state.tickets.values()]
+
+    async with rig.http() as http, trio.open_nursery() as nursery:
+        http.timeout = None
+        labels = {name: await introduce() for name in ("impatient", "patient")}
+        for name, label in labels.items():
+            nursery.start_soon(acquire, name, label)
+            await eventually(lambda name=name: name in waiting())
+        await post(labels["impatient"], method="notifications/cancelled", params={"requestId": 1})
+        await eventually(lambda: waiting() == ["patient"])
+        await holders[0].ok("lease_release")
+    assert "cancelled" in answers["impatient"]
+    assert "lease_id" in answers["patient"]
 
 
 async def test_every_schema_is_flat_and_every_tool_has_hints(rig):
