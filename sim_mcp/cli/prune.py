@@ -16,7 +16,6 @@ from sim_mcp.drivers.simctl import Simctl
 from sim_mcp.drivers.standalone import standalone_runner
 from sim_mcp.model.errors import Failure
 from sim_mcp.model.pool.events import Surveyed
-from sim_mcp.model.pool.records import Rules
 from sim_mcp.model.pool.saved import resume
 from sim_mcp.model.pool.scheduler import step
 from sim_mcp.runtime.base import now
@@ -60,8 +59,9 @@ class _Pruning(Remote):
 
 async def _prune_alone(home: Home) -> list[dict[str, Any]]:
     """The lock keeps a daemon from starting meanwhile. The next one sees that they have gone."""
-    with home.claimed(), standalone_runner(home.settings(os.environ), os.environ) as runner:
+    settings = home.settings(os.environ)
+    with home.claimed(), standalone_runner(settings, os.environ) as runner:
         simctl, saved = Simctl(runner), replace(Ledger.load(Disk(home)).pool, tickets=())
-        state = resume(saved, Rules(), now())
+        state = resume(saved, settings.rules, now())
         state, _ = step(state, Surveyed(await simctl.list_devices(), state.generation), now())
         return await prune_each(state, simctl.delete)

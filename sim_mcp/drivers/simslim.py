@@ -56,7 +56,8 @@ class Simslim:
         # It exits with 1 when a feature is off, which is the answer and not a failure.
         done = await self._run("doctor", udid, "--requires", ",".join(FEATURES), "--json")
         off = tuple(feature.id for feature in _parse(done, _Diagnosis).features if not feature.ok)
-        return Slimness(status.managed_disabled, status.managed_total, off)
+        lasts = status.persistent is not False
+        return Slimness(status.managed_disabled, status.managed_total, off, lasts)
 
     async def apply(self, udid: str, order: SlimOrder, *, in_place: bool, timeout: float) -> None:
         """Unless `in_place`, this reboots the device."""

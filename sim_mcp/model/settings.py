@@ -65,7 +65,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     @property
     def rules(self) -> Rules:
         exclude = frozenset(name.casefold() for name in self.exclude)
-        return Rules(self.max_sims, self.adopt, exclude, self.slim)
+        idle_shutdown = self.idle_shutdown_ms / 1000
+        return Rules(self.max_sims, self.adopt, exclude, self.slim, self.max_created, idle_shutdown)
 
     @property
     def programs(self) -> dict[str, str]:

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import trio
-from msgspec.structs import replace
 
 from actors import Ref
 from sim_mcp.drivers.home import Home
@@ -47,12 +46,7 @@ class Daemon:
         self.virtual = virtual
         """Only ever reported: nothing behaves differently for it."""
         self.started = trio.current_time()
-        self.rules = replace(
-            settings.rules,
-            max_created=settings.max_created,
-            idle_shutdown=settings.idle_shutdown_ms / 1000,
-        )
-        self.state = State(self.rules)
+        self.state = State(settings.rules)
         """The pool's latest. Only the pool sets it; anyone reads it, even if the pool is stuck."""
         self.routes: dict[str, Route] = {}
         self.inventory_failures: dict[Kind, str] = {}

@@ -60,7 +60,7 @@ class Pool(DaemonActor):
 
     async def start(self) -> None:
         daemon = self._daemon
-        daemon.state = resume(daemon.ledger.pool, daemon.rules, now())
+        daemon.state = resume(daemon.ledger.pool, daemon.settings.rules, now())
         self._inventory("simulator")
         for ticket in daemon.state.requests():
             self._inventory(ticket.wanted.kind)

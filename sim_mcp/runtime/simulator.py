@@ -162,9 +162,8 @@ class SimulatorKeeper(Keeper):
         if not (may_reboot and lacking(wanted, slimness)):
             return slimness
         # Where slimming cannot outlast a reboot, simslim refuses to reboot into another profile.
-        stays_slim = (await simslim.status(self._udid)).persistent is not False
-        order = SlimOrder(stays_slim, categories_to_keep(slimness, wanted.requires), True)
-        await simslim.apply(self._udid, order, in_place=False, timeout=self._boot_timeout)
+        order = SlimOrder(slimness.lasts, categories_to_keep(slimness, wanted.requires), True)
+        await self._apply(order, in_place=False)
         await self._probe()
         return await simslim.slimness(self._udid)
 
@@ -202,4 +201,12 @@ class SimulatorKeeper(Keeper):
                 "That needs a reboot with this simslim. To allow one, call sim_slim with "
                 "noReboot=false.",
             )
-        await simslim.apply(self._udid, order, in_place=in_place, timeout=self._boot_timeout)
+        await self._apply(order, in_place=in_place)
+
+    async def _apply(self, order: SlimOrder, *, in_place: bool) -> None:
+        if not order.on:
+            # Or after a crash its next boot would be admitted as a slim one.
+            await self._daemon.ledger.flush()
+        await self._daemon.simslim.apply(
+            self._udid, order, in_place=in_place, timeout=self._boot_timeout
+        )

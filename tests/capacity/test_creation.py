@@ -8,14 +8,17 @@ import trio
 from sim_mcp.runtime.camera import DeviceHelpers
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID, DeviceSpec
 from tests.support.process import SIM_MCP
-from tests.support.rig import environment_for
+from tests.support.rig import environment_for, open_rig
 from tests.support.waiting import eventually
 
 
-async def prune(mac):
+async def prune(mac, **variables):
     command = [*SIM_MCP, "prune"]
     done = await trio.run_process(
-        command, env=environment_for(mac), capture_stdout=True, stderr=subprocess.STDOUT
+        command,
+        env=environment_for(mac, **variables),
+        capture_stdout=True,
+        stderr=subprocess.STDOUT,
     )
     return done.stdout.decode()
 
@@ -82,6 +85,51 @@ async def test_a_low_disk_refuses_to_create(serve, one_iphone):
     assert "2.0 GB free" in refusal["error"]
     assert [(await rig.acquire()).udid] == one_iphone.udids
     assert not one_iphone.calls("simctl", "create")
+
+
+@pytest.mark.parametrize(
+    ("code", "shortage"), [("low_disk", {"disk_free_gb": 1}), ("busy", {"others_gb": 510})]
+)
+async def test_a_refused_request_costs_no_kept_simulator(serve, one_iphone, code, shortage):
+    rig = await serve(one_iphone, SIM_MCP_MAX_CREATED=2)
+    idle, _ = await rig.acquire(), await rig.acquire()
+    await idle.ok("lease_release")
+    one_iphone.host.configure(**shortage)
+    await rig.ok("sim_shutdown", udid=idle.udid)
+    await rig.fails(code, "lease_acquire", session_id="s", fresh=True, queue=False, wait_sec=60)
+    assert (await rig.row(idle.udid))["status"] == "off"
+    assert not one_iphone.calls("simctl", "delete")
+
+
+async def test_an_excluded_simulator_is_neither_replaced_nor_pruned(one_iphone):
+    async with open_rig(one_iphone, SIM_MCP_MAX_CREATED=1) as rig:
+        kept = await rig.acquire()
+        await kept.ok("sim_shutdown", udid=kept.udid)
+    async with open_rig(one_iphone, SIM_MCP_MAX_CREATED=1, SIM_MCP_EXCLUDE=kept.udid) as rig:
+        await rig.acquire(fresh=True)
+    assert "SIM_MCP_EXCLUDE names it" in await prune(one_iphone, SIM_MCP_EXCLUDE=kept.udid)
+    assert kept.udid in one_iphone.udids
+
+
+async def test_the_persons_simulator_is_the_last_free_one_to_be_lent(serve, one_iphone):
+    rig = await serve(one_iphone, SIM_MCP_MAX_CREATED=1)
+    ours, theirs = await rig.acquire("first"), await rig.acquire("second")
+    for holder in (theirs, ours):
+        await holder.ok("lease_release")
+    assert (await rig.acquire("third")).udid == ours.udid
+
+
+async def test_any_iphone_means_the_latest_plain_model(serve, make_mac):
+    names = ("iPhone 16e", "iPhone 17", "iPhone 17 Pro", "iPhone Air")
+    rig = await serve(
+        make_mac([*map(DeviceSpec, names)], without=["simslim"]), SIM_MCP_MAX_CREATED=1
+    )
+    grant = (await rig.acquire()).grant
+    assert grant["name"].startswith("iPhone 17 (sim-mcp ")
+    refusal = await rig.fails(
+        "no_match", "lease_acquire", session_id="s", fresh=True, device=grant["name"]
+    )
+    assert refusal["error"].startswith("No simulator matches")
 
 
 async def test_a_disk_that_cannot_be_measured_does_not_stop_creation(serve, one_iphone):

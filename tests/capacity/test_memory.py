@@ -1,5 +1,7 @@
 """Admission by the virtual Mac's memory, measured through the real drivers."""
 
+from functools import partial
+
 import pytest
 
 from sim_mcp.virtual import DeviceSpec
@@ -27,6 +29,17 @@ async def test_a_boot_waits_for_memory_and_a_free_simulator_makes_way(serve, mak
     await first.ok("lease_release")
     await rig.collect(ticket)
     assert mac.state(first.udid) == "Shutdown"
+
+
+async def test_only_a_simulator_that_will_boot_slim_is_admitted_as_slim(serve, make_mac):
+    rig = await serve(make_mac([DeviceSpec("iPhone 17")], boot_seconds=0), SIM_MCP_MAX_CREATED=4)
+    _, slim = await rig.acquire(), await rig.acquire()
+    rig.mac.host.configure(memory_gb=16, others_gb=12)
+    await slim.ok("sim_shutdown", udid=slim.udid)
+    asking = partial(rig.fails, "busy", "lease_acquire", session_id="s", queue=False, wait_sec=60)
+    for wish in ({"fresh": True}, {"slim": False}):
+        assert "needs about 4.0 GB" in (await asking(**wish))["error"]
+    assert (await rig.acquire(queue=False)).udid == slim.udid
 
 
 async def test_one_is_always_allowed_and_costs_no_measuring(serve, one_iphone):

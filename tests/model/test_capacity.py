@@ -111,4 +111,15 @@ def test_a_small_simulator_does_not_take_the_memory_that_an_older_ticket_waits_f
     pool.ask("booting", "large")
     pool.ask("small", platform="watchOS")
     pool.measure(available=8)
-    assert "no other can boot" in pool.why("small")
+    assert "no other can boot, as an earlier ticket waits" in pool.why("small")
+    assert "no other can boot, as the Mac has" in pool.why("large")
+
+
+def test_a_fresh_ticket_is_told_of_the_quota_when_memory_would_not_help():
+    pool = Pool(max_created=1)
+    pool.take(events.Created(pool.order().name, "NEW"))
+    pool.ask("large")
+    pool.ask("fresh", fresh=True)
+    pool.measure(available=6)
+    assert "no other can boot" in pool.why("large")
+    assert "SIM_MCP_MAX_CREATED allows 1" in pool.why("fresh")

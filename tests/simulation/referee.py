@@ -2,9 +2,11 @@
 
 import trio
 
+from sim_mcp.model.pool.events import ChoreRequested
 from sim_mcp.model.pool.matching import fits, has_exact_name
-from sim_mcp.model.pool.memory import HEADROOM, expected_use
+from sim_mcp.model.pool.memory import HEADROOM
 from sim_mcp.model.pool.scheduler import step
+from sim_mcp.model.pool.twins import low_disk
 
 
 class Referee:
@@ -15,6 +17,8 @@ class Referee:
         self._told = {}
         self._actions = set()
         self._state = None
+        self.size_at_boot = None
+        """What a simulator really takes, whatever the daemon expects."""
 
     def require(self, condition, foul):
         if not condition:
@@ -37,6 +41,8 @@ class Referee:
             former = before.devices.get(udid)
             if device.work and (not former or device.work != former.work):
                 self._began(after, device, now)
+            if former and device.custody.doomed > former.custody.doomed:
+                self._doomed(after, device, event)
         if after.creations.keys() - before.creations.keys():
             ours = sum(device.custody.created_here for device in after.devices.values())
             ordered = sum(not creation.lost_until for creation in after.creations.values())
@@ -64,6 +70,13 @@ class Referee:
         if work.kind in ("shutdown", "delete") and device.running and not work.chore_id:
             self.require(device.custody.booted_here, "the person's simulator was shut down")
 
+    def _doomed(self, state, device, event):
+        if device.custody.disposable or isinstance(event, ChoreRequested):
+            return
+        heirs = [each for each in state.expecting.values() if each.udid not in state.devices]
+        has_disk = state.reading and not low_disk(state.reading.free_disk)
+        self.require(heirs and has_disk, "a kept simulator was deleted for nobody")
+
     def _booted(self, state, device, now):
         running = [each for each in state.devices.values() if each.running]
         self.require(len(running) <= (state.rules.max_booted or 99), "a boot went past the cap")
@@ -86,11 +99,11 @@ class Referee:
         self.require(reading and now.clock - reading.taken.clock < 60, "a boot went unmeasured")
         if reading and not reading.problem:
             owed = sum(
-                max(expected_use(state, each) - reading.footprints.get(each.udid, 0), 0)
+                max(self.size_at_boot(each.udid) - reading.footprints.get(each.udid, 0), 0)
                 for each in booting
                 if each in earlier
             )
-            needed = owed + expected_use(state, device) + HEADROOM
+            needed = owed + self.size_at_boot(device.udid) + HEADROOM
             self.require(needed <= reading.available, "a boot went past the memory")
 
     def restarted(self, state):

@@ -50,6 +50,9 @@ class Scenario:
             if random.random() < 0.15:
                 self.world.boot(udid)
         self.world.memory_gb = random.choice([3, 7, 64])
+        self.world.has_simslim = random.random() < 0.4
+        self.world.slimming_lasts = random.random() < 0.8
+        self.referee.size_at_boot = self.world.size_at_boot
         self.world.on_step = self.count_step
         self.settings = Settings(
             max_sims=random.randint(0, 3),
@@ -136,6 +139,8 @@ class Scenario:
         fresh = bool(self.settings.max_created) and "udid" not in wanted and random.random() < 0.3
         request = {"session_id": name, "ttl_ms": random.choice([8_000, 120_000]), "fresh": fresh}
         request |= wanted
+        if self.world.has_simslim:
+            request["slim"] = random.choice([None, None, None, True, False])
         if random.random() < 0.5:
             request["request_id"] = str(next(self.actions))
         reply = await self.call("lease_acquire", **request, queue=random.random() < 0.9)

@@ -42,6 +42,11 @@ class Sim:
     boots: int = 0
     listed_from: float = 0
     cloned: bool = False
+    slim: bool = False
+
+    @property
+    def gigabytes(self):
+        return 1 if self.slim else 3
 
 
 class World:
@@ -55,6 +60,8 @@ class World:
         self.disk = MemoryDisk(self, None)
         self.memory_gb = 64
         self.disk_gb = 100
+        self.has_simslim = False
+        self.slimming_lasts = True
         self.on_step = lambda: None
         self._numbers = count()
         for name in names:
@@ -69,17 +76,24 @@ class World:
         return self.faulty and self.random.random() < probability
 
     def has(self, program):
-        return program.name != "simslim"
+        return program.name != "simslim" or self.has_simslim
 
     def boot(self, udid):
         self.sims[udid].state = "Booted"
         self.sims[udid].boots += 1
+        self.sims[udid].slim &= self.slimming_lasts
+
+    def size_at_boot(self, udid):
+        sim = self.sims.get(udid)
+        return (1 if sim and sim.slim and self.slimming_lasts else 3) * GB
 
     async def run(self, program, *args, timeout=None, **options):
         verb, *args = args[1:] if program.name == "xcrun" else (program.name, *args)
         self.on_step()
         with trio.move_on_after(timeout or 60):
-            if self.disk.dead or self.chance(0.01):
+            # A daemon that is never told what is slim cannot be held to the memory that it takes.
+            is_spared = verb == "simslim" and args[0] in ("status", "doctor")
+            if self.disk.dead or (self.chance(0.01) and not is_spared):
                 await trio.sleep_forever()
             result = await getattr(self, f"_{verb}")(*args)
             self.on_step()
@@ -170,6 +184,26 @@ class World:
             )
         return self._if_booted(udid)
 
+    async def _simslim(self, verb, udid, *options):
+        await self.take(0.5 if verb in ("status", "doctor") else 3)
+        if (result := self._if_booted(udid)) is not OK:
+            return result
+        sim = self.sims[udid]
+        if verb == "status":
+            counts = {"managedDisabled": int(sim.slim), "managedTotal": 1}
+            return printed(json.dumps(counts | {"persistent": self.slimming_lasts}))
+        if verb == "doctor":
+            return printed(json.dumps({"features": [{"id": "push", "ok": not sim.slim}]}))
+        if self.chance(0.1):
+            return Completed(1, b"", "simslim: launchctl failed")
+        sim.slim = verb == "on"
+        if "--no-reboot" not in options:
+            sim.state = "Shutdown"
+            await self.take(3)
+            if udid in self.sims:
+                self.boot(udid)
+        return OK
+
     def _if_booted(self, udid):
         if udid not in self.sims:
             return Completed(148, b"", f"Invalid device: {udid}")
@@ -178,7 +212,7 @@ class World:
     def _footprints(self):
         """In gigabytes."""
         booted = ((udid, sim) for udid, sim in self.sims.items() if sim.state == "Booted")
-        return {udid: 1 if sim.by_daemon else 3 for udid, sim in booted}
+        return {udid: sim.gigabytes for udid, sim in booted}
 
     async def _sysctl(self, *names):
         free = max(self.memory_gb - sum(self._footprints().values()), 0)

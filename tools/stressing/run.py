@@ -97,6 +97,7 @@ class Run:
         async with trio.open_nursery() as background:
             background.start_soon(self._trouble_helpers, deadline)
             background.start_soon(self._imitate_created)
+            background.start_soon(self._squeeze_memory)
             with trio.move_on_at(deadline + SETTLE_SECONDS + 2 * kills) as limit:
                 async with trio.open_nursery() as nursery:
                     nursery.start_soon(self._kill, kills, deadline)
@@ -153,6 +154,19 @@ class Run:
                 if random.random() < 0.3:
                     self._diary.counts["helpers killed"] += self._daemon.kill_a_helper(random)
                 await trio.sleep(random.expovariate(1))
+
+    async def _squeeze_memory(self):
+        """Now and then the person's builds leave room for about half of the simulators."""
+        roomy = 8 * self._plan.simulators
+        try:
+            while True:
+                self._mac.host.configure(memory_gb=roomy, others_gb=0)
+                await trio.sleep(self._random.uniform(5, 30))
+                self._mac.host.configure(others_gb=roomy * 3 / 4)
+                self._diary.counts["shortages of memory"] += 1
+                await trio.sleep(self._random.uniform(5, 30))
+        finally:
+            self._mac.host.configure(others_gb=0)
 
     async def _imitate_created(self):
         """The person makes a simulator with the very name of one that is due for deletion."""

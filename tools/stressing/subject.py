@@ -17,6 +17,7 @@ from tests.support.waiting import eventually
 
 TOKEN = "stress"
 
+_SIDECARS = "sim_mcp.sidecars."
 # Agents ask for these, and they are kept for days.
 _ARTEFACTS = (".png", ".mp4", ".mov")
 
@@ -107,9 +108,9 @@ class Subject:
         )
 
     def programs(self, *, orphans):
-        """The Mac's programs that run, by pid, or only those that this daemon is no ancestor of.
+        """The helpers that run, by pid, or only those that this daemon is no ancestor of.
 
-        Apps are not among them: they belong to their simulator.
+        Apps are not among them, as they belong to their simulator. Nor is this daemon's guardian.
         """
         return {
             process.pid: command
@@ -120,6 +121,10 @@ class Subject:
     def _command(self, process):
         with contextlib.suppress(psutil.Error, ValueError):
             words = process.cmdline()
+            if sidecar := next((word for word in words if word.startswith(_SIDECARS)), None):
+                is_ours = process.environ().get("SIM_MCP_STATE_FILE") == str(self.home.state_file)
+                is_on_duty = sidecar.endswith("guardian") and self._started(process)
+                return sidecar if is_ours and not is_on_duty else None
             return " ".join(words[words.index(str(self._mac.folder)) + 1 :])
 
     def _started(self, process):

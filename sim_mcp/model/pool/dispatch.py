@@ -10,6 +10,9 @@ until it has enough no later ticket boots anything.
 from enum import IntEnum
 from functools import cached_property
 
+from msgspec.structs import replace
+
+from sim_mcp.model.errors import Failure
 from sim_mcp.model.pool.draft import Draft
 from sim_mcp.model.pool.events import Measure, TicketMoved
 from sim_mcp.model.pool.explain import why_waiting
@@ -22,9 +25,10 @@ from sim_mcp.model.pool.matching import (
     newest_first,
 )
 from sim_mcp.model.pool.memory import expected_use
+from sim_mcp.model.pool.ownership import give_up
 from sim_mcp.model.pool.records import Device, Expectation, Shortage, Ticket, Wanted
 from sim_mcp.model.pool.room import Room
-from sim_mcp.model.pool.twins import christen, created, twins, unborn
+from sim_mcp.model.pool.twins import christen, created, low_disk, twins, unborn
 from sim_mcp.model.pool.upkeep import tend
 
 
@@ -69,6 +73,13 @@ def _offer(device: Device) -> Offer | None:
     return Offer.OURS_TO_BOOT if device.custody.created_here else Offer.THEIRS_TO_BOOT
 
 
+def _as_needed_by(ticket: Ticket, device: Device) -> Device:
+    """A simulator that is to get services back needs the memory of a stock one."""
+    if not (ticket.may_unslim and device.custody.boots_slim):
+        return device
+    return replace(device, custody=replace(device.custody, boots_slim=False))
+
+
 def _rank(ticket: Ticket, option: Option) -> tuple[object, ...]:
     device, offer = option
     visits, newest = device.custody.visits, newest_first(device.identity)
@@ -79,6 +90,7 @@ def _rank(ticket: Ticket, option: Option) -> tuple[object, ...]:
         offer,
         bool(lacking(ticket.wanted, device.custody.slimness)),
         newest[:2],
+        not device.custody.created_here,
         # The one that was used last is the likeliest to be wanted back.
         device.last_visit if device.running else 0,
         newest,
@@ -97,6 +109,8 @@ class _Round:
         self._expecting: dict[str, Expectation] = {}
         self._shortage: Shortage | None = None
         self._creations_promised = 0
+        self._reprieved: set[str] = set()
+        """Simulators that make way for new ones, if the next reading allows those."""
 
     @cached_property
     def _room(self) -> Room:
@@ -140,7 +154,10 @@ class _Round:
             del self._offers[device.udid]
             self._draft.grant(ticket, device)
             return True
-        if offer.needs_boot and not self._make_room(device):
+        if offer is Offer.TO_CREATE and (failure := self._low_disk_for_a_replacement()):
+            give_up(self._draft, failure, [ticket.id] if ticket.wanted.fresh else [])
+            return ticket.wanted.fresh
+        if offer.needs_boot and not self._make_room(ticket, device):
             return False
         self._offers.pop(device.udid, None)
         # It passed these over for an exact name, but keeps its right to them until that arrives.
@@ -158,7 +175,7 @@ class _Round:
         state = self._draft.state
         may_boot = ticket.auto_boot and not self._shortage
         options = [
-            (device, offer)
+            (_as_needed_by(ticket, device), offer)
             for device, offer in self._offers.values()
             if (may_boot or not offer.needs_boot) and fits(state.rules, ticket.wanted, device)
         ]
@@ -170,8 +187,8 @@ class _Round:
         ):
             return options
         # A simulator that was kept is deleted for another only when there is no other way.
-        if (new := twins(state, ticket.wanted)) and self._free_quota(by_deleting=not options):
-            options += [(twin, Offer.TO_CREATE) for twin in new]
+        if self._quota(eventually=True) > 0 or (not options and self._replaceable()):
+            options += [(twin, Offer.TO_CREATE) for twin in twins(state, ticket.wanted)]
         return options
 
     def _is_within_reach(self, option: Option) -> bool:
@@ -181,6 +198,8 @@ class _Round:
     def _bring_up(self, ticket: Ticket, device: Device, offer: Offer) -> Expectation:
         """Take the next step towards a boot that has been given room."""
         draft, lack = self._draft, self._room.lack(device)
+        if offer is Offer.TO_CREATE and not self._free_quota():
+            lack = "reading"
         self._room.charge(device)
         if lack == "reading":
             draft.emit(Measure())
@@ -197,10 +216,11 @@ class _Round:
                 self._creations_promised += 1
                 lack = lack or "quota"
         elif offer is not Offer.BEING_CREATED and not lack:
+            draft.remember(device.udid, boots_slim=device.custody.boots_slim)
             draft.start_work(device.udid, "boot")
         return Expectation(device.udid, device.identity.title, lack)
 
-    def _make_room(self, device: Device) -> bool:
+    def _make_room(self, ticket: Ticket, device: Device) -> bool:
         """See to it that it can boot soon, if shutting down free simulators can do that."""
         state = self._draft.state
         devices, cap = state.devices.values(), state.rules.max_booted
@@ -209,7 +229,7 @@ class _Round:
         while (lack := self._room.lack(device, eventually=True)) in ("slot", "memory"):
             spare = [each for each in devices if self._is_spare(each)]
             if is_futile or not spare:
-                self._shortage = Shortage(lack, expected_use(state, device))
+                self._shortage = Shortage(lack, expected_use(state, device), ticket.id)
                 return False
             victim = min(spare, key=lambda each: (not each.quarantine, each.idle_since))
             self._offers.pop(victim.udid, None)
@@ -221,15 +241,36 @@ class _Round:
         """How many more may be created: now, or once the doomed have gone."""
         state = self._draft.state
         count = sum(not (eventually and d.custody.doomed and d.is_leaving) for d in created(state))
+        count -= len(self._reprieved) if eventually else 0
         return state.rules.max_created - count - self._creations_promised
 
-    def _free_quota(self, *, by_deleting: bool) -> bool:
-        while self._quota(eventually=True) < 1:
-            idle = [d for d in created(self._draft.state) if by_deleting and self._is_idle(d)]
-            if not idle:
-                return False
-            self._doom(min(idle, key=lambda d: (not d.quarantine, d.running, d.last_visit)))
-        return True
+    def _replaceable(self) -> list[Device]:
+        """The idle ones to delete so that one more may be created, if there are enough."""
+        idle = [
+            device
+            for device in created(self._draft.state)
+            if (self._is_idle(device) or device.is_going_idle)
+            and device.udid not in self._reprieved
+        ]
+        idle.sort(key=lambda d: (not d.quarantine, d.running and not d.work, d.last_visit))
+        excess = max(1 - self._quota(eventually=True), 0)
+        return idle[:excess] if excess <= len(idle) else []
+
+    def _low_disk_for_a_replacement(self) -> Failure | None:
+        """A create looks at the disk too, but by then the one that it replaces has gone."""
+        reading = self._room.reading
+        return low_disk(reading.free_disk) if reading and self._replaceable() else None
+
+    def _free_quota(self) -> bool:
+        """False if that has to wait for a reading."""
+        victims = self._replaceable()
+        for victim in victims:
+            if self._room.reading:
+                self._doom(victim)
+            else:
+                self._offers.pop(victim.udid, None)
+                self._reprieved.add(victim.udid)
+        return bool(self._room.reading or not victims)
 
     def _doom(self, device: Device) -> None:
         self._offers.pop(device.udid, None)

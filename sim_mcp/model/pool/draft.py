@@ -81,7 +81,10 @@ class Draft:
         may_restore: bool = False,
     ) -> None:
         assert self.state.devices[udid].work is None
-        self.change(udid, work=Work(kind, self.next_generation(), slim, chore_id, may_restore))
+        work = Work(kind, self.next_generation(), slim, chore_id, may_restore)
+        self.change(udid, work=work)
+        if work.may_unslim:
+            self.remember(udid, boots_slim=False)
         if kind == "boot":
             self.change(udid, running=True, probed=False, unused=chore_id is None)
             self.remember(udid, booted_here=True, boot_stamp=None)

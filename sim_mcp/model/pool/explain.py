@@ -4,7 +4,7 @@ from sim_mcp.model.pool.matching import beyond_repair, candidates, fits, is_excl
 from sim_mcp.model.pool.memory import gigabytes, to_spare
 from sim_mcp.model.pool.records import Device, Expectation, Shortage, State, Ticket
 from sim_mcp.model.pool.room import BOOTS_AT_ONCE
-from sim_mcp.model.pool.twins import created, twins
+from sim_mcp.model.pool.twins import created, twins, why_kept
 
 MAX_NAMED = 3
 
@@ -94,14 +94,22 @@ def _why_no_other(state: State, ticket: Ticket, *, some_are_off: bool) -> list[s
         return []
     if not ticket.auto_boot:
         return ["auto_boot is false, so none is booted for it"]
-    if state.shortage:
-        return [f"no other can boot, as {why_no_room(state, state.shortage)}"]
-    if some_are_off:
-        return []
-    if state.setback and len(created(state)) < state.rules.max_created:
+    ours, limit = created(state), state.rules.max_created
+    if not some_are_off and len(ours) >= limit and all(_is_in_use(state, d) for d in ours):
+        return [f"no other can be created, as SIM_MCP_MAX_CREATED allows {limit} and none is idle"]
+    if shortage := state.shortage:
+        whose = "" if shortage.ticket_id == ticket.id else "an earlier ticket waits for room: "
+        return [f"no other can boot, as {whose}{why_no_room(state, shortage)}"]
+    if state.setback and not some_are_off:
         return [f"no other could be created: {state.setback.problem.rstrip('.')}"]
-    limit = state.rules.max_created
-    return [f"no other can be created, as SIM_MCP_MAX_CREATED allows {limit} and none is idle"]
+    return []
+
+
+def _is_in_use(state: State, device: Device) -> bool:
+    is_busy = device.work and not device.is_going_idle
+    return bool(
+        is_busy or device.is_stuck or device.udid in state.creations or why_kept(state, device)
+    )
 
 
 def why_no_room(state: State, shortage: Shortage) -> str:

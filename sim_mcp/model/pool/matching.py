@@ -1,5 +1,6 @@
 """Which simulators a request accepts, and which it prefers."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -9,6 +10,7 @@ from sim_mcp.model.pool.records import Device, Identity, Rules, State, Wanted
 
 MAX_CHOICES = 40
 
+_IPHONE_MODEL = re.compile(r"iPhone-(\d{1,3})")
 NOUNS = {"simulator": "simulator", "device": "phone", "mac": "Mac app", "harness": "harnessed app"}
 _TO_GET_ONE = {
     "simulator": "Add a simulator in Xcode",
@@ -72,7 +74,9 @@ def has_exact_name(wanted: Wanted, identity: Identity) -> bool:
 
 def newest_first(identity: Identity) -> tuple[object, ...]:
     numbers = [*(int(part) for part in identity.os_version.split(".") if part), 0, 0, 0][:3]
-    return [-n for n in numbers], not identity.is_iphone, identity.plain_name, identity.udid
+    model = _IPHONE_MODEL.search(identity.device_type)
+    name = -int(model[1]) if model else 0, identity.plain_name
+    return [-n for n in numbers], not identity.is_iphone, name, identity.udid
 
 
 def candidates(state: State, wanted: Wanted) -> list[Device]:
@@ -88,7 +92,7 @@ def no_match(state: State, wanted: Wanted) -> Failure:
     noun = NOUNS[wanted.kind]
     everything = [d.identity for d in state.devices.values() if d.identity.kind == wanted.kind]
     allowed = [s for s in everything if not is_excluded(state.rules, s)]
-    if any(matches(wanted, identity) for identity in everything):
+    if any(matches(wanted, s) and is_excluded(state.rules, s) for s in everything):
         problem = f"SIM_MCP_EXCLUDE keeps every {noun} for {describe(wanted)} out of the pool."
     else:
         problem = f"No {noun} matches {describe(wanted)}."

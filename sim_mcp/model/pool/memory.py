@@ -14,24 +14,27 @@ def gigabytes(count: float) -> str:
     return f"{max(count, 0) / GB:.1f} GB"
 
 
-def _sort(device: Device, *, created: bool) -> str:
-    # The daemon's own are usually slim, and so a fraction of the size.
-    return f"{'created ' * created}{device.identity.platform} {device.identity.os_version}"
+def _sort(device: Device, *, slim: bool) -> str:
+    return f"{'slim ' * slim}{device.identity.platform} {device.identity.os_version}"
 
 
 def expected_use(state: State, device: Device) -> int:
-    alike = state.footprints.get(_sort(device, created=device.custody.created_here))
-    return alike or state.footprints.get(_sort(device, created=False)) or FIRST_GUESS
+    """Once it has booted. A new one is slimmed only after that, so it needs its full size."""
+    alike = state.footprints.get(_sort(device, slim=device.custody.boots_slim))
+    return alike or state.footprints.get(_sort(device, slim=False)) or FIRST_GUESS
 
 
 def learn(state: State, reading: Reading) -> dict[str, int]:
     """An expectation rises at once and falls by halves, as a young simulator is still growing."""
     largest: dict[str, int] = {}
     for udid, used in reading.footprints.items():
-        if (device := state.devices.get(udid)) and device.probed and not device.work:
-            sort = _sort(device, created=device.custody.created_here)
+        device = state.devices.get(udid)
+        if device and device.probed and not device.work and device.switched <= reading.generation:
+            known = device.custody.slimness
+            sort = _sort(device, slim=bool(known.disabled) if known else device.custody.boots_slim)
             largest[sort] = max(used, largest.get(sort, 0))
-    former = state.footprints
+    sorts = {_sort(d, slim=slim) for d in state.devices.values() for slim in (False, True)}
+    former = {sort: used for sort, used in state.footprints.items() if sort in sorts}
     return former | {s: max(used, (used + former.get(s, 0)) // 2) for s, used in largest.items()}
 
 
@@ -48,11 +51,11 @@ def expiry(reading: Reading) -> float:
 
 
 def promised(state: State, reading: Reading) -> int:
-    """What the boots in progress have yet to take."""
+    """What the boots in progress, and the reboots that undo slimming, have yet to take."""
     return sum(
         max(expected_use(state, device) - reading.footprints.get(udid, 0), 0)
         for udid, device in state.devices.items()
-        if device.is_starting
+        if device.is_starting or (device.work and device.work.may_unslim)
     )
 
 

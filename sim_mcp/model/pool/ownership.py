@@ -8,6 +8,7 @@ half-made, so it is deleted.
 
 from msgspec.structs import replace
 
+from sim_mcp.model.errors import Failure
 from sim_mcp.model.pool import events
 from sim_mcp.model.pool.draft import Draft
 from sim_mcp.model.pool.records import Creation, Custody, Device, Setback
@@ -30,12 +31,16 @@ def conclude(draft: Draft, result: events.Created | events.CreationFailed) -> No
     if result.attempted:
         draft.state.creations[result.name] = lose(creation, draft.now.clock)
         draft.emit(events.Survey("simulator"))
-    draft.update(setback=Setback(str(result.failure), draft.now.clock + REST_AFTER_FAILURE))
-    # Any other request falls back on the simulators that exist.
-    for ticket_id, expectation in draft.state.expecting.items():
-        if expectation.udid == result.name and creation.custody.disposable:
-            code = "low_disk" if result.failure.code == "low_disk" else "create_failed"
-            draft.finish(ticket_id, code, f"no simulator could be created. {result.failure}")
+    waiting = [id for id, expected in draft.state.expecting.items() if expected.udid == result.name]
+    give_up(draft, result.failure, waiting if creation.custody.disposable else [])
+
+
+def give_up(draft: Draft, failure: Failure, fresh_tickets: list[str]) -> None:
+    """Any other request falls back on the simulators that exist."""
+    draft.update(setback=Setback(str(failure), draft.now.clock + REST_AFTER_FAILURE))
+    code = "low_disk" if failure.code == "low_disk" else "create_failed"
+    for ticket_id in fresh_tickets:
+        draft.finish(ticket_id, code, f"no simulator could be created. {failure}")
 
 
 def lose(creation: Creation, clock: float) -> Creation:

@@ -118,6 +118,10 @@ class Ticket(Struct, frozen=True, kw_only=True):
     slim_except: tuple[str, ...] = ()
     stream: bool = False
 
+    @property
+    def may_unslim(self) -> bool:
+        return self.slim is False or bool(self.slim_except or self.wanted.requires)
+
 
 class Lease(Struct, frozen=True):
     ticket: Ticket
@@ -163,6 +167,8 @@ class Slimness(Struct, frozen=True):
     disabled: int
     total: int
     features_off: tuple[str, ...] = ()
+    lasts: bool = True
+    """Whether it outlasts a reboot, as it does from iOS 18.5."""
 
 
 class SlimOrder(Struct, frozen=True):
@@ -196,6 +202,10 @@ class Work(Struct, frozen=True):
         may_reboot = self.may_restore or bool(self.slim and self.slim.may_reboot)
         return may_reboot or self.kind in ("boot", "shutdown", "delete")
 
+    @property
+    def may_unslim(self) -> bool:
+        return self.may_restore or bool(self.slim and not self.slim.on)
+
 
 class Quarantine(Struct, frozen=True):
     during: WorkKind
@@ -212,6 +222,8 @@ class Custody(Struct, frozen=True, omit_defaults=True):
     undrained: bool = False
     """A lease has ended, and its actor is not yet known to be gone."""
     slimness: Slimness | None = None
+    """While it runs."""
+    boots_slim: bool = False
     disposable: bool = False
     """Created for one fresh lease."""
     doomed: bool = False
@@ -237,7 +249,7 @@ class Setback(Struct, frozen=True):
 
 
 class Reading(Struct, frozen=True):
-    """The Mac's memory, in bytes."""
+    """The Mac's memory and disk, in bytes."""
 
     generation: int
     """The state's generation when the measuring began."""
@@ -247,6 +259,7 @@ class Reading(Struct, frozen=True):
     footprints: dict[str, int] = {}
     """By UDID."""
     problem: str | None = None
+    free_disk: int | None = None
 
 
 class Expectation(Struct, frozen=True):
@@ -261,6 +274,7 @@ class Shortage(Struct, frozen=True):
     lack: Lack
     needed: int
     """The memory that the boot is expected to take."""
+    ticket_id: str | None = None
 
 
 class Device(Struct, frozen=True):
@@ -317,6 +331,11 @@ class Device(Struct, frozen=True):
         if self.custody.doomed:
             return not (self.is_stuck or self.belongs_to_person)
         return bool(self.work and self.work.kind == "shutdown")
+
+    @property
+    def is_going_idle(self) -> bool:
+        """Whether it is being shut down, and nothing else is in store for it."""
+        return self.is_leaving and not (self.custody.doomed or self.chores or self.holder)
 
     @property
     def last_visit(self) -> float:

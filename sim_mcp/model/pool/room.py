@@ -12,7 +12,7 @@ class Room:
     def __init__(self, state: State, now: Moment) -> None:
         running = [device for device in state.devices.values() if device.counts_against_cap]
         self._state = state
-        self._reading = reading = current_reading(state, now)
+        self.reading = reading = current_reading(state, now)
         self._memory = to_spare(state, reading) if reading else 0
         self._slots = (state.rules.max_booted or float("inf")) - len(running)
         self._turns = BOOTS_AT_ONCE - sum(device.is_starting for device in running)
@@ -26,9 +26,9 @@ class Room:
             return "slot"
         # One is always allowed, or a full Mac would serve nobody.
         if self._ours > sum(each.custody.booted_here for each in gone):
-            if not self._reading:
+            if not self.reading:
                 return "reading"
-            seen = self._reading.footprints
+            seen = self.reading.footprints
             freed = sum(seen.get(each.udid) or expected_use(self._state, each) for each in gone)
             if self._memory + freed < expected_use(self._state, device):
                 return "memory"

@@ -9,6 +9,7 @@ These hold after every step:
 * A lease never opens on a device that is known to lack a feature that it requires.
 * Boots in progress count against the cap and the memory, and at most two run at once.
 * Room to boot goes to tickets in order, and no free simulator stays up while one lacks it.
+* A kept simulator is deleted for another only when that one has the memory and the disk.
 * Only what the daemon booted is shut down unasked, and only what it created is deleted.
 * A simulator that was created for a fresh lease has no other holder, before or after.
 
@@ -140,8 +141,9 @@ def _conclude_work(draft: Draft, result: events.WorkDone | events.WorkFailed) ->
 
 def _succeed(draft: Draft, device: Device, work: Work, result: events.WorkDone) -> None:
     udid = device.udid
-    if result.slimness:
-        draft.remember(udid, slimness=result.slimness)
+    if slimness := result.slimness:
+        boots_slim = bool(slimness.disabled) and slimness.lasts
+        draft.remember(udid, slimness=slimness, boots_slim=boots_slim)
     if result.found_running:
         draft.remember(udid, booted_here=False)
         draft.change(udid, unused=False)

@@ -5,8 +5,12 @@ from hashlib import sha256
 
 from msgspec.structs import replace
 
-from sim_mcp.model.pool.matching import candidates, matches
+from sim_mcp.model.errors import Failure
+from sim_mcp.model.pool.matching import candidates, is_excluded, matches
+from sim_mcp.model.pool.memory import GB, gigabytes
 from sim_mcp.model.pool.records import CREATED_MARK, Custody, Device, Identity, State, Wanted
+
+LEAST_FREE_DISK = 5 * GB
 
 
 def twins(state: State, wanted: Wanted) -> list[Device]:
@@ -46,9 +50,21 @@ def christen(state: State, twin: Device, secret: str) -> Device:
     return replace(twin, identity=replace(twin.identity, udid=name, name=name))
 
 
+def low_disk(free: int | None) -> Failure | None:
+    """A disk that could not be measured passes, or no fresh request could be met."""
+    if free is None or free >= LEAST_FREE_DISK:
+        return None
+    return Failure(
+        "low_disk",
+        f"The disk has {gigabytes(free)} free, and a new simulator needs "
+        f"{gigabytes(LEAST_FREE_DISK)}. Free some space; `sim-mcp prune` may help.",
+    )
+
+
 def created(state: State) -> list[Device]:
     """All that count against SIM_MCP_MAX_CREATED, those being made included."""
-    return [d for d in state.devices.values() if d.custody.created_here] + unborn(state)
+    ours = (device for device in state.devices.values() if device.custody.created_here)
+    return [d for d in ours if not is_excluded(state.rules, d.identity)] + unborn(state)
 
 
 def unborn(state: State) -> list[Device]:
@@ -59,6 +75,8 @@ def why_kept(state: State, device: Device) -> str | None:
     """What keeps a simulator from being pruned, if anything does."""
     if not device.custody.created_here:
         return "the daemon did not create it"
+    if is_excluded(state.rules, device.identity):
+        return "SIM_MCP_EXCLUDE names it"
     if lease := state.holder_of(device):
         return f"it is leased to {lease.ticket.session_id}"
     if device.belongs_to_person:

@@ -13,6 +13,7 @@ const NOTES = { free: "Ready for the next request.", draining: "Being handed ove
 const NEARLY_OVER = 0.15;
 const PICTURE_SIZE = 152;
 const SHORT_LIST = 12;
+const CREATED_NAME = /^(.+) \((sim-mcp \w{8})\)$/;
 
 export function devices(state) {
   const resting = state.devices.filter((device) => AT_REST.includes(device.status));
@@ -49,6 +50,8 @@ function card(device, actors, now) {
   const { lease, status } = device;
   const age = device.screenshot_at && `${span(now - device.screenshot_at)} ago`;
   const isFormer = !lease || device.screenshot_at < lease.granted_at;
+  // A card is too narrow for the whole name of a created simulator.
+  const [, model = device.name, mark] = device.name.match(CREATED_NAME) ?? [];
   return h(
     "li.card.panel",
     { key: device.udid, "data-status": status, "--hue": lease && hue(lease) },
@@ -64,10 +67,10 @@ function card(device, actors, now) {
       h(
         "div.title",
         {},
-        h("h3", { title: `${device.name}\n${device.udid}` }, device.name),
+        h("h3", { title: `${device.name}\n${device.udid}` }, model),
         h("span.pill", { "data-tone": TONES[status] ?? "warn" }, status),
       ),
-      h("p.faint", {}, [system(device), device.slim && "slim"].filter(Boolean).join(" · ")),
+      h("p.faint", {}, [system(device), device.slim && "slim", mark].filter(Boolean).join(" · ")),
       lease ? holding(device, actors.get(`lease/${lease.handle}`), now) : unheld(device),
     ),
   );
