@@ -6,8 +6,10 @@ from sim_mcp.model.pool import events
 from sim_mcp.model.pool.explain import why_waiting
 from sim_mcp.model.pool.memory import GB
 from sim_mcp.model.pool.records import (
+    Chore,
     Identity,
     Moment,
+    Quarantine,
     Reading,
     Rules,
     Sighting,
@@ -63,6 +65,16 @@ def test_a_boot_in_progress_counts_against_memory_and_two_run_at_a_time():
     assert "3.0 GB of memory to spare, and the next boot needs about 4.0 GB" in pool.why("second")
     pool.measure(available=60)
     assert "is booting" in pool.why("second")
+    assert "as 2 run at a time" in pool.why("third")
+
+
+def test_a_quarantined_simulator_that_is_booted_by_hand_counts_as_a_boot():
+    pool = Pool()
+    held_back = replace(pool.state.devices["U0"], quarantine=Quarantine("boot", "it failed", 60))
+    pool.state = replace(pool.state, devices=pool.state.devices | {"U0": held_back})
+    pool.take(events.ChoreRequested("U0", Chore("chore", "boot")))
+    pool.ask("second", "third")
+    pool.measure(available=60)
     assert "as 2 run at a time" in pool.why("third")
 
 

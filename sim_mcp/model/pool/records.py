@@ -316,8 +316,8 @@ class Device(Struct, frozen=True):
     @property
     def is_starting(self) -> bool:
         # After a restart, a boot that is still under way is followed by a probe.
-        starting = self.work and self.work.kind in ("boot", "probe") and not self.quarantine
-        return bool(starting and self.custody.booted_here)
+        kinds = ("boot",) if self.quarantine else ("boot", "probe")
+        return bool(self.work and self.work.kind in kinds and self.custody.booted_here)
 
     @property
     def is_stuck(self) -> bool:
