@@ -1,8 +1,10 @@
 """Scaling pictures, each in a process of its own."""
 
+import math
 import sys
 from pathlib import Path
 
+import trio
 from msgspec import msgpack
 
 from sim_mcp.drivers.programs import Program
@@ -12,7 +14,7 @@ from sim_mcp.sidecars import darkroom
 from sim_mcp.sidecars.darkroom import Negative, Shot
 
 DARKROOM = Program("darkroom", "reinstall sim-mcp", location=sys.executable)
-SECONDS = 30
+SECONDS = 20
 
 
 async def develop(runner: Runner, negative: Negative) -> Shot:
@@ -26,9 +28,11 @@ async def thumbnail(runner: Runner, path: Path) -> bytes:
 
 
 async def _run(runner: Runner, *args: str, stdin: bytes = b"") -> bytes:
-    done = await runner.run(
-        DARKROOM, "-P", "-m", darkroom.__name__, *args, stdin=stdin, timeout=SECONDS
-    )
+    command = "-P", "-m", darkroom.__name__, *args
+    with trio.move_on_after(SECONDS) as limit:
+        done = await runner.run(DARKROOM, *command, stdin=stdin, timeout=math.inf)
+    if limit.cancelled_caught:
+        raise Failure("timeout", f"The picture was not scaled in {SECONDS} s. Try again.")
     if done.status == darkroom.NOT_A_PICTURE:
         raise Failure("bad_capture", "The capture is not a whole picture. Try again.")
     if done.status:

@@ -99,6 +99,22 @@ async def test_a_refused_request_costs_no_kept_simulator(serve, one_iphone, code
     await rig.fails(code, "lease_acquire", session_id="s", fresh=True, queue=False, wait_sec=60)
     assert (await rig.row(idle.udid))["status"] == "off"
     assert not one_iphone.calls("simctl", "delete")
+    one_iphone.host.configure(disk_free_gb=100)
+    if code == "low_disk":
+        await rig.acquire(fresh=True)
+
+
+async def test_a_session_that_returns_during_the_shutdown_gets_its_simulator(serve, one_iphone):
+    rig = await serve(one_iphone, SIM_MCP_MAX_CREATED=1, SIM_MCP_IDLE_SHUTDOWN_MS=50)
+    kept, _ = await rig.acquire("back"), await rig.acquire()
+    with one_iphone.inject("simctl", "shutdown", hang=True):
+        await kept.ok("lease_release")
+        await rig.until_status(kept.udid, "stopping")
+        ticket = await rig.enqueue("back")
+        assert "is shutting down" in ticket["reason"]
+        later = await rig.enqueue(fresh=True)
+        assert "will be created" not in later["reason"]
+    assert (await rig.collect(ticket)).udid == kept.udid
 
 
 async def test_an_excluded_simulator_is_neither_replaced_nor_pruned(one_iphone):

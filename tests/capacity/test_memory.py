@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 
 from sim_mcp.virtual import DeviceSpec
+from tests.support.rig import open_rig
 from tests.support.waiting import eventually
 
 GB = 2**30
@@ -46,6 +47,15 @@ async def test_one_is_always_allowed_and_costs_no_measuring(serve, one_iphone):
     one_iphone.host.configure(memory_gb=8, others_gb=8)
     await (await serve(one_iphone)).acquire()
     assert not one_iphone.calls("sysctl")
+
+
+async def test_an_excluded_simulator_is_not_the_one_that_is_allowed(one_iphone):
+    async with open_rig(one_iphone, SIM_MCP_MAX_CREATED=1) as rig:
+        kept = await rig.acquire()
+        await kept.ok("lease_release")
+    one_iphone.host.configure(memory_gb=8, others_gb=4)
+    async with open_rig(one_iphone, SIM_MCP_EXCLUDE=kept.udid) as rig:
+        await rig.acquire(queue=False)
 
 
 async def test_a_mac_that_cannot_be_measured_still_serves_and_says_so(serve, make_mac):

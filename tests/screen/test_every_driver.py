@@ -42,6 +42,7 @@ async def test_a_password_reaches_no_reply_and_no_file(stage, caplog):
     # These may repeat to their caller what it has just said.
     await stage.fails("unmet", "ui_wait", id="password", value="hunter2", timeout=0)
     await stage.fails("not_found", "ui_tap", value="hunter2")
+    await stage.holder.call("ui_wait", selector="predicate:wdValue == 'hunter2'", timeout=0)
     await stage.ok("ui_batch", steps=["assert --value hunter2 --absent"])
     replies += [
         await stage.ok("lease_actions"),

@@ -73,7 +73,12 @@ class Referee:
     def _doomed(self, state, device, event):
         if device.custody.disposable or isinstance(event, ChoreRequested):
             return
-        heirs = [each for each in state.expecting.values() if each.udid not in state.devices]
+        heirs = [
+            id
+            for id, expected in state.expecting.items()
+            if expected.udid not in state.devices
+            if device.quarantine or not fits(state.rules, state.tickets[id].wanted, device)
+        ]
         has_disk = state.reading and not low_disk(state.reading.free_disk)
         self.require(heirs and has_disk, "a kept simulator was deleted for nobody")
 

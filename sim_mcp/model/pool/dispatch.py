@@ -12,7 +12,6 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from sim_mcp.model.errors import Failure
 from sim_mcp.model.pool.draft import Draft
 from sim_mcp.model.pool.events import Measure, TicketMoved
 from sim_mcp.model.pool.explain import why_waiting
@@ -26,9 +25,10 @@ from sim_mcp.model.pool.matching import (
 )
 from sim_mcp.model.pool.memory import expected_use
 from sim_mcp.model.pool.ownership import give_up
+from sim_mcp.model.pool.quota import Quota
 from sim_mcp.model.pool.records import Device, Expectation, Shortage, Ticket, Wanted
 from sim_mcp.model.pool.room import Room
-from sim_mcp.model.pool.twins import christen, created, low_disk, twins, unborn
+from sim_mcp.model.pool.twins import christen, twins, unborn
 from sim_mcp.model.pool.upkeep import tend
 
 
@@ -108,9 +108,7 @@ class _Round:
         } | {device.udid: (device, Offer.BEING_CREATED) for device in unborn(draft.state)}
         self._expecting: dict[str, Expectation] = {}
         self._shortage: Shortage | None = None
-        self._creations_promised = 0
-        self._reprieved: set[str] = set()
-        """Simulators that make way for new ones, if the next reading allows those."""
+        self._quota = Quota(draft, self._is_idle)
 
     @cached_property
     def _room(self) -> Room:
@@ -154,7 +152,7 @@ class _Round:
             del self._offers[device.udid]
             self._draft.grant(ticket, device)
             return True
-        if offer is Offer.TO_CREATE and (failure := self._low_disk_for_a_replacement()):
+        if offer is Offer.TO_CREATE and (failure := self._quota.refusal(ticket)):
             give_up(self._draft, failure, [ticket.id] if ticket.wanted.fresh else [])
             return ticket.wanted.fresh
         if offer.needs_boot and not self._make_room(ticket, device):
@@ -187,7 +185,10 @@ class _Round:
         ):
             return options
         # A simulator that was kept is deleted for another only when there is no other way.
-        if self._quota(eventually=True) > 0 or (not options and self._replaceable()):
+        quota = self._quota
+        if quota.left(eventually=True) > 0 or (
+            not options and not quota.awaits_a_match(ticket) and quota.victims()
+        ):
             options += [(twin, Offer.TO_CREATE) for twin in twins(state, ticket.wanted)]
         return options
 
@@ -198,7 +199,7 @@ class _Round:
     def _bring_up(self, ticket: Ticket, device: Device, offer: Offer) -> Expectation:
         """Take the next step towards a boot that has been given room."""
         draft, lack = self._draft, self._room.lack(device)
-        if offer is Offer.TO_CREATE and not self._free_quota():
+        if offer is Offer.TO_CREATE and not self._free_quota(ticket):
             lack = "reading"
         self._room.charge(device)
         if lack == "reading":
@@ -208,12 +209,12 @@ class _Round:
                 if spare.udid in self._offers:
                     self._offers[spare.udid] = (spare, Offer.ON_ITS_WAY)
         if offer is Offer.TO_CREATE:
-            if lack in (None, "turn") and self._quota(eventually=False) > 0:
+            if lack in (None, "turn") and self._quota.left() > 0:
                 secret = f"{ticket.id} {draft.now.clock} {draft.next_generation()}"
                 device = christen(draft.state, device, secret)
                 draft.start_creation(device)
             else:
-                self._creations_promised += 1
+                self._quota.promise()
                 lack = lack or "quota"
         elif offer is not Offer.BEING_CREATED and not lack:
             draft.remember(device.udid, boots_slim=device.custody.boots_slim)
@@ -237,40 +238,16 @@ class _Round:
             self._draft.start_work(victim.udid, "shutdown")
         return True
 
-    def _quota(self, *, eventually: bool) -> int:
-        """How many more may be created: now, or once the doomed have gone."""
-        state = self._draft.state
-        count = sum(not (eventually and d.custody.doomed and d.is_leaving) for d in created(state))
-        count -= len(self._reprieved) if eventually else 0
-        return state.rules.max_created - count - self._creations_promised
-
-    def _replaceable(self) -> list[Device]:
-        """The idle ones to delete so that one more may be created, if there are enough."""
-        idle = [
-            device
-            for device in created(self._draft.state)
-            if (self._is_idle(device) or device.is_going_idle)
-            and device.udid not in self._reprieved
-        ]
-        idle.sort(key=lambda d: (not d.quarantine, d.running and not d.work, d.last_visit))
-        excess = max(1 - self._quota(eventually=True), 0)
-        return idle[:excess] if excess <= len(idle) else []
-
-    def _low_disk_for_a_replacement(self) -> Failure | None:
-        """A create looks at the disk too, but by then the one that it replaces has gone."""
-        reading = self._room.reading
-        return low_disk(reading.free_disk) if reading and self._replaceable() else None
-
-    def _free_quota(self) -> bool:
-        """False if that has to wait for a reading."""
-        victims = self._replaceable()
+    def _free_quota(self, ticket: Ticket) -> bool:
+        """False if that has to wait for a reading, which may yet rule the new one out."""
+        victims, reading = self._quota.victims(), self._quota.reading_for(ticket)
         for victim in victims:
-            if self._room.reading:
+            if reading:
                 self._doom(victim)
             else:
                 self._offers.pop(victim.udid, None)
-                self._reprieved.add(victim.udid)
-        return bool(self._room.reading or not victims)
+                self._quota.earmark(victim)
+        return bool(reading or not victims)
 
     def _doom(self, device: Device) -> None:
         self._offers.pop(device.udid, None)

@@ -168,7 +168,9 @@ def required(spot: Spot | None) -> Spot:
 
 def for_log(spot: Spot) -> str:
     """Without a value to match, which may be a password that the caller is looking for."""
-    return str(replace(spot, value="…") if isinstance(spot, Target) and spot.value else spot)
+    if isinstance(spot, Target) and spot.names_a_value:
+        return str(replace(spot, value="…", predicate=spot.predicate and "…"))
+    return str(spot)
 
 
 def declared_seconds(command: Command) -> float:

@@ -45,6 +45,10 @@ class Target(Struct, frozen=True):
     count: int | None = None
     """How many tabs a bar has, for one that does not say."""
 
+    @property
+    def names_a_value(self) -> bool:
+        return bool(self.value) or "value" in (self.predicate or "").casefold()
+
     def __str__(self) -> str:
         """As a selector."""
         if self.ref:

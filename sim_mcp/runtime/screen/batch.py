@@ -86,7 +86,7 @@ async def _run_step(turn: Turn, step: Step, wait: float, observe: bool) -> str:
     elif isinstance(command, c.Wait):
         await expect(turn, command)
         # A value that the screen does not show may be what a secure field holds.
-        may_be_secret = command.absent and command.target.value and turn.may_take_a_secret
+        may_be_secret = command.absent and command.target.names_a_value and turn.may_take_a_secret
         if not (command.target.ref or may_be_secret):
             turn.action.steps.append(as_step(command))
     else:
