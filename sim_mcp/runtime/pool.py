@@ -292,6 +292,7 @@ class Pool(DaemonActor):
             return
         del self._targets[udid]
         if work := self._daemon.state.devices[udid].work:
-            failure = Failure("internal", f"Its actor kept crashing: {ending.error!r}.")
+            message = f"Its actor kept crashing: {ending.error!r}. Report that, with daemon.log."
+            failure = Failure("internal", message)
             self._apply(events.WorkFailed(udid, work.generation, failure))
         self._reassign(udid)

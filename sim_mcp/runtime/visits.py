@@ -117,6 +117,10 @@ async def _run_errand(
     try:
         with trio.move_on_after(PATIENCE - desk.REFRESH_SECONDS):
             await ask(daemon.pool, DoChore(ChoreRequested(udid, chore)))
+    except Failure as failure:
+        if not results:
+            how = "refused" if chore.id in errands else "unknown"
+            raise failure.with_details(outcome=how) from failure
     finally:
         began = errands.pop(chore.id, None) is None
     if results:

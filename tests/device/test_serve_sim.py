@@ -173,3 +173,24 @@ async def test_nobody_gets_a_simulator_while_a_call_is_at_work_on_it(serve, make
         slow.lift()
     await (await rig.collect(ticket)).ok("lease_release")
     assert mac.host.device(udid).data["location"] == "1.000000,2.000000"
+
+
+@pytest.mark.crashes
+async def test_a_call_whose_device_keeps_crashing_says_that_it_may_have_acted(serve, make_mac):
+    mac = make_mac([DeviceSpec("iPhone 17", booted=True)])
+    rig, [udid] = await serve(mac), mac.udids
+    await rig.until_status(udid, "personal")
+    target = rig.actor(f"target/{udid}")
+    for crashes in (1, 2, 3):
+        rig.crash(target.name)
+        await eventually(lambda crashes=crashes: target.snapshot().restarts == crashes)
+
+    async def crash_during_the_call():
+        await eventually(lambda: mac.calls("location", "set"))
+        rig.crash(target.name)
+
+    mac.inject("location", "set", hang=True)
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(crash_during_the_call)
+        failure = await rig.fails("internal", "sim_configure", udid=udid, location="1,2")
+    assert failure["outcome"] == "unknown"

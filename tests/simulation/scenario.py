@@ -32,6 +32,7 @@ NAMES = ["iPhone 17", "iPhone 17 Pro", "iPhone Air", "iPad Air"]
 HOME = Home(Path("/nowhere/state.json"))
 # The most agents, the seconds of faults, and the mean seconds between two: with its share of seeds.
 SIZES = {(2, 10, 3): 70, (3, 20, 3): 25, (5, 40, 5): 4.5, (7, 300, 15): 0.5}
+POISONED = "no handler for Poison"
 DRAIN_SECONDS = 7200
 # Time for a sweep, and after it for an idle spell or a deletion.
 SETTLING_SECONDS = 900
@@ -119,7 +120,8 @@ class Scenario:
         impatient = self.world.chance(0.15)
         with trio.move_on_after(self.random.expovariate(1) if impatient else 1000):
             reply = (await catalogue.call(daemon, catalogue.all_tools(), tool, arguments)).fields
-            self.referee.require(reply.get("code") != "internal", f"{tool} hit a bug")
+            is_bug = reply.get("code") == "internal" and POISONED not in reply["error"]
+            self.referee.require(not is_bug, f"{tool} hit a bug")
             return reply if self.daemon is daemon else {}
         return {}
 
@@ -215,7 +217,7 @@ class CrashWatch(logging.Handler):
         self.referee = referee
 
     def emit(self, record):
-        if record.exc_info and "no handler for Poison" not in str(record.exc_info[1]):
+        if record.exc_info and POISONED not in str(record.exc_info[1]):
             self.referee.require(False, self.format(record))
 
 
