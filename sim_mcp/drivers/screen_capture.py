@@ -57,15 +57,18 @@ async def record(runner: Runner, udid: str, path: Path, on_start: Callable[[], o
     await log.touch(0o600)
     args = ["-c", _WITH_OUTPUT_TO_FILE, str(log), *command, str(path)]
     try:
-        async with runner.open(_SHELL, *args, stop=FINISH_RECORDING) as process:
-            with trio.move_on_after(RECORDER_START_SECONDS) as start:
-                while process.poll() is None:
-                    if b"Recording started" in await log.read_bytes():
-                        start.deadline = float("inf")
-                        on_start()
-                        await process.wait()
-                    await trio.sleep(0.05)
-        said = _last_words(await log.read_bytes()) or "it gave no reason"
+        async with await log.open("rb") as output:
+            async with runner.open(_SHELL, *args, stop=FINISH_RECORDING) as process:
+                with trio.move_on_after(RECORDER_START_SECONDS) as start:
+                    while process.poll() is None:
+                        if b"Recording started" in await log.read_bytes():
+                            start.deadline = float("inf")
+                            # Both ends have it open, and without a name no kill can strand it.
+                            await log.unlink()
+                            on_start()
+                            await process.wait()
+                        await trio.sleep(0.05)
+            said = _last_words(await output.read()) or "it gave no reason"
     finally:
         with trio.CancelScope(shield=True):
             await log.unlink(missing_ok=True)

@@ -12,6 +12,7 @@ async def test_a_recording_starts_once_and_stops_with_its_file(rig):
     await holder.fails("not_recording", "video_stop")
     started, again = await holder.ok("video_start"), await holder.ok("video_start")
     assert (again["path"], again["already_recording"]) == (started["path"], True)
+    assert not list(Path(started["path"]).parent.glob("*.log"))
     movie = await holder.ok("video_stop")
     path = Path(movie["path"])
     assert (movie["bytes"], "note" in movie) == (path.stat().st_size, False)
