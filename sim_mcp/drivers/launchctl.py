@@ -12,7 +12,7 @@ from sim_mcp.drivers.runner import Completed, Runner
 from sim_mcp.model.errors import Failure
 from sim_mcp.model.plist import EXIT_SECONDS, LABEL
 
-LAUNCHCTL = Program("launchctl", "use a Mac. Elsewhere, run: sim-mcp serve --virtual")
+LAUNCHCTL = Program("launchctl", "use a Mac")
 
 STOP_SECONDS = EXIT_SECONDS + 15
 BOOTSTRAP_SECONDS = 15
@@ -42,8 +42,9 @@ def parse_job(text: str) -> Job:
 
 
 class Launchctl:
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: Runner, program: Program = LAUNCHCTL) -> None:
         self._runner = runner
+        self._program = program
         self._domain = f"gui/{os.getuid()}"
         self._service = f"{self._domain}/{LABEL}"
 
@@ -78,7 +79,7 @@ class Launchctl:
         await self._run("kickstart", "-k", self._service)
 
     async def _run(self, verb: str, *args: str, tolerate: tuple[int, ...] = ()) -> Completed:
-        done = await self._runner.run(LAUNCHCTL, verb, *args, timeout=STOP_SECONDS)
+        done = await self._runner.run(self._program, verb, *args, timeout=STOP_SECONDS)
         if done.status and done.status not in tolerate:
             raise Failure(
                 "launchctl_failed",

@@ -59,15 +59,11 @@ async def record(runner: Runner, udid: str, path: Path, on_start: Callable[[], o
     try:
         async with await log.open("rb") as output:
             async with runner.open(_SHELL, *args, stop=FINISH_RECORDING) as process:
-                with trio.move_on_after(RECORDER_START_SECONDS) as start:
-                    while process.poll() is None:
-                        if b"Recording started" in await log.read_bytes():
-                            start.deadline = float("inf")
-                            # Both ends have it open, and without a name no kill can strand it.
-                            await log.unlink()
-                            on_start()
-                            await process.wait()
-                        await trio.sleep(0.05)
+                if await _has_started(process, log):
+                    # Both ends have it open, and without a name no kill can strand it.
+                    await log.unlink()
+                    on_start()
+                    await process.wait()
             said = _last_words(await output.read()) or "it gave no reason"
     finally:
         with trio.CancelScope(shield=True):
@@ -77,6 +73,15 @@ async def record(runner: Runner, udid: str, path: Path, on_start: Callable[[], o
         advice = "Stop the other recording. If there is none, only a reboot frees the recorder."
     message = f"`simctl io recordVideo` ended: {said}. {advice}"
     return Failure("simctl_failed", message, outcome="refused")
+
+
+async def _has_started(recorder: trio.Process, log: trio.Path) -> bool:
+    with trio.move_on_after(RECORDER_START_SECONDS):
+        while recorder.poll() is None:
+            if b"Recording started" in await log.read_bytes():
+                return True
+            await trio.sleep(0.05)
+    return False
 
 
 def movie_seconds(path: Path) -> float | None:

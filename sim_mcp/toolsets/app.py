@@ -183,6 +183,11 @@ class AppOpenUrl(Leased):
 
     url: Annotated[str, Meta(pattern=r"\A[A-Za-z][A-Za-z0-9+.-]*:", max_length=65_536)]
 
+    @property
+    def summary(self) -> str:
+        """Sign-in links carry their secret after the ? or #."""
+        return self.url.partition("?")[0].partition("#")[0][:200]
+
 
 @toolset.tool(Effect.DESTROYS, core=True)
 async def app_open_url(daemon: Daemon, args: AppOpenUrl) -> Fields:
@@ -191,7 +196,6 @@ async def app_open_url(daemon: Daemon, args: AppOpenUrl) -> Fields:
         await apps.open_url(space, args.url)
         return {"url": args.url, "warnings": link_warnings(daemon, space.udid, args.url) or None}
 
-    # Sign-in links carry their secret after the ? or #.
-    action = Action("app_open_url", args.url.partition("?")[0].partition("#")[0][:200])
+    action = Action("app_open_url", args.summary)
     work = partial(_witnessed, open_url)
     return await perform(daemon, args.lease_id, action, work, is_input=True)

@@ -187,8 +187,7 @@ async def app_open_url(daemon: Daemon, args: app.AppOpenUrl) -> Fields:
         await handset.send(Call("/url", {"url": args.url}, acts=True, private=True))
         return {"url": args.url}
 
-    # Sign-in links carry their secret after the ? or #.
-    action = Action("app_open_url", args.url.partition("?")[0].partition("#")[0][:200])
+    action = Action("app_open_url", args.summary)
     return await _write(daemon, args.lease_id, action, open_url)
 
 

@@ -29,7 +29,7 @@ def lease_row(daemon: Daemon, lease: Lease) -> Fields:
     route = daemon.routes.get(lease.id)
     return present(
         {
-            **_requester(lease.ticket),
+            **requester(lease.ticket),
             "udid": lease.udid,
             "granted_at": milliseconds(lease.granted_at),
             "expires_in_ms": milliseconds(max(route.time_left, 0)) if route else None,
@@ -41,7 +41,7 @@ def lease_row(daemon: Daemon, lease: Lease) -> Fields:
 def ticket_row(state: State, ticket: Ticket, position: int) -> Fields:
     return {
         "position": position,
-        **_requester(ticket),
+        **requester(ticket),
         "wants": describe(ticket.wanted),
         "created_at": milliseconds(ticket.created_at),
         "reason": why_waiting(state, ticket),
@@ -80,7 +80,7 @@ def _identity(device: Device) -> Fields:
     }
 
 
-def _requester(ticket: Ticket) -> Fields:
+def requester(ticket: Ticket) -> Fields:
     return {
         "handle": ticket.handle,
         "session_id": ticket.session_id,

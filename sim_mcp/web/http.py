@@ -48,6 +48,7 @@ class Http(DaemonActor):
         self._access = Access(settings.host, token, is_loopback=settings.is_loopback)
         # Stateless, so that clients carry on across a restart and a dropped call is cancelled.
         self._mcp = StreamableHTTPSessionManager(build_server(daemon), stateless=True)
+        self._handle_mcp = labelling(self._mcp.handle_request)
         self._site = build_site(daemon)
         self._select = lru_cache(64)(self._select_tools)
         self._stop = trio.Event()
@@ -82,7 +83,7 @@ class Http(DaemonActor):
             scope[OFFERED] = self._select(",".join(request.query_params.getlist("tools")))
         except Failure as failure:
             return refusal(400, failure.code, str(failure))
-        return labelling(self._mcp.handle_request)
+        return self._handle_mcp
 
     def _select_tools(self, query: str) -> dict[str, Tool]:
         return catalogue.select(self._daemon.settings, query.lower().replace(",", " ").split())

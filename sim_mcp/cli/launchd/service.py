@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import msgspec
 import trio
+from msgspec.structs import replace
 
 from sim_mcp.cli.remote import find_home
 from sim_mcp.cli.text import printable
@@ -13,7 +14,7 @@ from sim_mcp.drivers.disk import Disk
 from sim_mcp.drivers.files import private
 from sim_mcp.drivers.home import Home, Occupant
 from sim_mcp.drivers.launch_agent import LaunchAgent
-from sim_mcp.drivers.launchctl import STOP_SECONDS, Launchctl
+from sim_mcp.drivers.launchctl import LAUNCHCTL, STOP_SECONDS, Launchctl
 from sim_mcp.drivers.standalone import standalone_runner
 from sim_mcp.model.errors import Failure
 from sim_mcp.model.pool.saved import StateFile
@@ -25,8 +26,9 @@ START_SECONDS = STOP_SECONDS + 30
 
 @contextmanager
 def open_service() -> Iterator["Service"]:
+    advice = f"{LAUNCHCTL.install}. Elsewhere, run: sim-mcp serve --virtual"
     with standalone_runner(Settings(), os.environ) as runner:
-        yield Service(Launchctl(runner))
+        yield Service(Launchctl(runner, replace(LAUNCHCTL, install=advice)))
 
 
 class Service:

@@ -94,12 +94,8 @@ def _timeline(state: State) -> list[Fields]:
 
 
 def _live_span(lease: Lease) -> Fields:
-    ticket = lease.ticket
     return {
-        "handle": ticket.handle,
-        "session_id": ticket.session_id,
-        "client": ticket.client,
-        "task": ticket.task,
+        **views.requester(lease.ticket),
         "udid": lease.udid,
         "granted_at": milliseconds(lease.granted_at),
     }
