@@ -8,7 +8,7 @@ below load on first use, and the modules that programs need do without `typing`,
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .mac import SAMPLE_BUNDLE_ID, SETTINGS_BUNDLE_ID, VirtualMac
-    from .records import Call, DeviceSpec, Fault, Input
+    from .records import Call, DeviceSpec, Fault, Input, Request
 
 __all__ = [
     "SAMPLE_BUNDLE_ID",
@@ -17,6 +17,7 @@ __all__ = [
     "DeviceSpec",
     "Fault",
     "Input",
+    "Request",
     "VirtualMac",
 ]
 

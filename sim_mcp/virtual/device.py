@@ -111,6 +111,13 @@ class Device:
         os.unlink(f"{self.folder}/device.json")
         shutil.rmtree(self.folder)
 
+    def preference(self, domain: str, key: str) -> bool | None:
+        value: bool | None = self.data.get("preferences", {}).get(f"{domain} {key}")
+        return value
+
+    def set_preference(self, domain: str, key: str, value: bool) -> None:
+        self.data.setdefault("preferences", {})[f"{domain} {key}"] = value
+
     def running(self) -> Json:
         """The record of each launch whose process lives, by bundle id."""
         launches = self.data["launches"].items()
@@ -153,7 +160,8 @@ def _new_contents() -> Json:
     """What lasts until the device is erased."""
     infos = (plugins.load("apps", name).APP.info for name in plugins.names("apps"))
     system = [info for info in infos if info.get("ApplicationType") == "System"]
-    return {"apps": {info["CFBundleIdentifier"]: info for info in system}, "disabled": []}
+    apps = {info["CFBundleIdentifier"]: info for info in system}
+    return {"apps": apps, "disabled": [], "preferences": {}}
 
 
 def _new_session() -> Json:
@@ -165,4 +173,5 @@ def _new_session() -> Json:
         "orientation": "portrait",
         "finger": None,
         "last_tap": None,
+        "held_keys": [],
     }

@@ -11,7 +11,7 @@ from .errors import Exit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
 
     from .files import Json
 
@@ -22,11 +22,16 @@ def matches(words: Iterable[str], command: Iterable[str]) -> bool:
     return all(word in rest for word in words)
 
 
-def suffer(folder: str, command: list[str], udid: str | None) -> None:
+def suffer(
+    folder: str,
+    command: list[str],
+    udid: str | None,
+    sleep: Callable[[float], None] = time.sleep,
+) -> None:
     for name in files.names(folder, ".json"):
         path = f"{folder}/{name}.json"
         if fault := _claim(folder, path, command, udid):
-            _act_out(fault, path)
+            _act_out(fault, path, sleep)
 
 
 def _claim(folder: str, path: str, command: list[str], udid: str | None) -> Json | None:
@@ -42,12 +47,12 @@ def _claim(folder: str, path: str, command: list[str], udid: str | None) -> Json
         return fault
 
 
-def _act_out(fault: Json, path: str) -> None:
+def _act_out(fault: Json, path: str, sleep: Callable[[float], None]) -> None:
     if fault["warn"]:
         print(fault["warn"], file=sys.stderr, flush=True)
-    time.sleep(fault["delay"])
+    sleep(fault["delay"])
     while fault["hang"] and files.exists(path):
-        time.sleep(0.02)
+        sleep(0.02)
     if fault["crash"]:
         # SIGKILL, because other signals leave a core file or open a crash dialog on a Mac.
         os.kill(os.getpid(), 9)

@@ -20,12 +20,15 @@ from .desktop.person import python_path
 from .errors import NoSuchDevice
 from .hardware import STOCK_TYPES, DeviceType
 from .host import Host
+from .idb import choices
+from .idb.accessibility import AUTOMATION
 from .phones.handle import Phones
-from .records import Call, DeviceSpec, Fault, Input
+from .records import Call, DeviceSpec, Fault, Input, Request
 from .ui.display import ORIENTATIONS
 
 SAMPLE_BUNDLE_ID = "com.example.Sample"
 SETTINGS_BUNDLE_ID = "com.apple.Preferences"
+_SPELLINGS = {"idb-companion": "idb_companion"}
 DEFAULT_DEVICES = (
     DeviceSpec("iPhone 17 Pro", "iOS 26.2"),
     DeviceSpec("iPhone 17 Pro", "iOS 26.5"),
@@ -49,7 +52,8 @@ class VirtualMac:
         self.host = Host(str(self.folder))
         self.phones = Phones(self.host)
         self._tmp: str | None = None
-        for program in set(plugins.names("programs")) - set(self.host.settings["without"]):
+        programs = {_SPELLINGS.get(name, name) for name in plugins.names("programs")}
+        for program in programs - set(self.host.settings["without"]):
             files.write_text(str(self.bin / program), _launcher(self.folder, program), 0o755)
 
     @staticmethod
@@ -64,6 +68,7 @@ class VirtualMac:
         *,
         without: Iterable[str] = (),
         simslim: Literal["current", "0.5.0"] = "current",
+        idb: Literal["current", "august", "old"] = "current",
         boot_seconds: float = 0.1,
     ) -> Self:
         without = list(without)
@@ -73,9 +78,9 @@ class VirtualMac:
             raise FileExistsError(f"{folder} already holds a virtual Mac")
         for name in ("bin", "devices", "faults", "home", "Xcode.app/Contents/Developer"):
             Path(folder, name).mkdir(parents=True, exist_ok=True)
-        choices = {"without": without, "simslim": simslim, "boot_seconds": boot_seconds}
+        chosen = {"without": without, "simslim": simslim, "idb": idb, "boot_seconds": boot_seconds}
         stock = {"types": STOCK_TYPES, "runtimes": [], "created": 0, "latency": 0, "tmp": None}
-        files.write(f"{folder}/mac.json", choices | stock)
+        files.write(f"{folder}/mac.json", chosen | stock)
         mac = cls(folder)
         for spec in DEFAULT_DEVICES if devices is None else devices:
             mac.add(spec)
@@ -194,6 +199,28 @@ class VirtualMac:
     def clipboard(self, udid: str) -> str:
         return str(self.host.device(udid).data["clipboard"])
 
+    def automation(self, udid: str) -> bool:
+        """Whether the device is in the accessibility mode that reading a typed tree turns on."""
+        return bool(self.host.device(udid).preference(*AUTOMATION))
+
+    def held_keys(self, udid: str) -> list[int]:
+        """The codes of the keys that were pressed and never lifted."""
+        return list(self.host.device(udid).data["held_keys"])
+
+    def unified_log(self) -> str:
+        """What companions have written to the Mac's own log."""
+        entries = files.entries(f"{self.folder}/unified.jsonl")
+        return "".join(f"{entry['text']}\n" for entry in entries)
+
+    def requests(self, *words: str) -> list[Request]:
+        """The gRPC calls that hold these words: idb, the call's name, and point or tree."""
+        latest = {entry["key"]: entry for entry in files.entries(f"{self.folder}/requests.jsonl")}
+        return [
+            Request(entry["udid"], entry["name"], entry["pid"], entry["fields"])
+            for entry in latest.values()
+            if faults.matches(words, entry["words"])
+        ]
+
     def calls(self, *words: str) -> list[Call]:
         merged: dict[str, dict[str, Any]] = {}
         for entry in files.entries(f"{self.folder}/calls.jsonl"):
@@ -218,7 +245,7 @@ class VirtualMac:
         crash: bool = False,
         times: int | None = None,
     ) -> Fault:
-        """Trouble the calls that hold these words, before they act."""
+        """Trouble the calls or the gRPC requests that hold these words, before they act."""
         path = self.folder / "faults" / f"{time.time_ns()}-{os.urandom(2).hex()}.json"
         effects = {"warn": warn, "delay": delay, "hang": hang, "crash": crash, "fail": fail}
         files.write(str(path), {"words": words, "udid": udid, "times": times, **effects})
@@ -228,7 +255,7 @@ class VirtualMac:
         self.host.configure(boot_seconds=seconds)
 
     def model_latency(self, factor: float = 1) -> None:
-        """Make AXe as slow as it is reported to be on an M3, times `factor`."""
+        """Make AXe and the companion as slow as they are reported to be, times `factor`."""
         self.host.configure(latency=factor)
 
     def set_transition(self, udid: str, seconds: float) -> None:
@@ -239,12 +266,22 @@ class VirtualMac:
         """Whether the software keyboard is in the tree, only on the screen, or never shown."""
         self._set(udid, keyboard=mode)
 
-    def show_tree(self, udid: str, tree: Path | str | list[Any] | None) -> None:
-        """Show a fixed tree, given as a path, JSON text or its value. None ends that."""
+    def set_companion(self, udid: str, **answers: str | int) -> None:
+        """Choose among `idb.choices.ANSWERS`, for a companion that runs already or a later one.
+
+        With `die_after_input=N`, it acts on the next N `hid` calls, and dies before it answers the
+        last.
+        """
+        choices.check(answers)
+        with self.host.device(udid) as device:
+            device.data.setdefault("companion", {}).update(answers)
+
+    def show_tree(self, udid: str, tree: Path | str | list[Any] | dict[str, Any] | None) -> None:
+        """Show a fixed flat or typed tree: a path, JSON text or its value. None ends that."""
         path = Path(self.host.device(udid).folder, "tree.json")
         if tree is None:
             path.unlink(missing_ok=True)
-        elif isinstance(tree, list):
+        elif isinstance(tree, list | dict):
             files.write_text(str(path), json.dumps(tree, ensure_ascii=False))
         elif isinstance(tree, str) and tree.lstrip().startswith(("[", "{")):
             files.write_text(str(path), tree)
@@ -275,9 +312,12 @@ class VirtualMac:
 
 def _launcher(folder: Path, program: str) -> str:
     # Without `site` the interpreter starts in half the time, but must be told where things are.
-    pillow = importlib.util.find_spec("PIL")
-    assert pillow and pillow.origin
-    roots = [str(Path(__file__).parents[2]), str(Path(pillow.origin).parents[1])]
+    roots = [str(Path(__file__).parents[2])]
+    for package in ("PIL", "hpack"):
+        found = importlib.util.find_spec(package)
+        assert found and found.origin
+        if (root := str(Path(found.origin).parents[1])) not in roots:
+            roots.append(root)
     code = f"import sys; sys.path += {roots!r}; from {__package__}.launcher import main; main()"
     command = [sys.executable, "-I", "-S", "-Xutf8", "-c", code, str(folder), program]
     return f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'

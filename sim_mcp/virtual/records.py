@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from . import files
 
@@ -28,11 +29,26 @@ class Call:
 
 
 @dataclass(frozen=True)
+class Request:
+    """One gRPC call to a companion, whose process is `pid`.
+
+    `fields` holds what was sent, under the names of idb.proto, with enums by name. For a stream it
+    is `{"events": [...]}`, which is complete once the call has ended.
+    """
+
+    udid: str
+    name: str
+    pid: int
+    fields: dict[str, Any]
+
+
+@dataclass(frozen=True)
 class Input:
     """One thing that reached a device.
 
-    `kind` is tap, long_press, swipe, down, key or button. Points are those of the screen as it is
-    shown, and `element` is the id, or else the label, of what was there or had the focus.
+    `kind` is tap, long_press, swipe, down, pinch, shake, key or button, and `path` is cli, idb or
+    wda. Points are those of the screen as it is shown, and `element` is the id, or else the label,
+    of what was there or had the focus.
     """
 
     udid: str
@@ -47,6 +63,7 @@ class Input:
     key: int | None = None
     modifiers: list[int] | None = None
     button: str | None = None
+    scale: float | None = None
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID, DeviceSpec, VirtualMac
+from tests.virtual.companion import Companion
 
 
 class Shell:
@@ -87,3 +88,9 @@ def mac(shell):
 @pytest.fixture
 def udid(shell):
     return shell.udid
+
+
+@pytest.fixture
+def companion(shell):
+    with Companion(shell) as companion:
+        yield companion

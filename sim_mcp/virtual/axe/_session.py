@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from ..errors import NoSuchDevice
-from ..ui.display import Display
+from ..ui.display import NO_TRANSLATION, Display
 from ..ui.hand import Hand
 from ..ui.node import Node
 from ._arguments import Failure
@@ -22,11 +22,6 @@ if TYPE_CHECKING:
 # Seconds on an M3, from reported totals: 0.9 to describe, 0.95 to 1.0 to tap, and in a process
 # that is already running, 0.68 and 0.032.
 START_UP, TREE_READ, SEND, PAUSE_AFTER_SEND = 0.22, 0.68, 0.032, 0.025
-
-NO_TRANSLATION = (
-    "No translation object returned for simulator. This means you have likely specified a point "
-    "onscreen that is invalid or invisible due to a fullscreen dialog"
-)
 
 
 class Session:
@@ -62,10 +57,7 @@ class Session:
             self.spend(TREE_READ)
             with self.device() as device:
                 display = Display(device)
-                unready = None
-                if device.data.get("unready_reads"):
-                    device.data["unready_reads"] -= 1
-                    unready = device.data["unready_how"]
+                unready = display.trouble("flat")
                 if unready == "no_translation" or display.app.launch["frozen"]:
                     raise Failure(NO_TRANSLATION)
                 if unready:

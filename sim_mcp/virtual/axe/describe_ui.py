@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import re
 
+from ..ui import recording
+from ..ui.display import NO_TRANSLATION
 from ._arguments import Failure
-from ._session import NO_TRANSLATION
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,17 +38,17 @@ def run(args: Arguments, session: Session) -> str:
     display, root = session.look()
     pid = display.app.launch["pid"]
     if point is None:
-        return display.recording or _array([root], pid, "")
+        if display.recording and not recording.is_typed(json.loads(display.recording)):
+            return display.recording
+        return _array([root], pid, "")
     x, y = map(float, point.split(","))
-    # Hit testing finds what is really there, listed or not.
-    for node in root.under((x, y)):
-        if node.listed or node.name:
-            return _object(node, pid, "")
+    if node := root.hit((x, y)):
+        return _object(node, pid, "")
     raise Failure(NO_TRANSLATION)
 
 
 def _array(nodes: Sequence[Node], pid: int, pad: str) -> str:
-    items = ",\n".join(f"{pad}  {_object(node, pid, pad + '  ')}" for node in nodes if node.listed)
+    items = ",\n".join(f"{pad}  {_object(node, pid, pad + '  ')}" for node in nodes)
     return f"[\n{items}\n{pad}]"
 
 
@@ -57,12 +58,6 @@ def _object(node: Node, pid: int, pad: str) -> str:
     known = (
         _DESCRIPTIONS[key] for key in (node.subrole, node.id, node.type) if key in _DESCRIPTIONS
     )
-    children = node.children
-    if node.type == "Application":
-        # A real tree lists the navigation bar before the content that scrolls under it.
-        children = sorted(
-            children, key=lambda child: child.id != "BackButton" and child.type != "Heading"
-        )
     inner = pad + "  "
     lines = (
         f'"AXFrame" : "{{{{{x}, {y}}}, {{{width}, {height}}}}}",',
@@ -83,7 +78,7 @@ def _object(node: Node, pid: int, pad: str) -> str:
         f'"AXValue" : {_scalar(node.value)},',
         f'"enabled" : {"true" if node.enabled else "false"},',
         f'"role" : "AX{node.type}",',
-        f'"children" : {_array(children, pid, inner)},',
+        f'"children" : {_array(node.listing(), pid, inner)},',
         f'"subrole" : {_scalar(node.subrole)},',
         f'"pid" : {pid}',
     )

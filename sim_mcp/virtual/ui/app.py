@@ -59,6 +59,13 @@ class App:
         """Return was pressed in a field."""
         self.focus(None)
 
+    def set_text(self, field: str, text: str) -> None:
+        """A field was edited."""
+        self.state["fields"][field] = text
+
+    def shaken(self) -> None:
+        """The device was shaken."""
+
     def answer(self, title: str, button: str) -> None:
         """A button of an alert was tapped."""
         self.state |= {"alert": None, "answer": button}

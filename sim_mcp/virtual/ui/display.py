@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 
 from .. import files
+from . import recording
 from .app import app_class
 from .home import Home
 from .node import Node
@@ -16,12 +17,15 @@ from .node import Node
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..device import Device
-    from ..files import Json
     from .app import App
     from .node import Point
 
 # In order of quarter turns that take the shown picture to the framebuffer, anticlockwise.
 ORIENTATIONS = ("portrait", "landscape_left", "portrait_upside_down", "landscape_right")
+NO_TRANSLATION = (
+    "No translation object returned for simulator. This means you have likely specified a point "
+    "onscreen that is invalid or invisible due to a fullscreen dialog"
+)
 
 
 class Display:
@@ -45,10 +49,18 @@ class Display:
     def listening(self) -> bool:
         return not (self.recording or self.app.launch["frozen"] or self.app.in_transition)
 
+    def trouble(self, tree: str, *, counts: bool = True) -> str | None:
+        """How this read of the flat or the typed tree goes wrong: empty, or no_translation."""
+        data = self.device.data
+        if data.get("unready_reads") and counts:
+            data["unready_reads"] -= 1
+            return str(data["unready_how"])
+        how: str = data.get("wedged", {}).get(tree, "unaffected")
+        return None if how == "unaffected" else how
+
     def root(self) -> Node:
         if self.recording:
-            tree = json.loads(self.recording)
-            return _recorded(tree[0] if isinstance(tree, list) else tree)
+            return recording.root(json.loads(self.recording), self.size)
         children = self.app.view(*self.size)
         return Node("Application", (0, 0, *self.size), self.app.name, children=children)
 
@@ -59,19 +71,3 @@ class Display:
     def logical(self, point: Point) -> Point:
         (x, y), width, height = point, self.device.kind.width, self.device.kind.height
         return [(x, y), (height - y, x), (width - x, height - y), (y, width - x)][self.turns]
-
-
-def _recorded(raw: Json) -> Node:
-    frame = raw.get("frame") or {}
-    x, y, width, height = (frame.get(key, 0) for key in ("x", "y", "width", "height"))
-    return Node(
-        raw.get("type") or "GenericElement",
-        (x, y, width, height),
-        raw.get("AXLabel"),
-        id=raw.get("AXUniqueId"),
-        value=raw.get("AXValue"),
-        subrole=raw.get("subrole"),
-        enabled=raw.get("enabled", True),
-        style="row" if raw.get("type") == "Button" else None,
-        children=[_recorded(child) for child in raw.get("children") or () if child],
-    )

@@ -10,10 +10,12 @@ if TYPE_CHECKING:
     from ..device import Device
     from ..files import Json
 
+SPRINGBOARD_PID = 85317
+
 
 class Home(App):
     def __init__(self, device: Device) -> None:
-        launch: Json = {"pid": 85317, "frozen": False, "leaving": None, "state": {}}
+        launch: Json = {"pid": SPRINGBOARD_PID, "frozen": False, "leaving": None, "state": {}}
         super().__init__(device, "com.apple.springboard", launch)
         self.start()
 

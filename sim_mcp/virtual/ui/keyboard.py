@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 RETURN, ESCAPE, BACKSPACE, DELETE, LEFT_SHIFT = 40, 41, 42, 76, 225
 _SHIFT, _COMMAND, _CONTROL_OR_ALT = {225, 229}, {227, 231}, {224, 226, 228, 230}
+MODIFIERS = range(224, 232)
 _CODES = [*range(4, 40), *range(44, 50), *range(51, 57)]
 _PLAIN = dict(zip(_CODES, "abcdefghijklmnopqrstuvwxyz1234567890 -=[]\\;'`,./", strict=True))
 _SHIFTED = dict(zip(_CODES, 'ABCDEFGHIJKLMNOPQRSTUVWXYZ!@#$%^&*() _+{}|:"~<>?', strict=True))
@@ -58,10 +59,10 @@ def _shortcut(app: App, letter: str | None) -> None:
 
 
 def _edit(app: App, text: str, erase: int = 0) -> None:
-    fields, field = app.state["fields"], app.state["focus"]
-    old = "" if app.state["selected"] else fields.get(field, "")
-    fields[field] = old[: len(old) - erase] + text
+    field = app.state["focus"]
+    old = "" if app.state["selected"] else app.state["fields"].get(field, "")
     app.state["selected"] = False
+    app.set_text(field, old[: len(old) - erase] + text)
 
 
 def view(app: App, width: float, height: float) -> list[Node]:
@@ -96,4 +97,4 @@ def view(app: App, width: float, height: float) -> list[Node]:
     key("numbers", 3, 0, 2.5, "more")
     key("space", 3, 2.5, 5, "space")
     key("return", 3, 7.5, 2.5, "Return")
-    return nodes
+    return [node.having(part="keyboard") for node in nodes]

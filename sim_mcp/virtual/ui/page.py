@@ -77,6 +77,9 @@ class Page:
             style=None if text else "placeholder",
             tap=lambda *_: self.app.focus(id),
         )
+        node.setter = lambda value: self.app.set_text(id, value)
+        node.traits = ["IsEditing"] if self.state["focus"] == id else []
+        node.part = "toolbar" if frame else None
         (self.pinned if frame else self.column).append(node)
         return node
 
@@ -103,7 +106,12 @@ class Page:
                 moved = self.state[id] + (end[0] - start[0]) / track
                 self.state[id] = round(min(max(moved, 0), 1), 4)
 
-        return self.add(Node("Slider", frame, label, id=id, value=self.state[id], swipe=drag))
+        def take(value: str) -> None:
+            if value.replace(".", "", 1).isdecimal():
+                self.state[id] = min(float(value), 1)
+
+        node = Node("Slider", frame, label, id=id, value=self.state[id], swipe=drag)
+        return self.add(node.having(setter=take))
 
     def tab_bar(self, *names: str) -> None:
         """Like many real ones, it lists no buttons. The chosen name is `state["tab"]`."""
@@ -114,31 +122,37 @@ class Page:
             node = Node("Button", (index * width, top, width, height), name, listed=False)
             node.style = "link" if name == self.state["tab"] else "caption"
             node.on["tap"] = lambda *_: self.state.update(tab=name)
-            return node
+            return node.having(traits=["TabButton", *["Selected"] * (name == self.state["tab"])])
 
         tabs = [tab(index, name) for index, name in enumerate(names)]
         frame = (0, top, self.width, height)
-        self.pinned.append(Node("Group", frame, "Tab Bar", style="bar", children=tabs))
+        bar = Node("Group", frame, "Tab Bar", style="bar", children=tabs)
+        self.pinned.append(bar.having(kind="TabBar", part="cover"))
 
     def finish(self) -> list[Node]:
         """The screen's elements, from back to front."""
-        if self.state["alert"]:
-            return [self._alert()]
         keys = keyboard.view(self.app, self.width, self.height)
         if keys:
             self._footer = self.height - min(key.frame[1] for key in keys)
         whole = (0, 0, self.width, self.height)
         column = Node("Group", whole, children=self.column, swipe=self._swipe)
         column.on["tap"] = lambda *_: self.app.focus(None)
+        column.scroll = self.state["scroll"], self._furthest
         backdrop = Node("Group", (0, 0, self.width, self.bar_height), listed=False, style="bar")
-        return [column, backdrop, *self.bar, *self.pinned, *keys]
+        bar = [node.having(part="bar") for node in (backdrop, *self.bar)]
+        nodes = [column, *bar, *self.pinned, *keys]
+        return [self._alert().having(behind=nodes)] if self.state["alert"] else nodes
+
+    @property
+    def _furthest(self) -> float:
+        return max(0, self._y + self._footer - self.height)
 
     def _swipe(self, start: Point, end: Point) -> None:
         if start[0] <= 25 and end[0] - start[0] > 100 and self.state["behind"]:
             self.app.pop()
             return
-        furthest = max(0, self._y + self._footer - self.height)
-        self.state["scroll"] = min(max(self.state["scroll"] + start[1] - end[1], 0), furthest)
+        moved = self.state["scroll"] + start[1] - end[1]
+        self.state["scroll"] = min(max(moved, 0), self._furthest)
 
     def _alert(self) -> Node:
         """An alert is modal: nothing behind it is listed or can be touched."""

@@ -19,11 +19,21 @@ _BLUE, _GREEN, _WHITE = "#007aff", "#34c759", "#ffffff"
 _ICON_COLOURS = ("#8e8e93", "#ff9500", "#34c759", "#ff2d55", "#5ac8fa")
 
 
-def draw(display: Display) -> Image.Image:
+def contents(display: Display) -> object:
+    """A value that is equal for two screens only if their pictures are."""
+
+    def shown(node: Node) -> object:
+        children = [shown(child) for child in node.children if child.frame[1] < display.size[1]]
+        return node.type, node.frame, node.label, node.value, node.enabled, node.style, children
+
+    return display.turns, shown(display.root())
+
+
+def draw(display: Display, *, upright: bool = False) -> Image.Image:
     canvas = _Canvas(display.size, display.device.kind.scale)
     canvas.node(display.root())
     canvas.system_chrome()
-    if display.device.data.get("upright_screenshots"):
+    if upright or display.device.data.get("upright_screenshots"):
         return canvas.image
     return canvas.image.rotate(90 * display.turns, expand=True)
 

@@ -1,0 +1,1 @@
+"""The inside of `idb_companion`: its wire, its calls, and the typed tree that it reads."""
