@@ -90,8 +90,7 @@ class VirtualMac:
         """The variables that put a program on this Mac."""
         tmp = self.host.settings["tmp"]
         if not (tmp and Path(tmp).is_dir()):
-            # Not in the Mac's folder, whose path may leave no room for a unix socket's name.
-            tmp = os.path.realpath(tempfile.mkdtemp(prefix="vmac-", dir="/tmp"))
+            tmp = _make_temporary_folder()
             self.host.configure(tmp=tmp)
         self._tmp = tmp
         path = f"{self.bin}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
@@ -112,7 +111,7 @@ class VirtualMac:
                 with contextlib.suppress(NoSuchDevice), device:
                     device.end_processes()
         if self._tmp:
-            shutil.rmtree(self._tmp, ignore_errors=True)
+            shutil.rmtree(self._tmp.partition("/var/folders/")[0], ignore_errors=True)
 
     def _process(self, call: Call) -> psutil.Process | None:
         if call.ended is None:
@@ -164,11 +163,19 @@ class VirtualMac:
         with self.host.device(udid) as device:
             bundles.install(device, bundle or self.sample_app)
 
-    def rotate(self, udid: str, orientation: str, *, upright_screenshots: bool = False) -> None:
-        """Screenshots show the unrotated framebuffer, unless they are asked to be upright."""
+    def rotate(
+        self,
+        udid: str,
+        orientation: str,
+        *,
+        upright_screenshots: bool = False,
+        upright_hits: bool = False,
+    ) -> None:
+        """AXe's screenshots and hit tests go by the unrotated glass, unless asked to be upright."""
         if orientation not in ORIENTATIONS:
             raise ValueError(f"the orientation must be one of {', '.join(ORIENTATIONS)}")
-        self._set(udid, orientation=orientation, upright_screenshots=upright_screenshots)
+        upright = {"upright_screenshots": upright_screenshots, "upright_hits": upright_hits}
+        self._set(udid, orientation=orientation, **upright)
 
     # What happened
 
@@ -262,9 +269,14 @@ class VirtualMac:
         """A new screen or an alert arrives this late. Meanwhile the old one shows, and is deaf."""
         self._set(udid, transition=seconds)
 
-    def set_keyboard(self, udid: str, mode: Literal["listed", "unlisted", "hardware"]) -> None:
-        """Whether the software keyboard is in the tree, only on the screen, or never shown."""
-        self._set(udid, keyboard=mode)
+    def set_keyboard(
+        self,
+        udid: str,
+        mode: Literal["listed", "unlisted", "hardware"],
+        layout: Literal["qwerty", "kana", "emoji", "numbers"] = "qwerty",
+    ) -> None:
+        """Whether the software keyboard is in the flat tree, only on the screen, or never shown."""
+        self._set(udid, keyboard=mode, keyboard_layout=layout)
 
     def set_companion(self, udid: str, **answers: str | int) -> None:
         """Choose among `idb.choices.ANSWERS`, for a companion that runs already or a later one.
@@ -294,20 +306,44 @@ class VirtualMac:
         """The next reads of the tree find a 0 x 0 root, or fail."""
         self._set(udid, unready_reads=reads, unready_how=how)
 
-    def set_broker(
+    def wedge(
         self,
         udid: str,
         *,
-        handshake: str = '{"ready":true}',
-        drop_replies: int = 0,
-        idle_seconds: float = 60,
+        flat: Literal["empty", "no_translation"] = "empty",
+        typed: Literal["empty", "no_translation", "unaffected"] = "empty",
     ) -> None:
-        """Change the touch broker, running or not. It acts on a request whose reply it drops."""
-        self._set(udid, handshake=handshake, drop_replies=drop_replies, broker_idle=idle_seconds)
+        """Every read goes wrong, across reboots, until the accessibility bridge is restarted."""
+        self._set(udid, wedged={"flat": flat, "typed": typed})
+
+    def set_alerts(self, udid: str, shape: Literal["sheet", "loose"]) -> None:
+        """Whether the flat tree has a container around the texts and buttons of an app's alert."""
+        self._set(udid, alerts=shape)
+
+    def set_pasteboard(
+        self,
+        udid: str,
+        *,
+        pbcopy: Literal["works", "silent"] | None = None,
+        devicectl: Literal["works", "absent"] | None = None,
+        paste: Literal["works", "asks", "dropped"] | None = None,
+    ) -> None:
+        """What the two ways to copy do, and what Cmd-V does. What is not named stays as it is."""
+        changes = {"pbcopy": pbcopy, "devicectl_pasteboard": devicectl, "paste": paste}
+        self._set(udid, **{name: how for name, how in changes.items() if how})
 
     def _set(self, udid: str, **changes: object) -> None:
         with self.host.device(udid) as device:
             device.data |= changes
+
+
+def _make_temporary_folder() -> str:
+    """Its path has a real Mac's 49 bytes, and a link in it resolves to 8 more."""
+    root = Path(tempfile.mkdtemp(prefix="vmac-", dir="/tmp"))
+    inside = f"folders/zz/{'0' * (30 - len(str(root)))}/T"
+    (root / "private/var" / inside).mkdir(parents=True)
+    (root / "var").symlink_to("private/var")
+    return f"{root}/var/{inside}/"
 
 
 def _launcher(folder: Path, program: str) -> str:

@@ -1,6 +1,8 @@
 import json
 import shlex
+from pathlib import Path
 
+import psutil
 import pytest
 from PIL import Image
 
@@ -54,11 +56,12 @@ def test_other_text_must_be_pasted(shell, mac, udid):
     )
 
 
-def test_a_switch_reacts_only_on_its_control(shell):
+def test_a_switch_reacts_only_to_a_held_touch_on_its_control(shell):
     shell.launch("-screen", "welcome")
     frame = shell.elements()["notifications"]["frame"]
     assert frame["width"] == 330
-    shell.axe("tap", "-x", 201, "-y", frame["y"] + 14)
+    shell.axe("tap", "-x", 201, "-y", frame["y"] + 14, "--tap-style=physical")
+    shell.axe("tap", "-x", 340, "-y", frame["y"] + 14)
     assert shell.app["switches"] == {"notifications": False}
     shell.axe("tap", "--label=Notifications")
     assert shell.elements()["notifications"]["AXValue"] == "1"
@@ -91,6 +94,8 @@ def test_the_awkward_controls(shell, mac, udid):
     assert shell.elements()["Tab Bar"]["children"] == []
     shell.steps("tap --label Save", "tap -x 340 -y 820", "tap --id long-press")
     shell.steps("tap --id double-tap", "tap --id double-tap")
+    y = shell.elements()["double-tap"]["frame"]["y"] + 20
+    shell.axe("batch", *["--step", f"tap -x 200 -y {y}"] * 2)
     assert (shell.app["counts"], shell.app["tab"]) == ({"save": 1}, "Profile")
     shell.axe("batch", *["--step", "tap --id double-tap"] * 2)
     elements = shell.elements()
@@ -122,6 +127,7 @@ def test_landscape(shell, mac, udid, tmp_path, orientation, pixel):
     assert shell.elements()["corner"]["AXFrame"] == "{{62, 0}, {48, 48}}"
     shell.steps("tap -x 86 -y 24", "gesture scroll-up")
     assert shell.app["counts"] == {"corner": 1}
+    assert '"corner"' in shell.axe("describe-ui", "--point={},{}".format(*pixel))
     swipe = mac.inputs()[-1]
     assert swipe.y == swipe.end_y
     shell.axe("screenshot", "--output", tmp_path / "shot.png")
@@ -149,6 +155,68 @@ def test_a_tree_that_is_not_ready(shell, mac, udid):
     mac.not_ready(udid, 1, "no_translation")
     assert "No translation object" in shell.axe("describe-ui", status=1)
     assert shell.tree()["children"]
+
+
+def test_a_stuck_bridge_outlasts_a_reboot(shell, mac, udid):
+    mac.wedge(udid)
+    mac.shutdown(udid)
+    mac.boot(udid)
+    (real,) = json.loads(recorded("simulator/ax-tree-wedged-after-xcuitest.json").read_text())
+    assert real.items() <= shell.tree().items()
+    service = "com.apple.CoreSimulator.bridge"
+    shell.simctl("spawn", "launchctl", "kickstart", f"user/foreground/{service}", status=70)
+    shell.simctl("spawn", "launchctl", "kickstart", "-k", f"user/foreground/{service}")
+    assert shell.tree()["children"]
+
+
+def test_touch_replaces_a_broker_that_is_stale_or_dead(shell, mac, udid):
+    def touch():
+        shell.axe("touch", "-x", 1, "-y", 1, "--down", "--up", env={"TMPDIR": "/elsewhere"})
+        return mac.calls("hid-broker")
+
+    assert len(touch()) == len(touch()) == 1
+    tmp = shell.env["TMPDIR"]
+    assert (len(tmp), len(list(Path(tmp, "axe-hid-501").iterdir()))) == (49, 1)
+    assert len(f"{Path(tmp).resolve()}/") >= 57
+    mac.shutdown(udid)
+    mac.boot(udid)
+    psutil.Process(touch()[1].pid).kill()
+    assert "bind" in shell.axe("hid-broker", status=1)
+    assert len(touch()) == len(mac.inputs()) == 4
+
+
+def test_an_alert_may_have_no_container(shell, mac, udid):
+    mac.set_alerts(udid, "loose")
+    shell.launch("-screen", "welcome")
+    shell.axe("tap", "--id=delete-account")
+    assert [each["type"] for each in shell.tree()["children"]] == ["StaticText"] * 2 + [
+        "Button"
+    ] * 2
+
+
+def test_a_copy_may_do_nothing_and_a_paste_may_ask(shell, mac, udid):
+    mac.set_pasteboard(udid, pbcopy="silent", paste="asks")
+    shell.launch()
+    shell.simctl("pbcopy", stdin="lost")
+    assert mac.clipboard(udid) == ""
+    shell.steps("tap --id email", "key-combo --modifiers 227 --key 25")
+    shell.run("xcrun", "devicectl", "device", "pasteboard", "copy", "--device", udid, stdin="läte")
+    shell.axe("tap", "--label=Allow Paste")
+    assert shell.app["fields"]["email"] == "läte"
+
+
+@pytest.mark.parametrize("layout", ["qwerty", "kana", "emoji"])
+def test_a_keyboard_is_shaped_like_the_recorded_one(shell, mac, udid, layout):
+    def outline(root):
+        low = [node for node in root["children"] if 500 <= node["frame"]["y"] != 791]
+        ids = {node["AXUniqueId"] for node in low} - {"Return", "Search"}
+        return ids, {round(node["frame"]["y"]) for node in low if node["type"] != "Button"}
+
+    (real,) = json.loads(recorded(f"simulator/ax-tree-keyboard-{layout}-ja.json").read_text())
+    mac.set_keyboard(udid, "listed", layout)
+    shell.launch()
+    shell.axe("tap", "--id=email")
+    assert outline(shell.tree()) == outline(real)
 
 
 def test_a_recorded_tree_is_shown_as_it_is(shell, mac, udid):

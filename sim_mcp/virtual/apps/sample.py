@@ -19,6 +19,7 @@ class Sample(App):
         "CFBundleURLTypes": [{"CFBundleURLSchemes": ["sample"]}],
     }
     first_screen = "login"
+    inset = True
 
     def start(self) -> None:
         super().start()

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 # Seconds on an M3, from reported totals: 0.9 to describe, 0.95 to 1.0 to tap, and in a process
 # that is already running, 0.68 and 0.032.
 START_UP, TREE_READ, SEND, PAUSE_AFTER_SEND = 0.22, 0.68, 0.032, 0.025
+# As reported for the companion, whose hit test asks the app the same question.
+POINT_READ = 0.018
 
 
 class Session:
@@ -33,6 +35,7 @@ class Session:
         self.in_batch = False
         self.wait_timeout = 0.0
         self.poll_interval = 0.25
+        self.tap_style = "automatic"
         self._seen: tuple[Display, Node] | None = None
 
     def device(self) -> Device:
@@ -53,30 +56,31 @@ class Session:
 
     def look(self) -> tuple[Display, Node]:
         """The screen and its tree. They are read once and then remembered, until `forget`."""
-        if self._seen is None:
-            self.spend(TREE_READ)
-            with self.device() as device:
-                display = Display(device)
-                unready = display.trouble("flat")
-                if unready == "no_translation" or display.app.launch["frozen"]:
-                    raise Failure(NO_TRANSLATION)
-                if unready:
-                    display.recording = None
-                self._seen = (
-                    display,
-                    Node("Application", (0, 0, 0, 0)) if unready else display.root(),
-                )
+        self._seen = self._seen or self.read()
         return self._seen
+
+    def read(self, seconds: float = TREE_READ) -> tuple[Display, Node]:
+        self.spend(seconds)
+        with self.device() as device:
+            display = Display(device)
+            trouble = display.trouble("flat")
+            if trouble == "no_translation" or display.app.launch["frozen"]:
+                raise Failure(NO_TRANSLATION)
+            if trouble:
+                display.recording = None
+            return display, Node("Application", (0, 0, 0, 0)) if trouble else display.root()
 
     def forget(self) -> None:
         self._seen = None
 
-    def physical(self, point: Point) -> Point:
-        """Even this reads the whole tree, to learn the orientation."""
-        display, root = self.look()
-        if not root.frame[2]:
-            raise Failure("Unable to determine the orientation: the application has no frame.")
-        return display.physical(point)
+    def physical(self, *points: Point, remembered: bool = False) -> list[Point]:
+        """Even this reads the whole tree anew, for the size of the screen.
+
+        A 0 x 0 root does no harm in portrait. Otherwise it puts the points off the glass.
+        """
+        display, root = self.look() if remembered else self.read()
+        left, top = (0, 0) if root.frame[2] else display.physical((0, 0))
+        return [(x - left, y - top) for x, y in map(display.physical, points)]
 
     def send(self, event: Callable[[Device], None]) -> None:
         self.spend(SEND)

@@ -27,7 +27,7 @@ _STEPS = ("tap", "swipe", "gesture", "touch", "type", "button", "key", "key-sequ
 def run(args: Arguments, session: Session) -> str:
     cache = args.choice("--ax-cache", ("perBatch", "perStep", "none"))
     args.choice("--type-submission", ("chunked", "composite"))
-    args.choice("--tap-style", ("automatic", "simulator", "physical"))
+    session.tap_style = args.choice("--tap-style", ("automatic", "simulator", "physical"))
     args.integer("--type-chunk-size", low=1)
     session.in_batch = True
     session.wait_timeout = args.number("--wait-timeout")

@@ -8,6 +8,7 @@ import re
 from ..ui import recording
 from ..ui.display import NO_TRANSLATION
 from ._arguments import Failure
+from ._session import POINT_READ
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,14 +36,16 @@ def run(args: Arguments, session: Session) -> str:
     point = args.get("--point")
     if point is not None and not re.fullmatch(r" *\d+(\.\d+)? *, *\d+(\.\d+)? *", point):
         raise args.invalid("--point must be in the form x,y using non-negative numbers.")
-    display, root = session.look()
-    pid = display.app.launch["pid"]
+    display, root = session.read() if point is None else session.read(POINT_READ)
+    pid = display.pid
     if point is None:
         if display.recording and not recording.is_typed(json.loads(display.recording)):
             return display.recording
         return _array([root], pid, "")
     x, y = map(float, point.split(","))
-    if node := root.hit((x, y)):
+    # AXe passes the point on as it is, and hit testing takes those of the upright glass.
+    is_turned = display.device.data.get("upright_hits")
+    if node := root.hit((x, y) if is_turned else display.logical((x, y))):
         return _object(node, pid, "")
     raise Failure(NO_TRANSLATION)
 

@@ -21,5 +21,6 @@ HELP = {
 
 
 def run(args: Arguments, session: Session) -> None:
-    args.integer("--steps", low=1)
-    move(args, session, args.duration(0.6))
+    args.integer("--steps", low=1, high=1000)
+    # It rests for 50 ms at each end.
+    move(args, session, args.duration(0.6) + 0.1)

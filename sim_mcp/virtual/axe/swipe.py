@@ -30,4 +30,5 @@ def move(args: Arguments, session: Session, seconds: float) -> None:
     delays(args)
     if start == end:
         raise args.invalid("Start and end points must be different.")
-    session.stroke(session.physical(start), session.physical(end), seconds, args)
+    start, end = session.physical(start, end)
+    session.stroke(start, end, seconds, args)

@@ -1,4 +1,4 @@
-"""`axe tap`"""
+"""`axe tap`. The finger is held only in the physical style, which a selected switch gets."""
 
 from __future__ import annotations
 
@@ -21,7 +21,8 @@ HELP = {"-x": "The X coordinate of the point to tap."}
 
 def run(args: Arguments, session: Session) -> str:
     x, y = args.point()
-    args.choice("--tap-style", ("automatic", "simulator", "physical"))
+    style = args.choice("--tap-style", ("automatic", "simulator", "physical"))
+    style = style if "--tap-style" in args else session.tap_style
     delays(args)
     selectors = [option for option in ("--id", "--label", "--value") if option in args]
     where = ""
@@ -35,7 +36,10 @@ def run(args: Arguments, session: Session) -> str:
         left, _, width, _ = node.frame
         if is_switch(node) and width > 100:
             x = left + width - 31
+        if is_switch(node) and style == "automatic":
+            style = "physical"
         where = "resolved tap point at "
-    point = session.physical((x, y))
-    session.stroke(point, point, 0, args)
+    # Only a batch's tap on a selected element makes do with the tree that it has.
+    (point,) = session.physical((x, y), remembered=session.in_batch and bool(where))
+    session.stroke(point, point, 0.1 if style == "physical" else 0, args)
     return f"✓ Tap at {where}({float(x)}, {float(y)}) completed successfully"

@@ -1,10 +1,7 @@
-"""`axe touch`, which leaves a touch broker running behind it."""
+"""`axe touch`. Outside a batch it needs the broker, which it leaves running."""
 
 from __future__ import annotations
 
-import os
-
-from .. import processes
 from . import _broker
 
 TYPE_CHECKING = False
@@ -24,10 +21,9 @@ def run(args: Arguments, session: Session) -> None:
         raise args.invalid("At least one of --down or --up must be specified.")
     if "--delay" in args and not (down and up):
         raise args.invalid("Delay can only be used when both --down and --up are specified.")
-    point, hand = session.physical(logical), session.hand
-    if not (session.in_batch or processes.lives(_broker.pid_file(session.host, session.udid))):
-        broker = [f"{session.host.folder}/bin/axe", "hid-broker", "--udid", session.udid]
-        processes.start(broker, dict(os.environ))
+    (point,), hand = session.physical(logical), session.hand
+    if not session.in_batch:
+        _broker.reach(session.host, session.udid)
     if down and up:
         session.host.spend(hold)
         session.send(lambda device: hand.stroke(device, point, point, hold))

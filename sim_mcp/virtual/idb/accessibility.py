@@ -6,7 +6,6 @@ import json
 
 from ..ui import recording
 from ..ui.display import NO_TRANSLATION, Display
-from ..ui.home import SPRINGBOARD_PID
 from ..ui.node import Node
 from . import document, recorded, views
 from .grpc import INTERNAL, INVALID_ARGUMENT, Status, not_modelled
@@ -103,7 +102,7 @@ class _Reader:
     def tree(self, device: Device) -> Json | str:
         display = Display(device)
         trouble = display.trouble("typed" if self._is_typed else "flat")
-        pid = self._pid(display)
+        pid = display.pid
         if not self._is_typed:
             if trouble == "no_translation" or display.app.launch["frozen"]:
                 raise Status(INTERNAL, NO_TRANSLATION)
@@ -137,7 +136,7 @@ class _Reader:
     def point(self, device: Device) -> Json:
         """One node. The guest reads no children, and sets no automation mode for this."""
         display, choices = Display(device), self._call.choices(device)
-        point, pid = self.shown_point(display), self._pid(display)
+        point, pid = self.shown_point(display), display.pid
         self.require_answer(display, "at that point")
         node = None
         if display.trouble("typed" if self._is_typed else "flat", counts=False):
@@ -182,10 +181,6 @@ class _Reader:
         text = "The axbridge backend found no element at ({}, {})".format(*self._at)
         return Status(INTERNAL, text if self._is_current else f"{text}; the point is empty")
 
-    def _pid(self, display: Display) -> int:
-        alert = display.app.state["alert"]
-        return SPRINGBOARD_PID if alert and alert.get("system") else int(display.app.launch["pid"])
-
 
 def _typed_recording(display: Display) -> Json | None:
     tree = json.loads(display.recording or "null")
@@ -196,6 +191,6 @@ def _modal(root: views.View) -> Json | None:
     layers = [layer for window in root.children for layer in window.children]
     for view in [*layers, *(child for layer in layers for child in layer.children)]:
         if view.node and view.node.type == "Sheet":
-            kind = "system" if view.node.kind == views.SYSTEM_ALERT_WINDOW else "app"
+            kind = "system" if view.node.system else "app"
             return {"kind": kind, "element_type": views.ALERT_CLASS, "label": view.label}
     return None

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from ..ui.node import Frame, Node, Point
 
 ALERT_CLASS = "_UIAlertControllerPhoneTVMacView"
-SYSTEM_ALERT_WINDOW = "SBAlertItemWindow"
 
 # How far beyond a list's edge its cells exist.
 _NEAR = 60
@@ -95,8 +94,8 @@ class Builder:
         root, whole = self._root, self._root.frame
         nodes = [node for node in root.children if node.typed]
         alert = next((node for node in nodes if node.type == "Sheet"), None)
-        if alert and alert.kind == SYSTEM_ALERT_WINDOW:
-            window = View(SYSTEM_ALERT_WINDOW, whole, [self._element(alert)], traits=["None"])
+        if alert and alert.system:
+            window = View("SBAlertItemWindow", whole, [self._element(alert)], traits=["None"])
             return View("Other", whole, [window], " ", traits=["None"])
         if alert:
             nodes = [node for node in [*alert.behind, *nodes] if node.typed and node is not alert]
@@ -115,7 +114,7 @@ class Builder:
     def hit(self, point: Point) -> View | None:
         """What takes a touch there, whether or not the tree lists it."""
         path = self._root.under(point)
-        if len(path) < 2 or (path[0].type == "Group" and not path[0].part):
+        if len(path) < 2 or (path[0].scroll and not path[0].part):
             if not path or self._choices["blank"] == "error":
                 return None
             if len(path) == 1:

@@ -29,7 +29,7 @@ def tree(display: Display) -> Json:
         return _plain("Application", whole, " ", [_plain("Window", whole, None, [clock])])
     root = display.root()
     nodes = list(root.children)
-    keys = [node for node in nodes if node.style in ("key", "keyboard")]
+    keys = [node for node in nodes if node.part == "keyboard"]
     bar = next((n for n in nodes if n.style == "bar" and not n.listed), None)
     in_bar = [n for n in nodes if bar and n.listed and n.frame[1] + n.frame[3] <= bar.frame[3]]
     view = _View(root)

@@ -1,4 +1,4 @@
-"""`simctl pbcopy`"""
+"""`simctl pbcopy`. Under Xcode 27 it can succeed and write nothing."""
 
 from __future__ import annotations
 
@@ -16,4 +16,5 @@ def run(host: Host, args: list[str]) -> None:
     text = sys.stdin.buffer.read().decode(errors="replace")
     with find(host, udid) as device:
         require(device, "Booted")
-        device.data["clipboard"] = text
+        if device.data.get("pbcopy") != "silent":
+            device.data["clipboard"] = text

@@ -8,6 +8,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..device import Device
 
+_BRIDGE = "com.apple.CoreSimulator.bridge"
+_BRIDGE_RESTARTS = (
+    ["kickstart", "-k", f"user/foreground/{_BRIDGE}"],
+    ["kickstart", "-k", f"system/{_BRIDGE}"],
+    ["stop", _BRIDGE],
+)
+
 
 def run(device: Device, args: list[str]) -> None:
     if args == ["list"]:
@@ -18,5 +25,8 @@ def run(device: Device, args: list[str]) -> None:
     elif args == ["print-disabled", "system"]:
         lines = "".join(f'\t\t"{label}" => disabled\n' for label in device.data["disabled"])
         print(f"\n\tdisabled services = {{\n{lines}\t}}")
+    elif args in _BRIDGE_RESTARTS:
+        with device:
+            device.data.pop("wedged", None)
     else:
         raise NotModelled("launchctl", *args)

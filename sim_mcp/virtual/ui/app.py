@@ -30,6 +30,8 @@ class App:
 
     info: ClassVar[Json] = {}
     first_screen = "main"
+    # Whether its content lies between its bars, and does not span the screen under them.
+    inset = False
 
     def __init__(self, device: Device, bundle_id: str, launch: Json) -> None:
         self.device = device

@@ -11,7 +11,7 @@ import json
 from .. import files
 from . import recording
 from .app import app_class
-from .home import Home
+from .home import SPRINGBOARD_PID, Home
 from .node import Node
 
 TYPE_CHECKING = False
@@ -48,6 +48,12 @@ class Display:
     @property
     def listening(self) -> bool:
         return not (self.recording or self.app.launch["frozen"] or self.app.in_transition)
+
+    @property
+    def pid(self) -> int:
+        """The process whose tree a read finds."""
+        alert = self.app.state["alert"]
+        return SPRINGBOARD_PID if alert and alert.get("system") else int(self.app.launch["pid"])
 
     def trouble(self, tree: str, *, counts: bool = True) -> str | None:
         """How this read of the flat or the typed tree goes wrong: empty, or no_translation."""

@@ -35,7 +35,7 @@ class Hand:
         self.path = path
         self.now = time.time()
         # Two real AXe processes are a second apart, so their taps never make a double tap.
-        self._source = path if path in ("broker", "idb") else f"{path} {self.now}"
+        self._source = path if path == "idb" else f"{path} {self.now}"
 
     def down(self, device: Device, point: Point) -> None:
         """A finger that is already down moves, and only where it comes up matters."""
@@ -135,7 +135,7 @@ class Hand:
 
     def _is_too_brief(self, touched: list[Node], since: float) -> bool:
         on_switch = bool(touched) and touched[0].subrole == "AXSwitch"
-        return on_switch and self.path == "idb" and self.now - since < SWITCH_HOLD_SECONDS
+        return on_switch and self.path != "wda" and self.now - since < SWITCH_HOLD_SECONDS
 
     def _is_second_tap(self, device: Device, point: Point) -> bool:
         last = device.data["last_tap"]

@@ -33,8 +33,9 @@ class Node:
     scroll: tuple[float, float] | None = None
     # It is laid out from right to left.
     mirrored = False
-    # What an alert hides from the flat tree.
+    # For an alert: what it hides from the flat tree, and whether it is the system's.
     behind: Sequence[Node] = ()
+    system = False
     # Takes a value that is set through accessibility.
     setter: Callable[[str], object] | None = None
 
@@ -100,7 +101,8 @@ class Node:
     def hit(self, point: Point) -> Node | None:
         """What the flat tree's hit test finds: what is really there, listed or not."""
         path = self.under(point)
-        return next((node for node in path if node.listed or node.type != "Group"), None)
+        found = (node for node in path if node.listed or node.type != "Group")
+        return next((node for node in found if not node.loose), None)
 
     def under(self, point: Point) -> list[Node]:
         """The frontmost node at a point, then its ancestors. Later siblings are in front."""

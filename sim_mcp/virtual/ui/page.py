@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import keyboard
+from . import keyboard, keys
 from .node import Node, ignore
 
 TYPE_CHECKING = False
@@ -31,6 +31,7 @@ class Page:
         self.pinned: list[Node] = []
         self._y: float = self.bar_height + 8
         self._footer: float = 34
+        self._bottom = height
         if self.state["behind"]:
             self.bar.append(
                 Node("Button", self.corner, "Back", id="BackButton", tap=lambda *_: app.pop())
@@ -117,6 +118,7 @@ class Page:
         """Like many real ones, it lists no buttons. The chosen name is `state["tab"]`."""
         self._footer = height = 53 if self.landscape else 83
         top, width = self.height - height, self.width / len(names)
+        self._bottom = top
 
         def tab(index: int, name: str) -> Node:
             node = Node("Button", (index * width, top, width, height), name, listed=False)
@@ -131,16 +133,17 @@ class Page:
 
     def finish(self) -> list[Node]:
         """The screen's elements, from back to front."""
-        keys = keyboard.view(self.app, self.width, self.height)
-        if keys:
-            self._footer = self.height - min(key.frame[1] for key in keys)
-        whole = (0, 0, self.width, self.height)
-        column = Node("Group", whole, children=self.column, swipe=self._swipe)
+        shown_keys = keys.view(self.app, self.width, self.height)
+        if shown_keys:
+            self._footer = self.height - min(key.frame[1] for key in shown_keys)
+        top, bottom = (self.bar_height, self._bottom) if self.app.inset else (0, self.height)
+        frame = (0, top, self.width, bottom - top)
+        column = Node("Group", frame, children=self.column, swipe=self._swipe)
         column.on["tap"] = lambda *_: self.app.focus(None)
         column.scroll = self.state["scroll"], self._furthest
         backdrop = Node("Group", (0, 0, self.width, self.bar_height), listed=False, style="bar")
         bar = [node.having(part="bar") for node in (backdrop, *self.bar)]
-        nodes = [column, *bar, *self.pinned, *keys]
+        nodes = [column, *bar, *self.pinned, *shown_keys]
         return [self._alert().having(behind=nodes)] if self.state["alert"] else nodes
 
     @property
@@ -157,6 +160,7 @@ class Page:
     def _alert(self) -> Node:
         """An alert is modal: nothing behind it is listed or can be touched."""
         alert = self.state["alert"]
+        is_system = bool(alert.get("system"))
         x, y = self.width / 2 - 160, self.height / 2 - 80
         children = [
             Node("StaticText", (x + 16, y + 20, 288, 22), alert["title"], style="title"),
@@ -166,9 +170,13 @@ class Page:
         step = 296 / len(buttons)
 
         def answer(label: str) -> Handler:
+            if is_system:
+                return lambda *_: keyboard.answer_paste_prompt(self.app, label)
             return lambda *_: self.app.answer(alert["title"], label)
 
         for index, label in enumerate(buttons):
             frame = (x + 16 + index * step, y + 96, step - 8, 48)
             children.append(Node("Button", frame, label, tap=answer(label)))
-        return Node("Sheet", (x, y, 320, 160), alert["title"], children=children, tap=ignore)
+        sheet = Node("Sheet", (x, y, 320, 160), alert["title"], children=children, tap=ignore)
+        is_loose = self.app.device.data.get("alerts") == "loose" and not is_system
+        return sheet.having(system=is_system, loose=is_loose)

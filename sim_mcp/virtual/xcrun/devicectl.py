@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
+
 from .. import files, phones
-from ..errors import Exit, NotModelled
+from ..errors import Exit, NoSuchDevice, NotModelled
 from ..phones import commands, listing
 
 TYPE_CHECKING = False
@@ -19,6 +21,8 @@ _FLAGS = ("--quiet", "--include-all-apps", "--terminate-existing", "--kill")
 def run(host: Host, args: list[str]) -> None:
     options, words = _parse(args)
     name = " ".join(words[:2] if words[:1] == ["list"] else words[:3])
+    if name == "device pasteboard copy":
+        return _copy_to_pasteboard(host, options, words[3:])
     if name != "list devices" and name not in commands.BY_NAME:
         raise NotModelled("devicectl", name)
     own = () if name == "list devices" else ("--device", *commands.BY_NAME[name][1])
@@ -41,6 +45,24 @@ def run(host: Host, args: list[str]) -> None:
         files.write(options["--json-output"], report)
         raise Exit(1, error.summary) from None
     files.write(options["--json-output"], {"info": info | {"outcome": "success"}, "result": result})
+    return None
+
+
+def _copy_to_pasteboard(host: Host, options: dict[str, str], words: list[str]) -> None:
+    """Stdin to a simulator's pasteboard, which only Xcode 27 can do."""
+    if words or options.keys() - {"--quiet"} != {"--device"}:
+        raise NotModelled("devicectl device pasteboard copy", *options, *words)
+    text = sys.stdin.buffer.read().decode(errors="replace")
+    try:
+        device = host.device(options["--device"])
+    except NoSuchDevice:
+        raise Exit(1, "ERROR: The specified device was not found.") from None
+    with device:
+        if device.data.get("devicectl_pasteboard") == "absent":
+            raise Exit(64, "Error: Unknown option '--device'\nUsage: devicectl device <subcommand>")
+        if device.state != "Booted":
+            raise NotModelled("devicectl device pasteboard copy, to a simulator that is not booted")
+        device.data["clipboard"] = text
 
 
 def _parse(args: list[str]) -> tuple[dict[str, str], list[str]]:
