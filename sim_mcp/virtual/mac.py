@@ -265,9 +265,14 @@ class VirtualMac:
         """Make AXe and the companion as slow as they are reported to be, times `factor`."""
         self.host.configure(latency=factor)
 
-    def set_transition(self, udid: str, seconds: float) -> None:
-        """A new screen or an alert arrives this late. Meanwhile the old one shows, and is deaf."""
-        self._set(udid, transition=seconds)
+    def set_transition(
+        self, udid: str, seconds: float, style: Literal["late", "slide"] = "late"
+    ) -> None:
+        """A new screen or an alert takes this long to arrive, and touches are lost meanwhile.
+
+        Until then the old screen shows; or with `slide` both do, moving.
+        """
+        self._set(udid, transition=seconds, transition_style=style)
 
     def set_keyboard(
         self,

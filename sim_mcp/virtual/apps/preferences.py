@@ -30,7 +30,8 @@ class Settings(App):
         if self.state["focus"]:
             page.bar.clear()
         # The real field has neither an id nor a label.
-        page.field("search", "Search", "AXSearchField", (33, y, page.width - 66, 38)).id = None
+        frame = (33, y, page.width - 66, 38)
+        page.field("search", "Search", "AXSearchField", frame, pinned=True).id = None
 
     def screen_general(self, page: Page) -> None:
         page.title("General")

@@ -1,7 +1,8 @@
-"""The sample app: a login form, a long list, and a screen of controls that are hard to drive."""
+"""The sample app: a login form, a long list, controls that are hard to drive, and `shapes`."""
 
 from __future__ import annotations
 
+from .. import plugins
 from ..ui.app import App
 from ..ui.node import Node, ignore
 
@@ -47,6 +48,25 @@ class Sample(App):
         elif screen in ("list", "controls"):
             self.show("welcome")
             self.push(screen)
+        elif shape := plugins.find("shapes", screen or ""):
+            self.show("welcome")
+            self.push(str(screen))
+            if hasattr(shape, "start"):
+                shape.start(self)
+
+    def fill(self, page: Page) -> None:
+        if hasattr(self, f"screen_{self.state['screen']}"):
+            super().fill(page)
+        else:
+            plugins.load("shapes", self.state["screen"]).fill(self, page)
+
+    def set_text(self, field: str, text: str) -> None:
+        super().set_text(field, text)
+        if edited := getattr(plugins.find("shapes", self.state["screen"]), "edited", None):
+            edited(self, field)
+
+    def shaken(self) -> None:
+        self.counter("shake")((0, 0), (0, 0))
 
     def submit(self) -> None:
         if self.state["focus"] == "email":
@@ -99,16 +119,16 @@ class Sample(App):
 
     def screen_controls(self, page: Page) -> None:
         page.title("Controls")
-        page.text(f"Last: {self.state['last']}", "status")
+        self.status(page)
         page.text(f"Tab: {self.state['tab']}", "tab")
         page.field("notes", "Notes")
         x, y, width, height = frame = page.slot(46)
         inner = (x + 1, y + 1, width - 2, height - 2)
-        save = Node("Button", inner, "Save", id="save", tap=self._counter("save"))
+        save = Node("Button", inner, "Save", id="save", tap=self.counter("save"))
         page.add(Node("Group", frame, "Save", id="save", children=[save]))
         page.slider("Volume", "volume")
-        page.button("Double tap me", "double-tap", double_tap=self._counter("double-tap"))
-        page.button("Hold me", "long-press", long_press=self._counter("long-press"))
+        page.button("Double tap me", "double-tap", double_tap=self.counter("double-tap"))
+        page.button("Hold me", "long-press", long_press=self.counter("long-press"))
         page.button("Do nothing", "inert", tap=ignore)
         page.button("Log an error", "log-error", tap=lambda *_: self.log("Sync failed", "error"))
         page.button("Crash", "crash", tap=lambda *_: self.crash("Fatal error: Index out of range"))
@@ -118,14 +138,23 @@ class Sample(App):
         page.add(Node("Button", card, "Drag me", id="card", swipe=self._drag_card))
         page.tab_bar("Home", "Search", "Profile")
 
-    def _corner_button(self, page: Page) -> None:
-        if page.landscape:
-            menu = Node("Button", page.corner, "Menu", id="corner", tap=self._counter("corner"))
-            page.bar.append(menu)
-            if count := self.state["counts"].get("corner"):
-                menu.value = str(count)
+    # For its screens
 
-    def _counter(self, name: str) -> Handler:
+    def status(self, page: Page, *, in_bar: bool = False) -> None:
+        """A text that shows the last thing done."""
+        text = f"Last: {self.state['last']}"
+        if in_bar:
+            frame = (page.width - 156, page.corner[1] + 12, 150, 20)
+            page.bar.append(Node("StaticText", frame, text, id="status", style="caption"))
+        else:
+            page.text(text, "status")
+
+    def rows(self, label: str, id: str, count: int) -> list[tuple[str, str, Handler]]:
+        """Numbered rows for a pane, which count their taps."""
+        numbers = range(1, count + 1)
+        return [(f"{label} {n}", f"{id}-{n}", self.counter(f"{id}-{n}")) for n in numbers]
+
+    def counter(self, name: str) -> Handler:
         def count(*_: Point) -> None:
             counts = self.state["counts"]
             counts[name] = counts.get(name, 0) + 1
@@ -133,10 +162,17 @@ class Sample(App):
 
         return count
 
+    def _corner_button(self, page: Page) -> None:
+        if page.landscape:
+            menu = Node("Button", page.corner, "Menu", id="corner", tap=self.counter("corner"))
+            page.bar.append(menu)
+            if count := self.state["counts"].get("corner"):
+                menu.value = str(count)
+
     def _drag_card(self, start: Point, end: Point) -> None:
         across, down = self.state["card"]
         self.state["card"] = [across + end[0] - start[0], down + end[1] - start[1]]
-        self._counter("card")(start, end)
+        self.counter("card")(start, end)
 
     @property
     def _form_is_filled(self) -> bool:

@@ -74,7 +74,7 @@ class SampleApp(MacApp):
             widget.mouse = {name: partial(self._touch, on) for name, on in node.on.items()}
         if node.type == "TextField":
             self._make_field(widget, node)
-        elif node.type == "Slider":
+        elif node.type == "Slider" and not node.kind:
             widget.attributes |= {"AXValue": 10 * self.state[str(node.id)]}
             widget.attributes |= {"AXMinValue": 0, "AXMaxValue": 10}
             widget.setters["AXValue"] = lambda to: self.state.update({str(node.id): to / 10})

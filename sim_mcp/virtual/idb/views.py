@@ -120,9 +120,12 @@ class Builder:
             if len(path) == 1:
                 return View("UIView", self._root.frame)
         node = path[0]
-        if node.style == "bar" and node.part == "bar":
+        if node.type == "Group" and node.part == "bar":
             return self._navigation_bar([n for n in self._root.children if n.part == "bar"])
-        view = next(view for view in self._element(node).walk() if view.node is node)
+        outer = self._element(node)
+        view = next(view for view in outer.walk() if view.node is node)
+        # A switch at the end of a cell leaves the rest to the cell.
+        view = view if contains(view.frame, point) else outer
         if self._choices["hits"] == "deepest" and not node.children:
             inner = [each for each in view.walk() if contains(each.frame, point)]
             view = next((each for each in inner[::-1] if each.type in _TRAITS), view)

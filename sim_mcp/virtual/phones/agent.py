@@ -155,7 +155,7 @@ class Agent:
             if character == "\n":
                 app.react(lambda: keyboard.press(app, keyboard.RETURN, []))
             elif field := app.state["focus"]:
-                app.state["fields"][field] = app.state["fields"].get(field, "") + character
+                app.set_text(field, app.state["fields"].get(field, "") + character)
 
     @_route("POST /wda/pressButton")
     def _button(self, display: Display, given: Json) -> None:
@@ -199,7 +199,11 @@ class Agent:
     @_route("POST /element/value")
     def _value(self, display: Display, given: Json) -> None:
         text = "".join(given.get("value") or given["text"])
-        if given["element"]["type"] != "Slider":
+        if given["element"]["type"] == "PickerWheel":
+            wheel = next(n for n in display.root().walk() if n.id == given["element"]["name"])
+            assert wheel.setter
+            wheel.setter(text)
+        elif given["element"]["type"] != "Slider":
             display.app.focus(self._field(given))
             self._keys(display, {"value": [text]})
         elif 0 <= float(text) <= 1:

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 _TYPES = {"Group": "Other", "GenericElement": "Other", "Heading": "StaticText", "Sheet": "Alert"}
 _SUBROLES = {"AXSwitch": "Switch", "AXSecureTextField": "SecureTextField"}
-_SUBROLES |= {"AXSearchField": "SearchField"}
-_STYLES = {"row": "Cell", "icon": "Icon"}
+_SUBROLES |= {"AXSearchField": "SearchField", "AXTabButton": "Button"}
+_STYLES = {"row": "Cell", "icon": "Icon", "wheel": "PickerWheel"}
 _COMPARISON = re.compile(
     r"""\s*(type|name|label|value)\s+(==|CONTAINS|BEGINSWITH|ENDSWITH)\s+('[^']*'|"[^"]*")\s*"""
 )

@@ -6,6 +6,7 @@ import json
 import time
 
 from .. import files, plugins, processes
+from . import moves
 from .page import Page
 
 TYPE_CHECKING = False
@@ -133,19 +134,39 @@ class App:
             return
         seconds = self.device.data.get("transition")
         if seconds and any(before[key] != self.state[key] for key in ("screen", "alert")):
-            self.launch["leaving"] = {"state": before, "until": time.time() + seconds}
+            slides = self.device.data.get("transition_style") == "slide"
+            slides = slides and before["screen"] != self.state["screen"]
+            leaving = {"state": before, "until": time.time() + seconds}
+            self.launch["leaving"] = leaving | {"slides_for": seconds if slides else 0}
 
     @property
     def in_transition(self) -> bool:
         return bool(self.launch["leaving"]) and time.time() < self.launch["leaving"]["until"]
 
     def view(self, width: float, height: float) -> list[Node]:
-        if self.in_transition:
-            earlier = self.launch | {"state": self.launch["leaving"]["state"], "leaving": None}
-            return type(self)(self.device, self.bundle_id, earlier).view(width, height)
+        if not self.in_transition:
+            return self._page(width, height)
+        leaving = self.launch["leaving"]
+        earlier = self.launch | {"state": leaving["state"], "leaving": None}
+        old = type(self)(self.device, self.bundle_id, earlier).view(width, height)
+        if not leaving["slides_for"]:
+            return old
+        # The page in front crosses the screen, and the one behind it moves less far.
+        left = max(leaving["until"] - time.time(), 0) / leaving["slides_for"]
+        goes_back = len(self.state["behind"]) < len(leaving["state"]["behind"])
+        new = self._page(width, height)
+        back, front, uncovered = (new, old, 1 - left) if goes_back else (old, new, left)
+        moves.shift(back, -0.3 * width * (1 - uncovered))
+        moves.shift(front, width * uncovered)
+        return [*back, *front]
+
+    def _page(self, width: float, height: float) -> list[Node]:
         page = Page(self, width, height)
-        getattr(self, f"screen_{self.state['screen']}")(page)
+        self.fill(page)
         return page.finish()
+
+    def fill(self, page: Page) -> None:
+        getattr(self, f"screen_{self.state['screen']}")(page)
 
 
 def app_class(info: Json) -> type[App]:

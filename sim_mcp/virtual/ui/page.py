@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import keyboard, keys
+from . import keyboard, keys, moves
 from .node import Node, ignore
 
 TYPE_CHECKING = False
@@ -29,6 +29,10 @@ class Page:
         self.bar: list[Node] = []
         self.column: list[Node] = []
         self.pinned: list[Node] = []
+        # The column does not scroll, and nothing contains it.
+        self.fixed = False
+        self.mirrored = False
+        self._panes: list[Node] = []
         self._y: float = self.bar_height + 8
         self._footer: float = 34
         self._bottom = height
@@ -44,7 +48,7 @@ class Page:
 
     def slot(self, height: float, gap: float = 8, inset: float = 0) -> Frame:
         """The frame of the column's next element."""
-        x, y = self.margin + inset, self._y - self.state["scroll"]
+        x, y = self.margin + inset, self._y - (0 if self.fixed else self.state["scroll"])
         self._y += height + gap
         return x, y, self.width - 2 * x, height
 
@@ -63,10 +67,47 @@ class Page:
     def row(self, label: str, id: str, tap: Handler) -> Node:
         return self.add(Node("Button", self.slot(160 / 3, 0), label, id=id, style="row", tap=tap))
 
-    def field(
-        self, id: str, placeholder: str, subrole: str | None = None, frame: Frame | None = None
+    def pane(
+        self,
+        frame: Frame,
+        key: str,
+        rows: Sequence[tuple[str, str, Handler]],
+        row_height: float = 160 / 3,
+        footer: float = 0,
     ) -> Node:
-        """A field that is given a frame stays there instead of scrolling."""
+        """A list that scrolls by `state[key]` and clips its rows, each a label, an id and a tap."""
+        x, y, width, height = frame
+        offset, furthest = self.state[key], max(len(rows) * row_height + footer - height, 0)
+
+        def swipe(start: Point, end: Point) -> None:
+            self.state[key] = min(max(offset + start[1] - end[1], 0), furthest)
+
+        children = [
+            Node(
+                "Button",
+                (x, y - offset + index * row_height, width, row_height),
+                label,
+                id=id,
+                style="row",
+                tap=tap,
+            )
+            for index, (label, id, tap) in enumerate(rows)
+        ]
+        node = Node("Group", frame, style="pane", children=children, swipe=swipe)
+        self.fixed = True
+        self._panes.append(node.having(scroll=(offset, furthest)))
+        return node
+
+    def field(
+        self,
+        id: str,
+        placeholder: str,
+        subrole: str | None = None,
+        frame: Frame | None = None,
+        *,
+        pinned: bool = False,
+    ) -> Node:
+        """A field that is pinned lies in the toolbar, and does not scroll."""
         text = self.state["fields"].get(id, "")
         shown = "•" * len(text) if subrole == "AXSecureTextField" else text
         node = Node(
@@ -80,8 +121,8 @@ class Page:
         )
         node.setter = lambda value: self.app.set_text(id, value)
         node.traits = ["IsEditing"] if self.state["focus"] == id else []
-        node.part = "toolbar" if frame else None
-        (self.pinned if frame else self.column).append(node)
+        node.part = "toolbar" if pinned else None
+        (self.pinned if pinned else self.column).append(node)
         return node
 
     def switch(self, label: str, id: str) -> Node:
@@ -114,8 +155,8 @@ class Page:
         node = Node("Slider", frame, label, id=id, value=self.state[id], swipe=drag)
         return self.add(node.having(setter=take))
 
-    def tab_bar(self, *names: str) -> None:
-        """Like many real ones, it lists no buttons. The chosen name is `state["tab"]`."""
+    def tab_bar(self, *names: str, listed: bool = False) -> Node:
+        """Many real ones list no buttons in the flat tree. The chosen name is `state["tab"]`."""
         self._footer = height = 53 if self.landscape else 83
         top, width = self.height - height, self.width / len(names)
         self._bottom = top
@@ -124,12 +165,17 @@ class Page:
             node = Node("Button", (index * width, top, width, height), name, listed=False)
             node.style = "link" if name == self.state["tab"] else "caption"
             node.on["tap"] = lambda *_: self.state.update(tab=name)
-            return node.having(traits=["TabButton", *["Selected"] * (name == self.state["tab"])])
+            is_chosen = name == self.state["tab"]
+            if listed:
+                node.having(type="RadioButton", subrole="AXTabButton", value=int(is_chosen))
+                return node.having(frame=(index * width, top + 1, width, 48), listed=True)
+            return node.having(traits=["TabButton", "Selected"] if is_chosen else ["TabButton"])
 
         tabs = [tab(index, name) for index, name in enumerate(names)]
         frame = (0, top, self.width, height)
         bar = Node("Group", frame, "Tab Bar", style="bar", children=tabs)
         self.pinned.append(bar.having(kind="TabBar", part="cover"))
+        return bar
 
     def finish(self) -> list[Node]:
         """The screen's elements, from back to front."""
@@ -143,7 +189,10 @@ class Page:
         column.scroll = self.state["scroll"], self._furthest
         backdrop = Node("Group", (0, 0, self.width, self.bar_height), listed=False, style="bar")
         bar = [node.having(part="bar") for node in (backdrop, *self.bar)]
-        nodes = [column, *bar, *self.pinned, *shown_keys]
+        nodes = [*(self.column if self.fixed else [column]), *self._panes, *bar, *self.pinned]
+        if self.mirrored:
+            moves.mirror(nodes, self.width)
+        nodes += shown_keys
         return [self._alert().having(behind=nodes)] if self.state["alert"] else nodes
 
     @property

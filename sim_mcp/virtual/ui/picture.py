@@ -74,8 +74,17 @@ class _Canvas:
         _, y, _, height = node.frame
         if y < self.height and y + height > 0:
             self._element(node)
+        if node.style != "pane":
+            for child in node.children:
+                self.node(child)
+            return
+        # A pane clips its rows.
+        x, y, width, height = (round(side * self.scale) for side in node.frame)
+        before = self.image.copy()
         for child in node.children:
             self.node(child)
+        before.paste(self.image.crop((x, y, x + width, y + height)), (x, y))
+        self.image.paste(before)
 
     def _element(self, node: Node) -> None:
         x, y, width, height = frame = node.frame
@@ -104,6 +113,14 @@ class _Canvas:
                 self.box((x + 16, y + height - 1, width - 16, 0.5), _LINE)
                 self.text(left, node.label, anchor="lm")
                 self.text((x + width - 20, centre[1]), ">", _FAINT)
+            case "banner":
+                self.box(frame, _INK, 12)
+                self.text(centre, node.label, _WHITE)
+            case "spinner" | "progress":
+                self.box(frame, _FAINT, height / 2)
+            case "wheel" | "map":
+                self.box(frame, _WHITE)
+                self.text(centre, node.value, size=21)
             case "Button":
                 self.box(frame, _BLUE if node.enabled else _LINE, 12)
                 self.text(centre, node.label, _WHITE, 17 if width > 60 else 13)
@@ -118,12 +135,13 @@ class _Canvas:
                 self.text(left, node.value, _FAINT if node.style else _INK, anchor="lm")
             case "CheckBox":
                 on, start = node.value == "1", x + width - SWITCH_WIDTH
-                self.text((x, centre[1]), node.label, anchor="lm")
+                start, end = (x, x + width) if node.mirrored else (start, x)
+                self.text((end, centre[1]), node.label, anchor="rm" if node.mirrored else "lm")
                 self.box((start, y, SWITCH_WIDTH, height), _GREEN if on else _LINE, height / 2)
                 self.box((start + (24 if on else 2), y + 2, 36, height - 4), _WHITE, 12)
             case "Slider":
                 share = node.value if isinstance(node.value, int | float) else 0
-                knob = x + (width - 2 * KNOB_RADIUS) * share
+                knob = x + (width - 2 * KNOB_RADIUS) * (1 - share if node.mirrored else share)
                 self.box((x, centre[1] - 2, width, 4), _LINE, 2)
                 self.box((x, centre[1] - 2, knob - x, 4), _BLUE, 2)
                 self.box((knob, centre[1] - KNOB_RADIUS, 28, 28), _WHITE, KNOB_RADIUS)
