@@ -92,6 +92,8 @@ class Builder:
 
     def tree(self) -> View:
         root, whole = self._root, self._root.frame
+        if not whole[2]:
+            return View("Other", whole, traits=["None"])
         nodes = [node for node in root.children if node.typed]
         alert = next((node for node in nodes if node.type == "Sheet"), None)
         if alert and alert.system:
@@ -120,6 +122,8 @@ class Builder:
             if len(path) == 1:
                 return View("UIView", self._root.frame)
         node = path[0]
+        if self._choices["hits"] == "control" and node.type in ("StaticText", "Image"):
+            node = next((each for each in path if each.type in ("Button", "TextField")), node)
         if node.type == "Group" and node.part == "bar":
             return self._navigation_bar([n for n in self._root.children if n.part == "bar"])
         outer = self._element(node)

@@ -28,7 +28,8 @@ def tree(display: Display) -> Json:
         clock = _plain("StaticText", (0, 100, whole[2], 90), "9:41")
         return _plain("Application", whole, " ", [_plain("Window", whole, None, [clock])])
     root = display.root()
-    nodes = list(root.children)
+    # A phone has one keyboard, and so no key for the emoji one.
+    nodes = [node for node in root.children if node.id != "emoji"]
     keys = [node for node in nodes if node.part == "keyboard"]
     bar = next((n for n in nodes if n.style == "bar" and not n.listed), None)
     in_bar = [n for n in nodes if bar and n.listed and n.frame[1] + n.frame[3] <= bar.frame[3]]

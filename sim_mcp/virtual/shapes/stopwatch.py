@@ -23,7 +23,7 @@ def fill(app: Sample, page: Page) -> None:
     page.title("Stopwatch")
     page.fixed = True
     page.text(_clock(tenths), "elapsed")
-    page.text(f"{_clock(-tenths % 36000)} left")
+    page.text(f"{_clock((-tenths - 1) % 36000)} left")
     x, y, width, _ = page.slot(28)
     # The frame of a view that turns grows and shrinks.
     side = round(20 * (abs(math.sin(5 * seconds)) + abs(math.cos(5 * seconds))), 2)

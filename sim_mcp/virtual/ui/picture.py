@@ -104,7 +104,8 @@ class _Canvas:
                 self.text((centre[0], y + 80), node.label, _WHITE, 12)
             case "key":
                 self.box((x + 3, y + 5, width - 6, height - 10), _WHITE, 6)
-                self.text(centre, node.label, size=14 if node.id else 21)
+                word = (node.label or "").partition(" ")[0][: int(width / 7)]
+                self.text(centre, word, size=14 if len(word) > 1 else 21)
             case "back":
                 self.box(frame, _WHITE, height / 2)
                 self.text(centre, "<", size=26)

@@ -45,6 +45,9 @@ def root(tree: Any, size: Point) -> Node:
         label = next((raw.get("label") for raw in tree["elements"]), None)
         return Node("Application", (0, 0, *size), label, children=leaves)
     application = _node(tree[0] if isinstance(tree, list) else tree)
+    if application.children and not application.frame[2]:
+        # Some recordings were trimmed, and lost the root's frame.
+        application.frame = (0, 0, *size)
     application.children = _stacked([*application.children], application.frame)
     return application
 
