@@ -1,54 +1,61 @@
-"""A simulator's screen, through AXe. It is given points: its selectors would tap anything."""
+"""A simulator's screen, through AXe's command line, one process for each read or input.
+
+It is given points: its selectors would tap anything.
+"""
 
 import re
 import tempfile
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import trio
 
-from sim_mcp.drivers.axe_broker import Primitive, glide, pause, touch
 from sim_mcp.drivers.axe_tree import parse_element, parse_tree
-from sim_mcp.drivers.programs import AXE
-from sim_mcp.drivers.runner import Completed, Runner
-from sim_mcp.drivers.screen import Ability, ScreenDriver
-from sim_mcp.drivers.simctl import Simctl
+from sim_mcp.drivers.programs import AXE, IDB
+from sim_mcp.drivers.runner import Completed
+from sim_mcp.drivers.screen import Ability
+from sim_mcp.drivers.simulator_screen import SimulatorScreen
 from sim_mcp.model.errors import Failure
+from sim_mcp.model.screen import turning
 from sim_mcp.model.screen.element import Element, Tree
 from sim_mcp.model.screen.geometry import Point
 from sim_mcp.model.screen.keys import RETURN, SPACE, Chord
 
-FastPath = Callable[[Sequence[Primitive]], Awaitable[bool]]
-"""Sends touches without a process. False means that nothing was sent."""
-
+_GET_IDB = f"idb has them: {IDB.install}, and leave SIM_MCP_SCREEN_DRIVER at auto."
 _BUTTONS = ("home", "lock", "side-button", "siri", "apple-pay")
-_TAP_SECONDS = 0.02
-_BETWEEN_TAPS = 0.08
-_REST_SECONDS = 0.1
+_MOVES_AFTER_A_HOLD = 3
 _BAD_ARGUMENTS = 64
 _NOT_READY = ("No translation object", "is not ready for input", "Unable to determine")
 _NOT_BOOTED = ("is not booted", "No simulator with UDID")
 _NOTHING_SENT = ("accessibility element", "No keycode found")
 
 
-class AxeScreen(ScreenDriver):
-    subject = "A simulator"
-    abilities = frozenset(Ability) - {Ability.PRESS, Ability.ATTRIBUTES, Ability.PREDICATES}
-    may_be_upside_down = True
-    settable = frozenset({"slider"})
-    untypable = re.compile(r"[^ -~\n]+")
-
-    def __init__(self, runner: Runner, udid: str, fast_path: FastPath, usual_scale: int) -> None:
-        self._runner = runner
-        self._udid = udid
-        self._fast_path = fast_path
-        self.usual_scale = usual_scale
+class AxeScreen(SimulatorScreen):
+    subject = "A simulator driven by AXe"
+    abilities = SimulatorScreen.abilities - {Ability.PINCH, Ability.SHAKE}
+    instead = dict.fromkeys((Ability.PINCH, Ability.SHAKE), _GET_IDB)
+    lifts_when_cut_off = False
 
     async def read(self) -> Tree:
-        return parse_tree((await self._run("describe-ui")).stdout)
+        tree = parse_tree((await self._run("describe-ui")).stdout)
+        self._bounds = tree.root.frame
+        return tree
 
     async def hit_test(self, point: Point) -> Element | None:
+        """AXe turns a touch to fit a rotated screen, but may not turn the point of a hit test."""
+        bounds = self._bounds
+        if not bounds or (self._is_iphone and bounds.width < bounds.height):
+            return await self._hit(point)
+        there = []
+        for turns in turning.possible_turns(bounds):
+            hit = await self._hit(turning.turned(point, turns, bounds))
+            if hit and turning.is_proof(hit.frame, point, turns, bounds):
+                return hit
+            there += [(hit.frame.area, hit)] if hit and hit.frame and hit.frame.holds(point) else []
+        return min(there, key=lambda pair: pair[0])[1] if there else None
+
+    async def _hit(self, point: Point) -> Element | None:
         try:
             done = await self._run("describe-ui", "--point", f"{point.x:.1f},{point.y:.1f}")
         except Failure as failure:
@@ -71,50 +78,30 @@ class AxeScreen(ScreenDriver):
                 raise Failure("axe_failed", "AXe saved no screenshot. Try again.") from error
 
     async def tap(self, point: Point, count: int = 1, hold: float = 0) -> None:
-        one = [touch(point, down=True), pause(hold or _TAP_SECONDS), touch(point, down=False)]
-        if await self._fast_path([*one, *[pause(_BETWEEN_TAPS), *one] * (count - 1)]):
-            return
+        if count > 1:
+            # AXe reads the whole tree before each tap, even within a batch.
+            raise self.unsupported("double taps", _GET_IDB)
         if hold:
             await self._run("touch", *_at(point), "--down", "--up", "--delay", f"{hold:g}")
-        elif count == 1:
+        else:
             # A switch ignores the default style.
             await self._run("tap", *_at(point), "--tap-style", "physical")
-        else:
-            # Two processes would be too far apart to make a double tap.
-            await self._run("batch", *["--step", " ".join(["tap", *_at(point)])] * count)
 
     async def swipe(self, start: Point, end: Point, seconds: float) -> None:
-        moves = [touch(start, down=True), *glide(start, end, seconds), touch(end, down=False)]
-        if not await self._fast_path(moves):
-            await self._run("swipe", *_between(start, end), *_duration(seconds))
+        await self._run("swipe", *_between(start, end), *_duration(seconds))
 
     async def drag(self, start: Point, end: Point, seconds: float, hold: float = 0) -> None:
-        moves = [touch(start, down=True), *[pause(hold)] * bool(hold), *glide(start, end, seconds)]
-        if await self._fast_path([*moves, pause(_REST_SECONDS), touch(end, down=False)]):
-            return
         if not hold:
             await self._run("drag", *_between(start, end), *_duration(seconds))
             return
-        steps = []
-        for move in (*moves[:2], *glide(start, end, 0.2), touch(end, down=False)):
-            if move["kind"] == "delay":
-                steps += ["--step", f"sleep {move['duration']:.3f}"]
-            else:
-                place = " ".join(_at(Point(move["x"], move["y"])))
-                steps += ["--step", f"touch {place} --{move['kind']}"]
-        await self._run("batch", *steps)
+        # Each step takes as long as a read, so a few are slow enough.
+        path = start.steps_to(end, _MOVES_AFTER_A_HOLD)
+        down, *moves = (" ".join(["touch", *_at(point), "--down"]) for point in (start, *path))
+        steps = down, f"sleep {hold:g}", *moves, " ".join(["touch", *_at(end), "--up"])
+        await self._run("batch", *(word for step in steps for word in ("--step", step)))
 
     async def finger(self, point: Point, *, down: bool) -> None:
-        if not await self._fast_path([touch(point, down=down)]):
-            await self._run("touch", *_at(point), "--down" if down else "--up")
-
-    async def set_value(self, element: Element, value: str) -> None:
-        if not (element.id or element.label):
-            what = "setting a slider that has no id or label"
-            raise self.unsupported(what, "Drag its knob with ui_touch.")
-        # The = form keeps text that starts with a dash from being read as a flag.
-        which = f"--id={element.id}" if element.id else f"--label={element.label}"
-        await self._run("slider", which, "--element-type", "Slider", "--value", value)
+        await self._run("touch", *_at(point), "--down" if down else "--up")
 
     async def type_text(self, text: str) -> None:
         # AXe drops blank lines at the start of its input, and one line feed at its end.
@@ -140,12 +127,6 @@ class AxeScreen(ScreenDriver):
             raise self.unsupported(f"the {name} button", f"It has: {', '.join(_BUTTONS)}.")
         await self._run("button", name, *_duration(hold))
 
-    async def read_clipboard(self) -> str:
-        return (await Simctl(self._runner).run("pbpaste", self._udid)).text
-
-    async def write_clipboard(self, text: str) -> None:
-        await Simctl(self._runner).run("pbcopy", self._udid, stdin=text.encode())
-
     async def _run(self, command: str, *args: str, stdin: bytes = b"") -> Completed:
         done = await self._runner.run(AXE, command, *args, "--udid", self._udid, stdin=stdin)
         if done.status != 0:
@@ -159,8 +140,8 @@ def _failure(command: str, done: Completed) -> Failure:
 
     code = "screen_not_ready" if says(_NOT_READY) else "axe_failed"
     code = "not_booted" if says(_NOT_BOOTED) else code
-    # A batch may have got some way, and a slider is read again after it is moved.
-    at_once = command not in ("batch", "slider") and (code != "axe_failed" or says(_NOTHING_SENT))
+    # A batch may have got some way.
+    at_once = command != "batch" and (code != "axe_failed" or says(_NOTHING_SENT))
     outcome = "refused" if at_once or done.status == _BAD_ARGUMENTS else "unknown"
     return Failure(code, f"`axe {command}` failed: {done.complaint}", outcome=outcome)
 

@@ -47,8 +47,9 @@ class DeviceSettings:
         advice = "Pass photos, videos or vCard files."
         await self._simctl.run("addmedia", self._udid, *map(str, paths), advice=advice)
 
-    async def set_clipboard(self, text: str) -> None:
-        await self._simctl.run("pbcopy", self._udid, stdin=text.encode())
+    async def end_automation_mode(self) -> None:
+        setting = "com.apple.Accessibility", "AutomationEnabled", "-bool", "false"
+        await self._simctl.run("spawn", self._udid, "defaults", "write", *setting)
 
     async def push(self, bundle_id: str, payload: bytes) -> None:
         # For an app that is not there, `push` reports success.

@@ -23,6 +23,7 @@ class Program(Struct, frozen=True):
 
 XCRUN = Program("xcrun", "install Xcode, then run: sudo xcode-select -s /Applications/Xcode.app")
 AXE = Program("axe", "run: brew install cameroncooke/axe/axe", "AXE_BIN")
+IDB = Program("idb_companion", "run: brew install facebook/fb/idb", "IDB_COMPANION_BIN")
 SIMSLIM = Program("simslim", "run: brew install mobai-app/tap/simslim", "SIMSLIM_BIN")
 SERVE_SIM = Program("serve-sim", "run: npm install -g serve-sim", "SERVE_SIM_BIN")
 LLDB_DAP = Program("lldb-dap", "install Xcode 16 or later, which has it", "LLDB_DAP_BIN")

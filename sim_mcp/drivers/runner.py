@@ -7,7 +7,7 @@ rest of its process group killed by then.
 
 import signal
 import subprocess
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext, suppress
 
 import trio
@@ -135,11 +135,18 @@ class Runner:
         program: Program,
         *args: str,
         env: Mapping[str, str] | None = None,
+        inherit: Collection[str] | None = None,
         stop: Stop = TERMINATE,
     ) -> AsyncIterator[trio.Process]:
-        """Keep a program running, with all three pipes, for as long as the block lasts."""
+        """Keep a program running, with all three pipes, for as long as the block lasts.
+
+        With `inherit`, it gets only those of the daemon's variables.
+        """
+        inherited = {k: v for k, v in self._environment.items() if inherit is None or k in inherit}
         with self.journal.starting() as tag:
-            process = await self._spawn([self.find(program), *args], env or {}, tag)
+            process = await self._spawn(
+                [self.find(program), *args], {**inherited, **(env or {})}, tag
+            )
             self.journal.spawned(process.pid, stop.signal, stop.grace)
         try:
             with self._observer(process.pid, program.name):
@@ -160,7 +167,7 @@ class Runner:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                env={**self._environment, **env},
+                env=env,
                 pass_fds=tag,
                 start_new_session=True,
             )

@@ -25,6 +25,8 @@ class Ability(Enum):
 
     TOUCH = "touches at points", "Use ui_tap on an element, or ui_set_value."
     FINGER = "a finger that stays down", 'Use ui_touch with action "hold" or "drag".'
+    PINCH = "pinches", "Use the app's own zoom controls."
+    SHAKE = "shaking", "Use the app's own menu."
     PRESS = "an element's own actions", "Leave out `action`; `duration` gives a long press."
     TYPE = "typing at the focus", "Name the field in ui_type, or use ui_set_value."
     KEYS = "single keys", "Use ui_type, or ui_tap on a button."
@@ -50,7 +52,16 @@ class ScreenDriver(ABC):
     pastes_by_itself = False
     """If so, `type_text` chooses between keys and a paste, and `type_by` is told which."""
     reads_are_cheap = False
-    """If so, the screen is read after an action until two readings agree."""
+    """If so, each touch of an element is checked by a hit test where there is one, and the screen
+    is read after an action until two readings agree."""
+    settle_seconds = 0.0
+    """How far apart those two readings begin."""
+    tells_the_focus = False
+    """If so, typing waits until the field that was tapped has it."""
+    lifts_when_cut_off = True
+    """Whether a gesture whose sender dies ends with the finger lifted."""
+    has_given_way = False
+    """It has found that it cannot serve, and its kind now has another driver."""
     usual_scale = 1
     """Pixels to a point, for a picture of a screen whose tree cannot be read."""
     may_be_upside_down = False
@@ -79,6 +90,10 @@ class ScreenDriver(ABC):
     async def capture(self) -> bytes:
         """A PNG of what the tree's root covers, at any scale."""
 
+    async def recover(self) -> bool:
+        """Do something about a screen that stays unreadable. Returns whether to read again."""
+        return False
+
     async def tap(self, point: Point, count: int = 1, hold: float = 0) -> None:
         raise self.lacks(Ability.TOUCH)
 
@@ -97,6 +112,13 @@ class ScreenDriver(ABC):
     async def finger(self, point: Point, *, down: bool) -> None:
         """A finger that is down already moves."""
         raise self.lacks(Ability.FINGER)
+
+    async def pinch(self, centre: Point, radius: float, scale: float, seconds: float) -> None:
+        """Two fingers, side by side, go from `radius` off the centre to `scale` times that."""
+        raise self.lacks(Ability.PINCH)
+
+    async def shake(self) -> None:
+        raise self.lacks(Ability.SHAKE)
 
     async def press(self, element: Element, action: str | None = None) -> None:
         """Activate an element wherever it lies. With this, plain taps on elements use no point."""
@@ -125,6 +147,7 @@ class ScreenDriver(ABC):
         raise self.lacks(Ability.CLIPBOARD)
 
     async def write_clipboard(self, text: str) -> None:
+        """Raises unless the clipboard then holds the text."""
         raise self.lacks(Ability.CLIPBOARD)
 
     async def hit_test(self, point: Point) -> Element | None:

@@ -1,4 +1,4 @@
-"""Moving pictures of a simulator: live frames from AXe, and recordings from simctl."""
+"""Moving pictures of a simulator: live frames from idb or AXe, and recordings from simctl."""
 
 import struct
 from collections.abc import Callable
@@ -8,12 +8,15 @@ from typing import BinaryIO
 
 import trio
 
+from sim_mcp.drivers.idb import messages as m
+from sim_mcp.drivers.idb.client import Client
 from sim_mcp.drivers.programs import AXE, XCRUN, Program
 from sim_mcp.drivers.runner import INTERRUPT, Runner, Stop, keep_tail
 from sim_mcp.model.errors import Failure
 
 # At AXe's default quality and scale the frames would be PNG.
-STREAM_FLAGS = ("--format", "raw", "--fps", "10", "--quality", "70", "--scale", "0.5")
+FPS, QUALITY, SCALE = 10, 0.7, 0.5
+STREAM_FLAGS = f"--format raw --fps {FPS} --quality {QUALITY * 100:.0f} --scale {SCALE}".split()
 MAX_FRAME = 16 * 2**20
 SILENCE_SECONDS = 20
 
@@ -24,8 +27,24 @@ _SHELL = Program("/bin/sh", "repair this Mac")
 _WITH_OUTPUT_TO_FILE = 'exec "$@" >"$0" 2>&1'
 
 
-async def stream_frames(runner: Runner, udid: str, on_frame: Callable[[bytes], None]) -> Failure:
+async def idb_frames(client: Client, on_frame: Callable[[bytes], None]) -> Failure:
     """Pass on each JPEG for as long as they come, then return why they stopped."""
+    try:
+        await client.stream_frames(m.VideoStart(FPS, m.MJPEG, QUALITY, SCALE), on_frame)
+    except Failure as failure:
+        if failure.code != "idb_failed":
+            return failure
+    # The stream needs a hardware encoder, which a Mac in a virtual machine lacks.
+    try:
+        while True:
+            on_frame(await client.screenshot(m.ScreenshotRequest(m.JPEG, QUALITY, SCALE)))
+            await trio.sleep(2 / FPS)
+    except Failure as failure:
+        return failure
+
+
+async def axe_frames(runner: Runner, udid: str, on_frame: Callable[[bytes], None]) -> Failure:
+    """As `idb_frames`."""
     stderr, pending = bytearray(), bytearray()
     async with (
         runner.open(AXE, "stream-video", "--udid", udid, *STREAM_FLAGS) as process,

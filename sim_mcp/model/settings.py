@@ -9,7 +9,7 @@ import re
 import shlex
 import tomllib
 from collections.abc import Mapping
-from typing import Annotated, Any, get_args, get_origin
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import msgspec
 from msgspec import Meta, Struct
@@ -21,6 +21,7 @@ WEEK_MS = 7 * 24 * 3600 * 1000
 Milliseconds = Annotated[int, Meta(ge=1, le=WEEK_MS)]
 Port = Annotated[int, Meta(ge=0, le=65535)]
 Url = Annotated[str, Meta(pattern=r"\Ahttps?://[^\s/?#@]+(/[^\s?#]*)?\Z")]
+ScreenDriverChoice = Literal["auto", "idb", "axe"]
 
 _SWITCH = {"on": True, "yes": True, "true": True, "off": False, "no": False, "false": False}
 
@@ -40,6 +41,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     sweep_ms: Milliseconds = 60_000
     exec_timeout_ms: Milliseconds = 60_000
     boot_timeout_ms: Milliseconds = 600_000
+    screen_driver: ScreenDriverChoice = "auto"
     screenshot_dir: str | None = None
     artefact_days: Annotated[float, Meta(gt=0)] = 7
     artefact_mb: Annotated[int, Meta(ge=1)] = 2048
@@ -54,6 +56,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     device_timeout_ms: Milliseconds = 120_000
     device_wda_timeout_ms: Milliseconds = 30_000
     device_runner_idle_ms: Milliseconds = 300_000
+    idb_companion_bin: str | None = None
     axe_bin: str | None = None
     simslim_bin: str | None = None
     serve_sim_bin: str | None = None
@@ -123,7 +126,7 @@ def _convert(key: str, value: Any, source: str) -> Any:
     if isinstance(value, str):
         if kind is bool:
             value = _SWITCH.get(value.lower(), value)
-        elif kind is SlimPolicy:
+        elif get_origin(kind) is Literal:
             value = value.lower()
         elif key == "device_launch_args":
             value = _words(value, source)
@@ -134,7 +137,7 @@ def _convert(key: str, value: Any, source: str) -> Any:
     try:
         return msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError as error:
-        choices = {bool: ("on", "off"), SlimPolicy: get_args(SlimPolicy)}.get(kind)
+        choices = ("on", "off") if kind is bool else get_origin(kind) is Literal and get_args(kind)
         advice = f"Use one of: {', '.join(choices)}" if choices else error
         shown = "not text" if key == "token" else repr(value)
         raise _bad(f"{source} is {shown}. {advice}.") from error

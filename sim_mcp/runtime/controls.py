@@ -5,13 +5,16 @@ from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 
 from sim_mcp.drivers.device_settings import DeviceSettings
+from sim_mcp.drivers.pasteboard import Pasteboard
 from sim_mcp.drivers.programs import SERVE_SIM
-from sim_mcp.drivers.serve_sim import Command, ServeSim, debug_switch, rotation
+from sim_mcp.drivers.serve_sim import MEMORY_WARNING, Command, ServeSim, debug_switch, rotation
 from sim_mcp.model.errors import Failure
 from sim_mcp.runtime import traces
 from sim_mcp.runtime.daemon import Daemon
-from sim_mcp.runtime.screen import clipboard
+from sim_mcp.runtime.screen import clipboard, companion
+from sim_mcp.runtime.screen.driver_choice import choose_driver, prepare_choice
 from sim_mcp.runtime.visits import Visit
+from sim_mcp.runtime.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +28,7 @@ CLIPBOARD = "clipboard"
 DEBUG_OPTION = "Core Animation option "
 
 _UI_OPTIONS = {APPEARANCE: "appearance", TEXT_SIZE: "content_size"}
-_OUTLAST_SHUTDOWN = (APPEARANCE, TEXT_SIZE, LOCATION, STATUS_BAR)
+_OUTLAST_SHUTDOWN = (APPEARANCE, TEXT_SIZE, LOCATION, STATUS_BAR, companion.AUTOMATION)
 
 
 def serve_sim(daemon: Daemon) -> ServeSim:
@@ -68,10 +71,32 @@ async def set_status_bar(visit: Visit, overrides: Mapping[str, str]) -> None:
         )
 
 
+def _idb_serves(daemon: Daemon, space: Workspace | None) -> bool:
+    choice = companion.serving(daemon, space.route) if space else choose_driver(daemon)
+    return choice.name == "idb"
+
+
 async def rotate(visit: Visit, orientation: str) -> None:
-    # Nothing reads the orientation back, and a simulator boots upright.
-    async with visit.changing(ORIENTATION, "portrait", orientation):
-        await serve_sim(visit.daemon).send(visit.udid, rotation(orientation))
+    daemon, udid = visit.daemon, visit.udid
+    await prepare_choice(daemon)
+    if not _idb_serves(daemon, visit.space):
+        # Nothing else reads the orientation back, and a simulator boots upright.
+        async with visit.changing(ORIENTATION, "portrait", orientation):
+            await serve_sim(daemon).send(udid, rotation(orientation))
+        return
+    async with companion.client_for(daemon, udid, visit.space) as client:
+        former = daemon.ledger.traces(udid).changed.get(ORIENTATION) or await client.orientation()
+        async with visit.changing(ORIENTATION, former or "portrait", orientation):
+            await client.rotate(orientation)
+
+
+async def warn_of_memory(visit: Visit) -> None:
+    await prepare_choice(visit.daemon)
+    if not _idb_serves(visit.daemon, visit.space):
+        await serve_sim(visit.daemon).send(visit.udid, MEMORY_WARNING)
+        return
+    async with companion.client_for(visit.daemon, visit.udid, visit.space) as client:
+        await client.warn_of_memory()
 
 
 async def set_debug_option(visit: Visit, option: str, enabled: bool) -> None:
@@ -85,7 +110,7 @@ async def undo(daemon: Daemon, udid: str) -> None:
     changed = daemon.ledger.traces(udid).changed
     commands: dict[str, Command] = {}
     for setting, former in changed.items():
-        if setting == ORIENTATION:
+        if setting == ORIENTATION and not _idb_serves(daemon, None):
             commands[setting] = rotation(former)
         elif setting.startswith(DEBUG_OPTION):
             commands[setting] = debug_switch(setting.removeprefix(DEBUG_OPTION), former)
@@ -114,9 +139,23 @@ async def _restore(daemon: Daemon, udid: str, setting: str, former: str) -> None
         await device.clear_status_bar()
     elif setting == CLIPBOARD:
         async with daemon.kept(clipboard.Clipboards).lock:
-            await device.set_clipboard(former)
+            await Pasteboard(daemon.runner, udid).write(former)
+    elif setting == companion.AUTOMATION:
+        await device.end_automation_mode()
+    elif setting == ORIENTATION:
+        await _turn_back(daemon, udid, former)
     else:
         raise Failure("unsupported", "Another version of sim-mcp changed it.")
+
+
+async def _turn_back(daemon: Daemon, udid: str, orientation: str) -> None:
+    try:
+        async with companion.client_for(daemon, udid, None) as client:
+            await client.rotate(orientation)
+    except Failure as failure:
+        if failure.code == "not_booted" or not daemon.runner.has(SERVE_SIM):
+            raise
+        await serve_sim(daemon).send(udid, rotation(orientation))
 
 
 async def _attempt(

@@ -11,10 +11,12 @@ from sim_mcp.model.pool.events import WorkDone
 from sim_mcp.model.pool.features import categories_to_keep, lacking, needs
 from sim_mcp.model.pool.records import Device, Slimness, SlimOrder, Ticket, Wanted, Work
 from sim_mcp.model.pool.saved import Traces
-from sim_mcp.runtime import apps, camera, controls, glass, stream, traces
+from sim_mcp.runtime import apps, camera, controls, stream, traces
 from sim_mcp.runtime.daemon import Daemon
 from sim_mcp.runtime.kinds.source import Keeper
 from sim_mcp.runtime.lease import LeaseActor
+from sim_mcp.runtime.screen import companion, finger
+from sim_mcp.runtime.screen.driver_choice import prepare_choice
 from sim_mcp.runtime.visits import Errands
 from sim_mcp.runtime.workspace import Helpers
 
@@ -26,6 +28,8 @@ PROBE_SECONDS = 20
 class SimulatorLease(LeaseActor):
     async def start(self) -> None:
         await super().start()
+        companion.warm_up(self._workspace)
+        finger.resume(self._workspace)
         stream.resume(self._workspace)
         apps.resume(self._workspace)
 
@@ -110,12 +114,10 @@ class SimulatorKeeper(Keeper):
         daemon, udid = self._daemon, self._udid
         await camera.undo(daemon, udid)
         if self._device.running:
-            await glass.clear(daemon, udid)
             for bundle_id in daemon.ledger.traces(udid).injected:
                 await daemon.simctl.terminate(udid, bundle_id)
             await controls.undo(daemon, udid)
         else:
-            glass.forget(daemon, udid)
             controls.forget_what_shutdown_undid(daemon, udid)
         traces.note(daemon, udid, injected=(), helpers={})
 
@@ -124,6 +126,7 @@ class SimulatorKeeper(Keeper):
             return done
         # The drain could not undo a device that was off, and a camera may have started since.
         await self._clear_traces()
+        await prepare_choice(self._daemon)
         warnings = await self._stop_others_apps(lease.ticket)
         slimness, wanted = None, needs(lease.ticket, self._device)
         if wanted.requires and self._can_be_slim:

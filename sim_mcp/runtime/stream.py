@@ -13,13 +13,15 @@ from functools import partial
 import trio
 
 from actors import Reply, Request, answers
+from sim_mcp.drivers import screen_capture
 from sim_mcp.drivers.programs import AXE
-from sim_mcp.drivers.screen_capture import stream_frames
 from sim_mcp.model.errors import Failure
 from sim_mcp.model.pool.records import Lease
 from sim_mcp.runtime import traces
 from sim_mcp.runtime.base import DaemonActor, ask
 from sim_mcp.runtime.daemon import Daemon
+from sim_mcp.runtime.screen import companion
+from sim_mcp.runtime.screen.driver_choice import choose_driver
 from sim_mcp.runtime.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -86,9 +88,17 @@ class Stream(DaemonActor):
 
     def _capture(self) -> None:
         self._trouble = None
-        work = partial(stream_frames, self._space.daemon.runner, self._space.udid, self._publish)
         ended = partial(self._capture_ended, trio.current_time())
-        self.job("capture", work, done=ended, failed=ended)
+        self.job("capture", self._follow, done=ended, failed=ended)
+
+    async def _follow(self) -> Failure:
+        space = self._space
+        if companion.serving(space.daemon, space.route).name == "idb":
+            session = companion.session_of(space)
+            failure = await screen_capture.idb_frames(session.client, self._publish)
+            if self._broadcast.frame or not space.daemon.runner.has(AXE):
+                return failure
+        return await screen_capture.axe_frames(space.daemon.runner, space.udid, self._publish)
 
     def _publish(self, frame: bytes) -> None:
         self.show("live")
@@ -128,7 +138,10 @@ def find(daemon: Daemon, key: str) -> Broadcast | None:
 
 def order(daemon: Daemon, udid: str) -> None:
     """Give the device's lease a stream, which `resume` then starts."""
-    daemon.runner.find(AXE)
+    if (choice := choose_driver(daemon)).name is None:
+        raise Failure("missing_program", choice.reason, outcome="refused")
+    if choice.name == "axe":
+        daemon.runner.find(AXE)
     traces.note_helper(daemon, udid, NAME, _key(daemon, udid) or secrets.token_hex(16))
 
 

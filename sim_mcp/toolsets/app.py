@@ -16,8 +16,11 @@ from sim_mcp.model.errors import Failure
 from sim_mcp.runtime import apps
 from sim_mcp.runtime.daemon import Daemon
 from sim_mcp.runtime.injections import Injections
+from sim_mcp.runtime.screen import arrival
+from sim_mcp.runtime.screen.memory import latest_screen
 from sim_mcp.runtime.workspace import Workspace
 from sim_mcp.toolsets.kit import (
+    Answer,
     BundleId,
     Effect,
     Fields,
@@ -107,17 +110,18 @@ async def app_list(daemon: Daemon, args: AppList) -> Fields:
 
 
 class AppLaunch(Leased):
-    """Launch an app, restarting it if it runs. From then on, replies to actions carry its crashes
-    and logged errors."""
+    """Launch an app, restarting it if it runs, and list its screen. From then on, replies to
+    actions carry its crashes and logged errors."""
 
     bundle_id: BundleId
     args: Annotated[tuple[Word, ...], Meta(max_length=200)] | None = None
     env: Annotated[dict[str, Word], Meta(max_length=200)] = {}  # noqa: RUF012
     restart: bool = True
+    observe: bool = True
 
 
 @toolset.tool(Effect.CHANGES, core=True)
-async def app_launch(daemon: Daemon, args: AppLaunch) -> Fields:
+async def app_launch(daemon: Daemon, args: AppLaunch) -> Answer:
     if not args.restart:
         message = "On a simulator a launch always restarts the app. Leave out `restart`."
         raise Failure("unsupported", message, outcome="refused")
@@ -131,7 +135,8 @@ async def app_launch(daemon: Daemon, args: AppLaunch) -> Fields:
         return {"bundle_id": args.bundle_id, "pid": pid, "libraries": libraries or None}
 
     action = Action("app_launch", args.bundle_id)
-    return await perform(daemon, args.lease_id, action, partial(_witnessed, launch), is_input=True)
+    work = partial(_witnessed, launch, action, args.observe)
+    return await perform(daemon, args.lease_id, action, work, is_input=True)
 
 
 def word_text(argument: str, word: Word) -> str:
@@ -148,14 +153,23 @@ def variable_name(name: str) -> str:
     return name.removeprefix("SIMCTL_CHILD_")
 
 
-async def _witnessed(work: Callable[[Workspace], Awaitable[Fields]], space: Workspace) -> Fields:
-    """Do what may kill an app, and add what came of it to the reply."""
+async def _witnessed(
+    work: Callable[[Workspace], Awaitable[Fields]], action: Action, observe: bool, space: Workspace
+) -> Answer:
+    """Do what may start or kill an app, and add what came of it to the reply."""
+    before = latest_screen(space.route)
     try:
         fields = await work(space)
     except Failure as failure:
         raise failure.with_details(**await space.witnesses.report()) from failure
     await apps.settle(space)
-    return fields | await space.witnesses.report()
+    if not observe:
+        return Answer(fields | await space.witnesses.report())
+    if pid := fields.get("pid"):
+        report = await arrival.show(space, action, arrival.shown_by(pid), arrival.LAUNCH_SECONDS)
+    else:
+        report = await arrival.show(space, action, arrival.other_than(before))
+    return Answer(fields | report.fields | await space.witnesses.report(), report.text)
 
 
 class AppTerminate(Leased):
@@ -179,9 +193,10 @@ async def app_terminate(daemon: Daemon, args: AppTerminate) -> Fields:
 
 
 class AppOpenUrl(Leased):
-    """Open a deep link or web address. iOS may ask for confirmation in an alert."""
+    """Open a deep link or web address, and list the screen. iOS may ask first, in an alert."""
 
     url: Annotated[str, Meta(pattern=r"\A[A-Za-z][A-Za-z0-9+.-]*:", max_length=65_536)]
+    observe: bool = True
 
     @property
     def summary(self) -> str:
@@ -190,12 +205,12 @@ class AppOpenUrl(Leased):
 
 
 @toolset.tool(Effect.DESTROYS, core=True)
-async def app_open_url(daemon: Daemon, args: AppOpenUrl) -> Fields:
+async def app_open_url(daemon: Daemon, args: AppOpenUrl) -> Answer:
     async def open_url(space: Workspace) -> Fields:
         space.witnesses.check()
         await apps.open_url(space, args.url)
         return {"url": args.url, "warnings": link_warnings(daemon, space.udid, args.url) or None}
 
     action = Action("app_open_url", args.summary)
-    work = partial(_witnessed, open_url)
+    work = partial(_witnessed, open_url, action, args.observe)
     return await perform(daemon, args.lease_id, action, work, is_input=True)

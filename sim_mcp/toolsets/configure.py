@@ -13,10 +13,10 @@ from sim_mcp.model.errors import Failure
 from sim_mcp.runtime import apps, controls
 from sim_mcp.runtime.daemon import Daemon
 from sim_mcp.runtime.visits import Visit
-from sim_mcp.toolsets.kit import BundleId, Effect, Fields, Name, Toolset, doc
+from sim_mcp.toolsets.kit import Answer, BundleId, Effect, Fields, Name, Toolset, doc
 from sim_mcp.toolsets.kit.arguments import invalid
 from sim_mcp.toolsets.slimming import feature_warnings
-from sim_mcp.toolsets.visiting import OnDevice, existing_file, on_device, plain_word
+from sim_mcp.toolsets.visiting import OnDevice, existing_file, on_device_with_screen, plain_word
 
 toolset = Toolset("sim")
 
@@ -58,10 +58,11 @@ class SimConfigure(OnDevice):
     ] = None
     bundle_id: BundleId | None = None
     media: Annotated[tuple[str, ...], Meta(max_length=100), doc("Files to add to Photos")] = ()
+    observe: bool = True
 
 
 @toolset.tool(Effect.DESTROYS)
-async def sim_configure(daemon: Daemon, args: SimConfigure) -> Fields:
+async def sim_configure(daemon: Daemon, args: SimConfigure) -> Answer:
     if not (steps := dict(_steps(args))):
         raise invalid("Pass appearance, text_size, location, status_bar, permissions or media.")
 
@@ -76,7 +77,8 @@ async def sim_configure(daemon: Daemon, args: SimConfigure) -> Fields:
             applied.append(name)
         return {"applied": applied, "warnings": list(_warnings(visit, args)) or None}
 
-    return await on_device(daemon, args, Action("sim_configure", ", ".join(steps)), configure)
+    action = Action("sim_configure", ", ".join(steps))
+    return await on_device_with_screen(daemon, args, action, configure, args.observe)
 
 
 def _steps(args: SimConfigure) -> Iterator[tuple[str, Step]]:

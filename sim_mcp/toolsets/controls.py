@@ -4,16 +4,18 @@ from typing import Annotated, Any
 
 import msgspec
 
-from sim_mcp.drivers.serve_sim import MEMORY_WARNING, DebugOption, Orientation
+from sim_mcp.drivers.serve_sim import DebugOption, Orientation
 from sim_mcp.model.actions import Action
 from sim_mcp.model.errors import Failure
+from sim_mcp.model.screen.screen import Screen
 from sim_mcp.runtime import controls
 from sim_mcp.runtime.daemon import Daemon
+from sim_mcp.runtime.screen.turn import Turn
 from sim_mcp.runtime.visits import Visit
-from sim_mcp.toolsets.kit import BundleId, Effect, Fields, Toolset, doc
+from sim_mcp.toolsets.kit import Answer, BundleId, Effect, Fields, Toolset, doc
 from sim_mcp.toolsets.kit.arguments import invalid
 from sim_mcp.toolsets.slimming import feature_warnings
-from sim_mcp.toolsets.visiting import OnDevice, on_device
+from sim_mcp.toolsets.visiting import OnDevice, on_device, on_device_with_screen
 
 toolset = Toolset("sim")
 
@@ -24,15 +26,21 @@ class SimRotate(OnDevice):
     """Rotate a simulator until the lease ends."""
 
     orientation: Orientation
+    observe: bool = True
 
 
 @toolset.tool(Effect.CHANGES)
-async def sim_rotate(daemon: Daemon, args: SimRotate) -> Fields:
+async def sim_rotate(daemon: Daemon, args: SimRotate) -> Answer:
     async def rotate(visit: Visit) -> Fields:
         await controls.rotate(visit, args.orientation)
         return {"orientation": args.orientation}
 
-    return await on_device(daemon, args, Action("sim_rotate", args.orientation), rotate)
+    def has_turned(turn: Turn, screen: Screen) -> bool:
+        is_wide = screen.bounds.width > screen.bounds.height
+        return is_wide == args.orientation.startswith("landscape")
+
+    action = Action("sim_rotate", args.orientation)
+    return await on_device_with_screen(daemon, args, action, rotate, args.observe, has_turned)
 
 
 class SimCaDebug(OnDevice):
@@ -59,7 +67,7 @@ class SimMemoryWarning(OnDevice):
 @toolset.tool(Effect.CHANGES)
 async def sim_memory_warning(daemon: Daemon, args: SimMemoryWarning) -> Fields:
     async def warn(visit: Visit) -> Fields:
-        await controls.serve_sim(daemon).send(visit.udid, MEMORY_WARNING)
+        await controls.warn_of_memory(visit)
         return {"memoryWarning": True}
 
     return await on_device(daemon, args, Action("sim_memory_warning", ""), warn)

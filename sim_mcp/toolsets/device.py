@@ -16,6 +16,7 @@ from sim_mcp.runtime.daemon import Daemon
 from sim_mcp.runtime.phone import files
 from sim_mcp.runtime.phone.keeper import Handset, handset_of, require_writes
 from sim_mcp.runtime.phone.runner import Retire
+from sim_mcp.runtime.screen import arrival
 from sim_mcp.runtime.workspace import Workspace
 from sim_mcp.toolsets import app, app_files
 from sim_mcp.toolsets.controls import SimRotate
@@ -30,6 +31,7 @@ from sim_mcp.toolsets.kit import (
     perform,
 )
 from sim_mcp.toolsets.kit.arguments import invalid
+from sim_mcp.toolsets.kit.replies import present
 from sim_mcp.toolsets.long_work import start_or_collect
 from sim_mcp.toolsets.ui import reading
 
@@ -49,6 +51,26 @@ async def _write(
         return await work(handset_of(daemon, space.udid))
 
     return await perform(daemon, lease_id, action, guarded, is_input=True, **options)
+
+
+async def _write_and_show(
+    daemon: Daemon,
+    lease_id: str,
+    action: Action,
+    work: Callable[[Handset], Awaitable[Fields]],
+    observe: bool,
+) -> Answer:
+    """A runner is not started just for this, as it would come in front of the app."""
+
+    async def guarded(space: Workspace) -> Answer:
+        require_writes(daemon)
+        fields = await work(handset := handset_of(daemon, space.udid))
+        if not (observe and handset.record.server):
+            return Answer(fields)
+        report = await arrival.show(space, action, None)
+        return Answer(report.fields | present(fields), report.text)
+
+    return await perform(daemon, lease_id, action, guarded, is_input=True)
 
 
 def _devicectl(space: Workspace) -> Devicectl:
@@ -142,7 +164,7 @@ async def app_list(daemon: Daemon, args: app.AppList) -> Fields:
 
 
 @on_a_phone
-async def app_launch(daemon: Daemon, args: app.AppLaunch) -> Fields:
+async def app_launch(daemon: Daemon, args: app.AppLaunch) -> Answer:
     usual = daemon.settings.device_launch_args
     words = [app.word_text("args", word) for word in (usual if args.args is None else args.args)]
     env = {app.variable_name(name): app.word_text("env", text) for name, text in args.env.items()}
@@ -159,7 +181,8 @@ async def app_launch(daemon: Daemon, args: app.AppLaunch) -> Fields:
             "note": ignored if (words or env) and not args.restart else None,
         }
 
-    return await _write(daemon, args.lease_id, Action("app_launch", args.bundle_id), launch)
+    action = Action("app_launch", args.bundle_id)
+    return await _write_and_show(daemon, args.lease_id, action, launch, args.observe)
 
 
 @on_a_phone
@@ -182,13 +205,13 @@ async def app_terminate(daemon: Daemon, args: app.AppTerminate) -> Fields:
 
 
 @on_a_phone
-async def app_open_url(daemon: Daemon, args: app.AppOpenUrl) -> Fields:
+async def app_open_url(daemon: Daemon, args: app.AppOpenUrl) -> Answer:
     async def open_url(handset: Handset) -> Fields:
         await handset.send(Call("/url", {"url": args.url}, acts=True, private=True))
         return {"url": args.url}
 
     action = Action("app_open_url", args.summary)
-    return await _write(daemon, args.lease_id, action, open_url)
+    return await _write_and_show(daemon, args.lease_id, action, open_url, args.observe)
 
 
 @on_a_phone
@@ -216,7 +239,7 @@ async def app_pull_container(daemon: Daemon, args: app_files.AppPullContainer) -
 
 
 @on_a_phone
-async def sim_rotate(daemon: Daemon, args: SimRotate) -> Fields:
+async def sim_rotate(daemon: Daemon, args: SimRotate) -> Answer:
     udid = daemon.route(lease_id := args.lease_id or "").lease.udid
     if args.udid and args.udid.upper() != udid.upper():
         raise invalid("`udid` is not that of the leased phone. Pass one of the two.")
@@ -225,7 +248,8 @@ async def sim_rotate(daemon: Daemon, args: SimRotate) -> Fields:
         await handset.rotate(args.orientation)
         return {"udid": udid, "orientation": args.orientation}
 
-    return await _write(daemon, lease_id, Action("sim_rotate", args.orientation), rotate)
+    action = Action("sim_rotate", args.orientation)
+    return await _write_and_show(daemon, lease_id, action, rotate, args.observe)
 
 
 @on_a_phone

@@ -1,18 +1,13 @@
 """Running the hooks that an app has registered with its harness."""
 
-from contextlib import suppress
 from functools import partial
-
-import trio
 
 from sim_mcp.drivers.harness.screen import HarnessScreen
 from sim_mcp.model.actions import Action
-from sim_mcp.model.errors import Failure
-from sim_mcp.model.screen.diff import compare
-from sim_mcp.model.screen.screen import Screen
 from sim_mcp.runtime.daemon import Daemon
 from sim_mcp.runtime.screen import acting
-from sim_mcp.runtime.screen.turn import GLANCE_SECONDS, POLL_SECONDS, Turn
+from sim_mcp.runtime.screen.settling import settle, watch
+from sim_mcp.runtime.screen.turn import Turn
 from sim_mcp.toolsets.kit import Answer, Effect, Leased, Name, Toolset
 from sim_mcp.toolsets.ui.common import take_turn
 
@@ -42,21 +37,9 @@ async def app_action(daemon: Daemon, args: AppAction) -> Answer:
             await turn.send(partial(driver.run_hook, args.name))
             report.fields["outcome"] = "done"
             # The hook has run, even if it has left no window to read.
-            with suppress(Failure):
-                await _await_change(turn, before)
+            await watch(turn, partial(settle, turn))
             acting.describe_change(turn, report, before)
         return Answer(report.fields, report.text)
 
     action = Action("app_action", args.name or "")
     return await take_turn(daemon, args, action, run, is_input=bool(args.name))
-
-
-async def _await_change(turn: Turn, before: Screen | None) -> None:
-    """A framework draws what a hook did a moment after the hook has returned."""
-    quiet_at = trio.current_time() + acting.QUIET_SECONDS
-    while True:
-        is_late, turn.screen = trio.current_time() >= quiet_at, None
-        after = await turn.read(GLANCE_SECONDS)
-        if is_late or not before or compare(before, after).extent != "nothing":
-            return
-        await trio.sleep(POLL_SECONDS)

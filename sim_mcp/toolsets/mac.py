@@ -21,6 +21,7 @@ from sim_mcp.runtime import desk
 from sim_mcp.runtime.daemon import Daemon
 from sim_mcp.runtime.kinds.mac import is_listed, running_apps
 from sim_mcp.runtime.screen import acting
+from sim_mcp.runtime.screen.settling import QUIET_SECONDS
 from sim_mcp.runtime.screen.turn import GLANCE_SECONDS, POLL_SECONDS, Turn
 from sim_mcp.toolsets.kit import Answer, Arguments, Effect, Fields, Leased, Seconds, Toolset
 from sim_mcp.toolsets.kit.replies import MAX_CHARS, cut_lines, fit_rows, present
@@ -206,12 +207,12 @@ async def _place(turn: Turn, spot: Spot) -> Fields:
 
 async def _await_change(turn: Turn) -> None:
     """The item may have closed the last window or quit the app, which is no failure."""
-    before, quiet_at = turn.before, trio.current_time() + acting.QUIET_SECONDS
+    before, quiet_at = turn.before, trio.current_time() + QUIET_SECONDS
     while True:
         is_late = trio.current_time() >= quiet_at
         try:
             after = await turn.read(GLANCE_SECONDS)
-            if is_late or not before or compare(before, after).extent != "nothing":
+            if is_late or not before or compare(before, after).is_a_result:
                 return
         except Failure as failure:
             turn.screen = None

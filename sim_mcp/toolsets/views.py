@@ -5,6 +5,7 @@ from sim_mcp.model.pool.matching import describe
 from sim_mcp.model.pool.records import Device, Lease, State, Ticket
 from sim_mcp.runtime import stream
 from sim_mcp.runtime.daemon import Daemon
+from sim_mcp.runtime.screen import companion
 from sim_mcp.toolsets.kit import Fields
 from sim_mcp.toolsets.kit.replies import present
 
@@ -14,12 +15,13 @@ def milliseconds(seconds: float) -> int:
 
 
 def grant(daemon: Daemon, lease: Lease) -> Fields:
-    device = daemon.state.devices[lease.udid]
+    device, route = daemon.state.devices[lease.udid], daemon.routes.get(lease.id)
     return {
         "lease_id": lease.id,
         "handle": lease.handle,
         **_identity(device),
         "ttl_ms": milliseconds(lease.ticket.ttl),
+        **(companion.serving(daemon, route).fields if route and device.is_simulator else {}),
         "streamUrl": stream.url_of(daemon, lease),
         "warnings": lease.warnings or None,
     }

@@ -7,8 +7,9 @@ from typing import Annotated
 from sim_mcp.model.actions import Action
 from sim_mcp.runtime import visits
 from sim_mcp.runtime.daemon import Daemon
+from sim_mcp.runtime.screen import arrival
 from sim_mcp.runtime.visits import Visit
-from sim_mcp.toolsets.kit import Arguments, Fields, Name, absolute_path, doc
+from sim_mcp.toolsets.kit import Answer, Arguments, Fields, Name, absolute_path, doc
 from sim_mcp.toolsets.kit.arguments import invalid
 
 
@@ -36,6 +37,29 @@ async def on_device(
         daemon, udid, action, work, lease_id=args.lease_id, force=args.force
     )
     return {"udid": udid, **(result or {})}
+
+
+async def on_device_with_screen(
+    daemon: Daemon,
+    args: OnDevice,
+    action: Action,
+    work: Callable[[Visit], Awaitable[Fields]],
+    observe: bool,
+    has_arrived: arrival.Test | None = None,
+) -> Answer:
+    """Only a holder is shown the screen, as its refs are the lease's."""
+
+    async def work_and_look(visit: Visit) -> Answer:
+        fields = {"udid": visit.udid, **await work(visit)}
+        if not (observe and visit.space and visit.space.route.lease.id == args.lease_id):
+            return Answer(fields)
+        report = await arrival.show(visit.space, action, has_arrived)
+        return Answer(fields | report.fields | await visit.space.witnesses.report(), report.text)
+
+    udid = named_udid(daemon, args)
+    return await visits.visit(
+        daemon, udid, action, work_and_look, lease_id=args.lease_id, force=args.force
+    )
 
 
 def existing_file(name: str, text: str) -> Path:

@@ -16,14 +16,17 @@ from sim_mcp.virtual.apps import feed
 from tests.support.shared import recorded, require_program
 from tests.support.waiting import eventually
 
-CORE = ("create", "lease", "launch", "describe", "screenshot", "tap", "type", "button", "delete")
-MORE = ("apps", "logs", "crashes", "profile", "configure", "video", "stream", "rotate")
+SCREEN = ("describe", "screenshot", "tap", "unicode", "switch", "alert", "landscape", "button")
+CORE = ("create", "lease", "launch", *(f"{d} {row}" for d in ("axe", "idb") for row in SCREEN))
+MORE = ("apps", "logs", "crashes", "profile", "configure", "video", "stream", "delete")
 # These are real programs, and slow.
 ABSENT = {"MITMDUMP_BIN": "/nowhere/mitmdump", "LLDB_DAP_BIN": "/nowhere/lldb-dap"}
 
 
 def verdicts(output):
-    return {title: word for word, title in re.findall(r"(?m)^(ok|skip|FAIL) +(\S+)", output)}
+    return {
+        title: word for word, title in re.findall(r"(?m)^(ok|skip|FAIL) +(\S+(?: [a-z]+)?)", output)
+    }
 
 
 async def test_it_passes_and_disturbs_nobody(make_mac, make_shell, spawn_daemon, tmp_path):
@@ -37,13 +40,16 @@ async def test_it_passes_and_disturbs_nobody(make_mac, make_shell, spawn_daemon,
         shell = make_shell(mac, daemon.environment)
         output = await shell.run("selftest", "--save", tmp_path / "report.txt", **ABSENT)
         await holder.ok("lease_heartbeat")
-    assert {verdicts(output)[title] for title in CORE + MORE} == {"ok"}
+    assert {verdicts(output)[title] for title in CORE + MORE} == {"ok"}, output
     assert {verdicts(output)[title] for title in ("proxy", "library", "lldb", "attach")} == {"skip"}
     assert "brew install mitmproxy" in output
     assert mac.udids == theirs
     assert [call for call in mac.calls()[known:] if call.udid in theirs] == []
     report = (tmp_path / "report.txt").read_text()
     assert "$ axe describe-ui" in report
+    assert "the tap took" in output
+    for typed in ('"Keyboard"', '"Switch"', '"_UIAlertController', '"width": 874'):
+        assert typed in report
     assert r'"logPath" : "~\/Library' in report
     assert mac.host.home not in report.replace("\\/", "/")
 
@@ -59,7 +65,7 @@ async def test_a_failure_skips_what_needs_it_and_the_simulator_is_still_deleted(
     shell.mac.inject("simctl", "launch", fail=(4, "The request to open it failed."))
     output = await shell.run("selftest", code=1)
     found = verdicts(output)
-    assert [found[title] for title in ("launch", "tap", "release")] == ["FAIL", "skip", "ok"]
+    assert [found[title] for title in ("launch", "idb tap", "release")] == ["FAIL", "skip", "ok"]
     assert "The request to open it failed" in output
     assert shell.mac.udids == before
 
@@ -102,7 +108,7 @@ async def test_a_first_launch_may_outlast_its_call(trial, monkeypatch):
         return await leased(tool, **arguments)
 
     monkeypatch.setattr(trial, "leased", slow_at_first)
-    assert (await trial.launch_settings())["pid"]
+    assert (await trial.launch())["pid"]
 
 
 async def test_the_library_passes_in_an_app_that_loads_it(rig, trial, monkeypatch):

@@ -14,7 +14,7 @@ from tools.stressing.subject import Subject, Usage
 
 
 def tap(mark, time, udid="U"):
-    return Input(udid, "tap", "broker", time, *point_of(mark))
+    return Input(udid, "tap", "idb", time, *point_of(mark))
 
 
 def simctl(verb, udid, time, *args):
@@ -64,7 +64,7 @@ FOULS = [
     ("simulators left over", lambda e: e.remaining.add("F")),
     ("simulators left over", lambda e: e.remaining.update("AB")),
     ("simulators left over", lambda e: e.diary.holds.append(Hold("late", "F", 40, 1, 40))),
-    ("processes left over", lambda e: e.leftovers.append("axe hid-broker")),
+    ("processes left over", lambda e: e.leftovers.append("idb_companion")),
     ("leaks", grown(tasks=Counter(pool=2))),
     ("leaks", grown(descriptors=16)),
     ("leaks", grown(temporary_files=["draft"])),

@@ -26,5 +26,21 @@ async def stage(request, serve, driver):
 
 @pytest.fixture
 async def sim(request, serve):
-    """The sample app on a simulator, for what is particular to one or the same for all."""
+    """The sample app on a simulator with idb, for what is particular to it or the same for all."""
     return await stages.simulator(request, serve)
+
+
+@pytest.fixture
+async def axe(request, serve):
+    return await stages.simulator(request, serve, "axe")
+
+
+@pytest.fixture(params=["idb", "axe"])
+def simulator_driver(request):
+    return request.param
+
+
+@pytest.fixture
+async def either(request, serve, simulator_driver):
+    """The sample app on a simulator, with each of its drivers in turn."""
+    return await stages.simulator(request, serve, simulator_driver)

@@ -2,30 +2,47 @@
 `STAGES`: an async function that takes pytest's `request` and `serve`, and returns a `Stage`.
 """
 
+from functools import partial
+
 from sim_mcp.drivers.axe import AxeScreen
+from sim_mcp.drivers.idb.screen import IdbScreen
 from sim_mcp.drivers.screen import Ability, ScreenDriver
 from sim_mcp.model.screen.roles import FIELDS
 from sim_mcp.model.screen.screen import Screen
 from sim_mcp.model.screen.visibility import hot_area
 from sim_mcp.runtime.screen import choice
-from sim_mcp.virtual import SAMPLE_BUNDLE_ID
+from sim_mcp.virtual import SAMPLE_BUNDLE_ID, DeviceSpec
 from sim_mcp.virtual.ui.display import Display
 
 
 class Stage:
     """A lease on the sample app, and a way to see the app that does not pass through the daemon."""
 
+    driver = None
+    """On a simulator, idb or axe."""
+
     def __init__(self, rig, holder):
         self.rig, self.holder = rig, holder
         self.ok, self.fails = holder.ok, holder.fails
 
-    async def open(self, screen="login", rows=30):
-        arguments = ["-screen", screen, "-rows", str(rows)]
-        await self.ok("app_launch", bundle_id=SAMPLE_BUNDLE_ID, args=arguments)
+    async def open(self, screen="login", rows=30, *more):
+        arguments = ["-screen", screen, "-rows", str(rows), *more]
+        await self.ok("app_launch", bundle_id=SAMPLE_BUNDLE_ID, args=arguments, observe=False)
 
     @property
     def app(self):
         return self.rig.mac.app_state(self.holder.udid)
+
+    def answer_with(self, **answers):
+        """Choose among the companion's plausible answers."""
+        if self.driver == "idb":
+            self.rig.mac.set_companion(self.holder.udid, **answers)
+
+    def list_all_rows(self):
+        self.answer_with(cells="all")
+
+    def touched(self):
+        return [(each.kind, each.element) for each in self.rig.mac.inputs() if each.kind != "key"]
 
     def delay_screens(self, seconds):
         self.rig.mac.set_transition(self.holder.udid, seconds)
@@ -42,16 +59,15 @@ class Stage:
         }
 
 
-async def simulator(request, serve):
-    rig = await serve()
-    holder = await rig.acquire()
+async def simulator(request, serve, driver="idb", device="iPhone 17"):
+    """The Mac has no other way to drive a screen, or with idb to rotate one."""
+    without = {"idb": ["axe", "serve-sim"], "axe": ["idb_companion"]}[driver]
+    rig = await serve(request.getfixturevalue("make_mac")([DeviceSpec(device)], without=without))
+    holder = await rig.acquire(device=device)
+    assert holder.grant["screen_driver"] == driver
     rig.mac.install(holder.udid)
-    return Stage(rig, holder)
-
-
-async def simulator_without_broker(request, serve):
-    stage = await simulator(request, serve)
-    stage.rig.mac.set_broker(stage.holder.udid, handshake='{"ready":true,"protocol":3}')
+    stage = Stage(rig, holder)
+    stage.driver = driver
     return stage
 
 
@@ -65,11 +81,12 @@ class ElementsOnly(ScreenDriver):
 
     def __init__(self, mac, space):
         self._device = lambda: mac.host.device(space.udid)
-        self._axe = AxeScreen(space.daemon.runner, space.udid, None, 3)
+        self._axe = AxeScreen(space.daemon.runner, space.udid, True, None)
 
     async def read(self):
         tree, texts = await self._axe.read(), Display(self._device()).app.state["fields"]
-        for element in Screen(tree).elements:
+        self._screen = Screen(tree)
+        for element in self._screen.elements:
             element.value = texts.get(element.id, element.value)
         return tree
 
@@ -77,7 +94,7 @@ class ElementsOnly(ScreenDriver):
         return await self._axe.capture()
 
     async def press(self, element, action=None):
-        point = hot_area(element).centre
+        point = hot_area(self._screen, element).centre
         with self._device() as device:
             display = Display(device)
             named = (n for n in display.root().walk() if n.name == (element.id or element.label))
@@ -90,7 +107,7 @@ class ElementsOnly(ScreenDriver):
 
 
 async def elements_only(request, serve):
-    stage = await simulator(request, serve)
+    stage = await simulator(request, serve, "axe")
     request.getfixturevalue("monkeypatch").setattr(
         choice, "driver_for", lambda space: ElementsOnly(stage.rig.mac, space)
     )
@@ -98,8 +115,8 @@ async def elements_only(request, serve):
 
 
 STAGES = {
-    "broker": (simulator, AxeScreen.abilities),
-    "cli": (simulator_without_broker, AxeScreen.abilities),
+    "idb": (simulator, IdbScreen.abilities),
+    "axe": (partial(simulator, driver="axe"), AxeScreen.abilities),
     "elements": (elements_only, ElementsOnly.abilities),
 }
 """By name: how to set one up, and what its driver can do."""

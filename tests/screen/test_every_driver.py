@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from sim_mcp.drivers.screen import Ability
-from sim_mcp.runtime.screen import acting
+from sim_mcp.runtime.screen import settling
 
 HOSTILE = "--udid x; $(id) 'a' \"b\" # \\n `c`"
 
@@ -83,6 +83,7 @@ async def test_s6_a_ref_is_stale_elsewhere_and_good_again_on_return(stage):
 
 
 async def test_s7_what_is_off_screen_or_under_the_keyboard_is_reached(stage):
+    stage.list_all_rows()
     await stage.open("list")
     assert "#row-27 offscreen" in (await stage.ok("ui_describe")).text
     assert "This is row 27" in (await stage.ok("ui_tap", label="Row 27")).text
@@ -96,7 +97,7 @@ async def test_s9_the_reply_waits_for_a_late_screen_and_admits_to_none(stage):
     await stage.open("controls")
     inert = await stage.ok("ui_tap", id="inert")
     assert (inert["changed"], inert.text) == ("nothing", "nothing changed")
-    assert acting.QUIET_SECONDS > 0.6
+    assert settling.QUIET_SECONDS > 0.6
     stage.delay_screens(0.6)
     late = await stage.ok("ui_tap", id="BackButton")
     assert late["changed"] == "screen"
@@ -160,6 +161,8 @@ async def test_what_a_driver_lacks_is_unsupported_and_names_another_way(stage):
     calls = {
         Ability.TOUCH: ("ui_tap", {"x": 5, "y": 5}),
         Ability.FINGER: ("ui_touch", {"action": "down", "id": "inert"}),
+        Ability.PINCH: ("ui_gesture", {"preset": "pinch-in"}),
+        Ability.SHAKE: ("ui_gesture", {"preset": "shake"}),
         Ability.PRESS: ("ui_tap", {"id": "inert", "action": "AXShowMenu"}),
         Ability.KEYS: ("ui_key", {"keys": ["escape"]}),
         Ability.BUTTONS: ("ui_button", {"button": "home"}),
@@ -177,11 +180,16 @@ async def test_what_a_driver_lacks_is_unsupported_and_names_another_way(stage):
 @pytest.mark.needs(Ability.TOUCH)
 async def test_double_taps_long_presses_drags_and_tabs(stage):
     await stage.open("controls")
-    await stage.ok("ui_tap", id="double-tap", count=2)
+    if stage.driver == "axe":
+        refusal = await stage.fails("unsupported", "ui_tap", id="double-tap", count=2)
+        assert "brew install facebook/fb/idb" in refusal["error"]
+    else:
+        await stage.ok("ui_tap", id="double-tap", count=2)
+    assert stage.app["counts"].get("double-tap") == (None if stage.driver == "axe" else 1)
     await stage.ok("ui_tap", id="long-press", duration=0.6)
     await stage.ok("ui_touch", action="drag", id="card", to_x=170, to_y=624, duration=0.1)
     await stage.ok("ui_touch", action="drag", id="card", to_x=270, to_y=624, hold=0.1, duration=0.1)
-    assert stage.app["counts"] == {"double-tap": 1, "long-press": 1, "card": 2}
+    assert stage.app["counts"] | {"double-tap": 1} == {"double-tap": 1, "long-press": 1, "card": 2}
     assert stage.app["card"] == pytest.approx([200, 0], abs=1)
     await stage.ok("ui_tap", selector="tab[2/3]")
     assert stage.app["tab"] == "Profile"
@@ -189,6 +197,7 @@ async def test_double_taps_long_presses_drags_and_tabs(stage):
 
 @pytest.mark.needs(Ability.TOUCH)
 async def test_s6_scrolling_keeps_refs_and_stops_at_the_end(stage):
+    stage.list_all_rows()
     await stage.open("list")
     refs = await stage.refs()
     assert "#row-16 @" in (await stage.ok("ui_scroll", distance=200)).text

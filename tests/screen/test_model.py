@@ -168,6 +168,7 @@ def test_an_exact_label_wins_and_lookalikes_come_second():
         ("Save", Target(role="Save")),
         ("#row[1]", Target(id="row", index=1)),
         ("switch =1 #grid", Target(role="switch", value="1", id="grid")),
+        ('button ~"a b"', Target(role="button", contains="a b")),
         ("tab[1/3]", Target(role="tab", index=1, count=3)),
         *((bad, None) for bad in ["", "#", 'Button"Save"', "'Save'", "Save As", '"\\x"', "[1]"]),
     ],
@@ -182,6 +183,7 @@ def test_selectors(selector, target):
 
 texts = st.text(st.sampled_from("-#;$('\"\\ \n=[]0aé"), min_size=1, max_size=8)
 targets = st.builds(Target, id=texts) | st.builds(Target, label=texts)
+targets |= st.builds(Target, contains=texts)
 targets |= st.builds(Target, label=texts, id=texts, role=st.just("cell"), index=st.integers(0, 9))
 chords = st.builds(Chord, st.integers(0, 255), st.sampled_from([(), (227,), (224, 225)]))
 

@@ -1,4 +1,4 @@
-"""What is particular to simulators: AXe, its broker, the clipboard and rotation."""
+"""What is particular to simulators, with either driver: the clipboard, rotation and pictures."""
 
 import io
 import stat
@@ -10,47 +10,47 @@ from PIL import Image, ImageChops, ImageStat
 
 from sim_mcp.cli.client import connect
 from sim_mcp.drivers.axe import AxeScreen
+from sim_mcp.drivers.idb.screen import IdbScreen
 from sim_mcp.model.screen.element import Element
 from sim_mcp.model.screen.geometry import Rect
-from sim_mcp.runtime.screen import turn
-from sim_mcp.virtual import SAMPLE_BUNDLE_ID, DeviceSpec
+from sim_mcp.runtime.screen import settling, turn
+from sim_mcp.virtual import SAMPLE_BUNDLE_ID
 from sim_mcp.virtual.ui.display import Display
 from tests.screen import stages
 from tests.support.rig import Agent, Holder
 from tests.support.shared import recorded
-from tests.support.waiting import eventually, is_alive
-
-
-@pytest.fixture(params=["broker", "cli"])
-async def either_path(request, serve):
-    set_up, _ = stages.STAGES[request.param]
-    return await set_up(request, serve)
+from tests.support.waiting import eventually
 
 
 def touches(sim):
-    return [(each.path, each.element) for each in sim.rig.mac.inputs() if each.kind != "key"]
+    return [element for _, element in sim.touched()]
 
 
 async def processes_for(sim, tool, **arguments):
-    before = len(sim.rig.mac.calls("axe"))
+    before = len(sim.rig.mac.calls())
     await sim.ok(tool, **arguments)
-    return [call.args[0] for call in sim.rig.mac.calls("axe")[before:]]
+    return [call.args[0] for call in sim.rig.mac.calls()[before:]]
 
 
-async def test_a_tap_costs_two_reads_and_a_batch_one_for_each_step(sim):
-    await sim.open("welcome")
-    await sim.ok("ui_tap", label="Controls")
-    assert await processes_for(sim, "ui_tap", label="Back") == ["describe-ui"] * 2
+async def test_a_tap_costs_no_process_with_idb_and_three_with_axe(either):
+    await either.open("welcome")
+    await either.ok("ui_tap", label="Show list")
+    per_tap = ["tap", "describe-ui"] * (either.driver == "axe")
+    assert await processes_for(either, "ui_tap", label="Back") == per_tap[1:] + per_tap
     steps = ["tap --label 'Show list'", "tap --label 'Row 2'", "tap --label Back"]
-    assert await processes_for(sim, "ui_batch", steps=steps, timeout=300) == ["describe-ui"] * 4
-    assert await processes_for(sim, "ui_tap", x=5, y=5, observe=False) == []
-    [broker] = sim.rig.mac.calls("axe", "hid-broker")
-    await sim.ok("lease_release")
-    await eventually(lambda: not is_alive(broker.pid))
+    assert await processes_for(either, "ui_batch", steps=steps, timeout=300) == (
+        per_tap[1:] + per_tap * 3
+    )
+    assert await processes_for(either, "ui_tap", x=5, y=5, observe=False) == per_tap[:1]
 
 
 @pytest.mark.parametrize("orientation", ["landscape_left", "landscape_right"])
-async def test_s2_landscape_is_hit_by_every_input(sim, orientation):
+@pytest.mark.parametrize(
+    ("driver", "points"), [("idb", "interface"), ("idb", "portrait"), ("axe", "portrait")]
+)
+async def test_s2_landscape_is_hit_by_every_input(request, serve, driver, points, orientation):
+    sim = await stages.simulator(request, serve, driver)
+    sim.answer_with(landscape=points)
     await sim.open("welcome")
     await sim.ok("ui_tap", id="notifications")
     sim.rig.mac.rotate(sim.holder.udid, orientation)
@@ -58,54 +58,50 @@ async def test_s2_landscape_is_hit_by_every_input(sim, orientation):
     await sim.ok("ui_tap", id="corner")
     await sim.ok("ui_touch", action="hold", id="corner", hold=0.1)
     await sim.ok("ui_batch", steps=["tap -x 86 -y 24"], observe=False)
-    assert touches(sim)[1:] == [("cli", "corner")] * 4
+    assert touches(sim)[1:] == ["corner"] * 4
+    assert "#corner" in (await sim.ok("ui_describe", x=86, y=24)).text
     await sim.ok("ui_gesture", preset="scroll-up", observe=False)
     swipe = sim.rig.mac.inputs()[-1]
-    assert (swipe.x, swipe.y, swipe.end_x, swipe.end_y) == (437, 301, 437, 101)
+    assert (swipe.x, swipe.y, swipe.end_x, swipe.end_y) == pytest.approx((437, 301, 437, 101))
 
     turned = Image.open(io.BytesIO((await sim.ok("ui_screenshot")).picture))
     sim.rig.mac.rotate(sim.holder.udid, orientation, upright_screenshots=True)
+    sim.answer_with(screenshots="upright")
     upright = Image.open(io.BytesIO((await sim.ok("ui_screenshot")).picture))
     assert turned.size == (874, 402)
     assert max(ImageStat.Stat(ImageChops.difference(turned, upright)).mean) < 0.5
 
 
-async def test_s2_a_launch_makes_a_blind_tap_look_again(sim):
-    await sim.ok("ui_describe")
-    sim.rig.mac.rotate(sim.holder.udid, "landscape_left")
+@pytest.mark.parametrize("get_orientation", ["works", "unknown", "fail"])
+async def test_s2_a_blind_tap_finds_out_that_the_screen_has_turned(sim, get_orientation):
+    sim.answer_with(landscape="portrait", get_orientation=get_orientation)
     await sim.open()
-    await sim.ok("ui_tap", x=86, y=24, observe=False)
-    assert touches(sim) == [("cli", "corner")]
+    await sim.ok("ui_describe")
+    for orientation in ("landscape_left", "landscape_right"):
+        sim.rig.mac.rotate(sim.holder.udid, orientation)
+        await sim.ok("ui_tap", x=86, y=24, observe=False)
+    assert touches(sim) == ["corner"] * 2
 
 
-async def test_an_ipad_never_uses_the_broker(serve, make_mac):
-    rig = await serve(make_mac([DeviceSpec("iPad Pro 11-inch (M5)")]))
-    holder = await rig.with_sample_app(device="iPad")
-    rig.mac.rotate(holder.udid, "portrait_upside_down")
-    await holder.ok("ui_tap", id="email")
-    assert [(each.path, each.element) for each in rig.mac.inputs()] == [("cli", "email")]
-
-
-async def test_a_lost_reply_is_never_resent_and_an_idle_broker_is_replaced(sim):
-    mac = sim.rig.mac
-    await sim.open("controls")
-    mac.set_broker(sim.holder.udid, drop_replies=1)
-    assert (await sim.fails("axe_failed", "ui_tap", id="save"))["outcome"] == "unknown"
-    assert sim.app["counts"] == {"save": 1}
-    mac.set_broker(sim.holder.udid, idle_seconds=0)
-    await eventually(lambda: mac.calls("axe", "hid-broker")[0].ended)
-    mac.set_broker(sim.holder.udid)
-    await sim.ok("ui_tap", id="save")
-    assert touches(sim) == [("broker", "save")] * 2
-
-
-async def test_an_axe_without_a_broker_still_taps(sim):
-    await sim.open("controls")
-    with sim.rig.mac.inject("axe", "hid-broker", fail=(64, "Error: Unexpected argument")):
-        for _ in range(3):
-            await sim.ok("ui_tap", id="save")
-    assert touches(sim) == [("cli", "save")] * 3
-    assert len(sim.rig.mac.calls("axe", "hid-broker")) == 2
+@pytest.mark.parametrize(
+    ("driver", "points"), [("idb", "interface"), ("idb", "portrait"), ("axe", "portrait")]
+)
+async def test_an_ipad_that_is_upside_down_is_hit_and_pictured(request, serve, driver, points):
+    sim = await stages.simulator(request, serve, driver, "iPad Pro 11-inch (M5)")
+    sim.answer_with(landscape=points)
+    await sim.open()
+    upright = await sim.ok("ui_screenshot")
+    sim.rig.mac.rotate(sim.holder.udid, "portrait_upside_down")
+    turned = await sim.ok("ui_screenshot")
+    assert "note" in turned
+    assert turned.picture == upright.picture
+    await sim.ok("ui_tap", x=200, y=200)
+    sim.rig.mac.set_keyboard(sim.holder.udid, "unlisted")
+    sim.answer_with(keyboard="absent")
+    await sim.ok("ui_tap", id="email")
+    assert touches(sim) == ["password", "email"]
+    sim.rig.mac.rotate(sim.holder.udid, "portrait")
+    assert "note" not in upright | await sim.ok("ui_screenshot")
 
 
 async def test_s3_the_original_is_kept_for_the_owner_alone(sim):
@@ -114,7 +110,7 @@ async def test_s3_the_original_is_kept_for_the_owner_alone(sim):
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
     with Image.open(path) as image:
         assert image.size == (1206, 2622)
-    with sim.rig.mac.inject("describe-ui", fail=(1, "Error: broken")):
+    with sim.rig.mac.inject("idb", "tree", fail=(13, "broken")):
         await sim.open()
         assert (await sim.ok("ui_screenshot"))["width"] == 402
 
@@ -125,13 +121,13 @@ async def test_a_capture_that_is_cut_short_is_refused_and_not_kept(sim, monkeypa
     async def capture(_):
         return whole.read_bytes()[:2000]
 
-    monkeypatch.setattr(AxeScreen, "capture", capture)
+    monkeypatch.setattr(IdbScreen, "capture", capture)
     assert "not a whole picture" in (await sim.fails("bad_capture", "ui_screenshot"))["error"]
     assert list(whole.parent.iterdir()) == [whole]
 
 
-async def test_s5_a_widget_and_an_icon_are_both_offered(either_path):
-    sim = either_path
+async def test_s5_a_widget_and_an_icon_are_both_offered(either):
+    sim = either
     sim.rig.mac.show_tree(sim.holder.udid, recorded("simulator/axe-describe-home-screen-ko.json"))
     refusal = await sim.fails("ambiguous", "ui_tap", label="지도")
     assert len({line.split()[0] for line in refusal["matches"]}) == 2
@@ -141,9 +137,10 @@ async def test_s5_a_widget_and_an_icon_are_both_offered(either_path):
 
 
 @pytest.mark.parametrize("raised_by", ["a tap", "the app"])
-async def test_s7_a_keyboard_that_is_in_no_tree_is_not_tapped_either(either_path, raised_by):
-    sim = either_path
+async def test_s7_a_keyboard_that_is_in_no_tree_is_not_tapped_either(either, raised_by):
+    sim = either
     sim.rig.mac.set_keyboard(sim.holder.udid, "unlisted")
+    sim.answer_with(keyboard="absent")
     await sim.open()
     if raised_by == "a tap":
         await sim.ok("ui_tap", id="email", observe=False)
@@ -155,7 +152,8 @@ async def test_s7_a_keyboard_that_is_in_no_tree_is_not_tapped_either(either_path
     assert sim.app["fields"]["email"] == ""
 
 
-async def test_s7_what_cannot_be_uncovered_is_refused(sim):
+async def test_s7_what_cannot_be_uncovered_is_refused(axe):
+    sim = axe
     await sim.open("controls")
     assert "Tab: Search" in (await sim.ok("ui_tap", element_type="tab", index=1)).text
     assert "3 tabs" in (await sim.fails("not_found", "ui_tap", selector="tab[3]"))["error"]
@@ -166,8 +164,8 @@ async def test_s7_what_cannot_be_uncovered_is_refused(sim):
 
 
 @pytest.mark.parametrize("how", ["empty", "no_translation"])
-async def test_s10_a_screen_that_is_not_ready_is_retried_then_named(either_path, monkeypatch, how):
-    sim = either_path
+async def test_s10_a_screen_that_is_not_ready_is_retried_then_named(either, monkeypatch, how):
+    sim = either
     monkeypatch.setattr(turn, "NOT_READY_SECONDS", 0)
     sim.rig.mac.not_ready(sim.holder.udid, 2, how)
     assert "Settings" in (await sim.ok("ui_describe")).text
@@ -177,7 +175,8 @@ async def test_s10_a_screen_that_is_not_ready_is_retried_then_named(either_path,
     assert not touches(sim)
 
 
-async def test_s11_a_long_list_is_paged_and_a_hung_read_stops_no_tap(sim, monkeypatch):
+async def test_s11_a_long_list_is_paged(axe):
+    sim = axe
     await sim.open("list", rows=2500)
     first = await sim.ok("ui_describe")
     shown = first.text.count("\n")
@@ -186,12 +185,17 @@ async def test_s11_a_long_list_is_paged_and_a_hung_read_stops_no_tap(sim, monkey
     assert f"offset={shown}" in first.text
     assert f'"Row {shown - 1}"' in (await sim.ok("ui_describe", offset=shown)).text.split("\n")[0]
     assert (await sim.fails("offscreen", "ui_tap", id="row-2500"))["outcome"] == "refused"
+
+
+async def test_s11_a_hung_read_stops_no_tap(sim, monkeypatch):
+    await sim.open("list")
+    await sim.ok("ui_describe")
     monkeypatch.setattr(turn, "GLANCE_SECONDS", 0.2)
-    monkeypatch.setattr("sim_mcp.runtime.screen.acting.GLANCE_SECONDS", 0.2)
-    with sim.rig.mac.inject("describe-ui", hang=True):
+    monkeypatch.setattr(settling, "GLANCE_SECONDS", 0.2)
+    with sim.rig.mac.inject("idb", "tree", hang=True):
         tapped = await sim.ok("ui_tap", x=200, y=150)
     assert (tapped["outcome"], tapped["changed"]) == ("done", "unknown")
-    assert touches(sim) == [("broker", "row-1")]
+    assert touches(sim) == ["row-1"]
 
 
 async def test_s1_pastes_take_turns_and_leave_the_clipboard_as_it_was(rig):
@@ -212,21 +216,51 @@ async def test_s1_pastes_take_turns_and_leave_the_clipboard_as_it_was(rig):
     assert order[0] == order[1] != order[2] == order[3]
     assert (await holders[0].ok("clipboard"))["text"] == "mine ✓"
     assert "clipboard" not in rig.daemon.ledger.traces(holders[1].udid).changed
-    with rig.mac.inject("axe", "key-combo", "25", fail=(1, "Error: lost")):
-        await holders[0].fails("axe_failed", "ui_type", text="ü")
+    with rig.mac.inject("idb", "hid", fail=(13, "lost"), times=1):
+        await holders[0].fails("idb_failed", "ui_type", text="ü")
     assert rig.mac.clipboard(holders[0].udid) == "mine ✓"
 
 
-async def test_s1_text_that_does_not_arrive_is_reported(sim):
+async def test_s1_text_that_does_not_arrive_is_reported(either):
+    sim = either
     await sim.open()
     assert "No field" in (await sim.ok("ui_type", text="lost"))["mismatch"]
     assert "No field" in (await sim.ok("ui_type", id="email", text="\n\nlost"))["mismatch"]
-    with sim.rig.mac.inject("pbcopy", fail=(0, "")):
-        garbled = await sim.ok("ui_type", id="email", text="café")
-    assert '"caf"' in garbled["mismatch"]
+    sim.rig.mac.set_pasteboard(sim.holder.udid, paste="dropped")
+    assert '"a "' in (await sim.ok("ui_type", id="email", text="a café"))["mismatch"]
 
 
-async def test_keys_buttons_sliders_and_a_finger_left_down(sim):
+async def test_unicode_is_one_paste_and_is_read_back_before_the_keys(either):
+    mac, udid = either.rig.mac, either.holder.udid
+    await either.open()
+    await either.ok("clipboard", text="old")
+    copies = len(mac.calls("pbcopy"))
+    await either.ok("ui_type", id="email", text="ä-ö ü.ß", observe=False)
+    assert either.app["fields"]["email"] == "ä-ö ü.ß"
+    assert len(mac.calls("pbcopy")) - copies == 2, "one to paste, and one to put back"
+
+    mac.set_pasteboard(udid, pbcopy="silent")
+    mac.host.configure(clipboard="the person's")
+    await either.ok("ui_type", id="email", text="pässword", clear=True)
+    assert (either.app["fields"]["email"], mac.clipboard(udid)) == ("pässword", "old")
+    assert mac.host.settings["clipboard"] == "the person's"
+    mac.set_pasteboard(udid, devicectl="absent")
+    await either.fails("clipboard_failed", "ui_type", text="é")
+    assert either.app["fields"]["email"] == "pässword"
+
+
+async def test_a_paste_that_ios_asks_about_is_allowed_before_the_clipboard_goes_back(either):
+    await either.open()
+    await either.ok("clipboard", text="old")
+    either.rig.mac.set_pasteboard(either.holder.udid, paste="asks")
+    typed = await either.ok("ui_type", id="email", text="é")
+    assert typed.keys().isdisjoint({"alert", "mismatch"})
+    assert either.app["fields"]["email"] == "é"
+    assert either.rig.mac.clipboard(either.holder.udid) == "old"
+
+
+async def test_keys_buttons_sliders_and_a_finger_left_down(either):
+    sim = either
     await sim.open("controls")
     assert "=30%" in (await sim.ok("ui_set_value", id="volume", value=30)).text
     await sim.fails("invalid_argument", "ui_set_value", id="volume", value=0.3)
@@ -294,21 +328,9 @@ async def test_a_password_that_an_open_field_happens_to_hold_is_not_exported(sim
     assert (await sim.ok("lease_actions", format="steps"))["steps"][-1] == "type --clear --secret"
 
 
-async def test_a_capture_that_is_upside_down_is_turned_and_no_other(serve, make_mac):
-    rig = await serve(make_mac([DeviceSpec("iPad Pro 11-inch (M5)")]))
-    holder = await rig.with_sample_app(device="iPad")
-    upright = await holder.ok("ui_screenshot")
-    rig.mac.rotate(holder.udid, "portrait_upside_down")
-    turned = await holder.ok("ui_screenshot")
-    assert "note" in turned
-    assert turned.picture == upright.picture
-    rig.mac.rotate(holder.udid, "portrait")
-    rig.mac.set_keyboard(holder.udid, "unlisted")
-    await holder.ok("ui_tap", id="email", observe=False)
-    assert "note" not in upright | await holder.ok("ui_screenshot")
+async def test_s7_a_hit_on_an_unlisted_part_of_the_target_is_no_keyboard(axe, monkeypatch):
+    sim = axe
 
-
-async def test_s7_a_hit_on_an_unlisted_part_of_the_target_is_no_keyboard(sim, monkeypatch):
     async def inner_button(self, point):
         return Element("button", frame=Rect(point.x - 10, point.y - 10, 20, 20))
 

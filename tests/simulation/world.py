@@ -76,7 +76,7 @@ class World:
         return self.faulty and self.random.random() < probability
 
     def has(self, program):
-        return program.name != "simslim" or self.has_simslim
+        return {"simslim": self.has_simslim, "idb_companion": False}.get(program.name, True)
 
     def boot(self, udid):
         self.sims[udid].state = "Booted"

@@ -96,7 +96,7 @@ class Rig(Agent):
         """A lease whose simulator shows the sample app's first screen."""
         holder = await self.acquire(session_id, **arguments)
         self.mac.install(holder.udid)
-        await holder.ok("app_launch", bundle_id=SAMPLE_BUNDLE_ID, args=list(args))
+        await holder.ok("app_launch", bundle_id=SAMPLE_BUNDLE_ID, args=list(args), observe=False)
         return holder
 
     def http(self, authorised=True):

@@ -5,13 +5,12 @@ import os
 from contextlib import asynccontextmanager
 from functools import partial
 
+import psutil
 import trio
 from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
-from sim_mcp.cli.client import connect
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID, DeviceSpec
-from tests.support.rig import Agent
 from tests.support.shared import RECORDINGS, ROOT
 from tools.benchmarks._common import Figure, daemon_on, medians, scratch_mac, timed
 
@@ -73,16 +72,24 @@ async def peer_on(mac, udid):
 
 async def measure():
     with scratch_mac([DeviceSpec("iPhone 17 Pro")]) as mac:
-        [udid] = mac.udids
-        async with (
-            daemon_on(mac) as daemon,
-            connect(f"{await daemon.ready()}/mcp", daemon.token) as connection,
-            peer_on(mac, udid) as peer,
-        ):
-            ours = await Agent(connection).acquire()
-            mac.install(udid)
-            parts = (_text, _long_lists, _processes, _flow)
-            return [figure for part in parts for figure in await part(mac, ours, peer)]
+        [udid], figures = mac.udids, []
+        async with peer_on(mac, udid) as peer:
+            for driver, parts in PARTS.items():
+                async with (
+                    daemon_on(mac, SIM_MCP_SCREEN_DRIVER=driver) as daemon,
+                    daemon.agent() as agent,
+                ):
+                    ours = await agent.acquire()
+                    ours.driver, ours.daemon = driver, psutil.Process(daemon.pid)
+                    mac.install(udid)
+                    figures += [figure for part in parts for figure in await part(mac, ours, peer)]
+                    await ours.ok("lease_release")
+        return figures
+
+
+def _size(reply):
+    fields = json.dumps(reply, ensure_ascii=False, separators=(",", ":"))
+    return len((fields + reply.text).encode())
 
 
 async def _launch(ours, screen, rows=50):
@@ -94,9 +101,7 @@ async def _text(mac, ours, peer):
     sizes = []
     for path in sorted(RECORDINGS.glob("simulator/axe-describe-*-ko.json")):
         mac.show_tree(ours.udid, path)
-        reply = await ours.ok("ui_describe")
-        whole = json.dumps(reply, ensure_ascii=False, separators=(",", ":")) + reply.text
-        sizes.append([len(text.encode()) for text in (whole, await peer.describe())])
+        sizes.append([_size(await ours.ok("ui_describe")), len((await peer.describe()).encode())])
     mac.show_tree(ours.udid, None)
     if not sizes:
         print("  The recorded screens are absent, so their text is not measured.")
@@ -105,7 +110,7 @@ async def _text(mac, ours, peer):
     return [
         Figure("text for three recorded screens, XcodeBuildMCP", theirs, "bytes"),
         Figure("text for three recorded screens", mine, "bytes"),
-        Figure("the same / XcodeBuildMCP", mine / theirs, "x", at_most=0.75),
+        Figure("the same / XcodeBuildMCP", mine / theirs, "x", at_most=0.555),
     ]
 
 
@@ -137,24 +142,65 @@ async def _long_lists(mac, ours, peer):
 
 
 async def _processes(mac, ours, peer):
-    async def started_by(call):
-        await _launch(ours, "welcome")
-        before = len(mac.calls("axe"))
+    async def started_by(call, screen="welcome"):
+        await _launch(ours, screen)
+        before = len(mac.calls())
         await call()
-        return len(mac.calls("axe")) - before
+        return len(mac.calls()) - before
 
-    tap, calls = partial(ours.ok, "ui_tap", label="Controls"), peer.calls
+    tap = partial(ours.ok, "ui_tap", label="Controls")
+    if ours.driver == "idb":
+        return [
+            Figure("processes for a tap with its result, idb", await started_by(tap), at_most=0)
+        ]
+    calls = peer.calls
     theirs = await started_by(partial(peer.follow, ["Controls"]))
-    first, later = await started_by(tap), await started_by(tap)
-    mac.rotate(ours.udid, "landscape_left")
-    without_broker = await started_by(tap)
-    mac.rotate(ours.udid, "portrait")
+    # An unlisted keyboard might lie over this one.
+    checked = await started_by(partial(ours.ok, "ui_tap", id="forgot"), "login")
     return [
         Figure("tap by label with its result, XcodeBuildMCP", peer.calls - calls, "calls"),
         Figure("processes for it, XcodeBuildMCP", theirs),
-        Figure("processes for it, in one call", later, at_most=2),
-        Figure("the same, when the tap must start the broker", first),
-        Figure("the same, without the broker", without_broker, at_most=3),
+        Figure("processes for it, AXe", await started_by(tap), at_most=3),
+        Figure("the same, with a hit test", checked, at_most=4),
+    ]
+
+
+async def _many_rows(mac, ours, peer):
+    await _launch(ours, "welcome", 500)
+    size = _size(await ours.ok("ui_tap", label="Show list"))
+    return [
+        Figure(f"reply to a tap that opens 500 rows, {ours.driver}", size, "bytes", at_most=1200)
+    ]
+
+
+async def _typed_tree(mac, ours, peer):
+    if not (path := RECORDINGS / "idb/settings.complete.derived.json").exists():
+        print("  The recorded typed tree is absent, so it is not measured.")
+        return []
+    document = json.loads(path.read_text())
+    mac.show_tree(ours.udid, document)
+    size = _size(await ours.ok("ui_describe"))
+
+    async def answer_a_tap():
+        """A recording does not react, so it is shown under another name once it is touched."""
+        touches = len(mac.requests("hid"))
+        while len(mac.requests("hid")) == touches:
+            await trio.sleep(0.005)
+        document["elements"][0]["label"] += "!"
+        mac.show_tree(ours.udid, document)
+
+    mac.model_latency()
+    rounds, began = 50, sum(ours.daemon.cpu_times()[:2])
+    for _ in range(rounds):
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(answer_a_tap)
+            assert (await ours.ok("ui_tap", label="General"))["changed"] == "screen"
+    spent = (sum(ours.daemon.cpu_times()[:2]) - began) * 1000 / rounds
+    mac.model_latency(0)
+    mac.show_tree(ours.udid, None)
+    return [
+        Figure("text for the typed Settings tree", size, "bytes", at_most=1500),
+        Figure("the daemon's CPU for a tap on it, with its result", spent, "ms", at_most=25),
     ]
 
 
@@ -163,17 +209,32 @@ async def _flow(mac, ours, peer):
         for label in FLOW:
             await ours.ok("ui_tap", label=label)
 
-    batch = partial(ours.ok, "ui_batch", steps=[f"tap --label '{x}'" for x in FLOW], timeout=120)
-    mac.model_latency()
-    seconds = []
-    for run in (single_calls, batch, partial(peer.follow, FLOW)):
+    async def seconds_for(run):
         await _launch(ours, "welcome")
-        seconds.append(await timed(run) / 1000)
+        mac.model_latency()
+        seconds = await timed(run) / 1000
+        mac.model_latency(0)
         state = mac.app_state(ours.udid)
         assert (state["screen"], state["row"]) == ("detail", 1), state
-    single, batched, theirs = seconds
+        return seconds
+
+    batch = partial(ours.ok, "ui_batch", steps=[f"tap --label '{x}'" for x in FLOW], timeout=120)
+    single, batched = await seconds_for(single_calls), await seconds_for(batch)
+    theirs, driver = await seconds_for(partial(peer.follow, FLOW)), ours.driver
     return [
         Figure("ten taps, modelled, XcodeBuildMCP", theirs, "s"),
-        Figure("XcodeBuildMCP / ten calls of ui_tap", theirs / single, "x", at_least=1.4),
-        Figure("XcodeBuildMCP / one ui_batch", theirs / batched, "x", at_least=2.5),
+        Figure(f"ten calls of ui_tap, modelled, {driver}", single, "s"),
+        Figure(
+            "XcodeBuildMCP / the same",
+            theirs / single,
+            "x",
+            at_least=7 if driver == "idb" else None,
+        ),
+        Figure(f"XcodeBuildMCP / one ui_batch, modelled, {driver}", theirs / batched, "x"),
     ]
+
+
+PARTS = {
+    "axe": (_text, _long_lists, _processes, _many_rows, _flow),
+    "idb": (_typed_tree, _processes, _many_rows, _flow),
+}

@@ -29,7 +29,9 @@ WARM_UP_MB, MB_PER_AGENT = 15, 0.1
 """What first use may add for good: lazy imports, and the allocator's room for the open calls."""
 
 _TROUBLED = [
-    *[("axe", verb) for verb in ("describe-ui", "tap", "swipe", "hid-broker", "screenshot")],
+    *[("axe", verb) for verb in ("describe-ui", "tap", "swipe", "screenshot")],
+    *[("idb", call) for call in ("tree", "hid", "screenshot")],
+    ("idb_companion", "--udid"),
     *[("simctl", verb) for verb in ("list", "boot", "bootstatus", "shutdown", "create", "delete")],
     *[("simctl", verb) for verb in ("install", "launch", "openurl", "terminate", "spawn", "io")],
     ("simctl", "ui"),

@@ -50,7 +50,7 @@ class Results:
     def add(self, title: str, verdict: str, detail: str) -> None:
         seconds, self._since = trio.current_time() - self._since, trio.current_time()
         self.verdicts[title] = verdict
-        rest = printable(f"  {title:<12} {seconds:6.1f} s  {detail}")
+        rest = printable(f"  {title:<14} {seconds:6.1f} s  {detail}")
         self.say(Text.assemble((f"{verdict:<4}", STYLES[verdict]), rest))
 
     def say(self, line: Text) -> None:
@@ -126,7 +126,10 @@ def _private(settings: Settings, others: Iterable[Sighting]) -> Settings:
     # A daemon probes every booted simulator in its pool.
     exclude = tuple(seen.identity.udid for seen in others)
     theirs = {key: getattr(settings, key) for key in kept}
-    return Settings(port=0, slim="off", max_created=0, exclude=exclude, **theirs)
+    # AXe is tried first, as its input may be lost once idb has sent any.
+    return Settings(
+        port=0, slim="off", max_created=0, exclude=exclude, screen_driver="axe", **theirs
+    )
 
 
 async def _with_daemon(

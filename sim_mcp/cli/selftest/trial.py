@@ -8,12 +8,14 @@ from typing import Any
 
 import trio
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sim_mcp.cli.client import Connection, Result
 from sim_mcp.cli.selftest import rows
 from sim_mcp.cli.selftest.transcript import Transcript
 from sim_mcp.drivers.programs import Program
 from sim_mcp.model.errors import Failure
+from sim_mcp.model.settings import ScreenDriverChoice
 from sim_mcp.runtime.daemon import Daemon
 
 SETTINGS_APP = "com.apple.Preferences"
@@ -62,10 +64,16 @@ class Trial:
                     raise
         return await self.leased(tool, **arguments)
 
-    async def launch_settings(self) -> Result:
+    def use_screen_driver(self, name: ScreenDriverChoice) -> None:
+        self.daemon.settings = replace(self.daemon.settings, screen_driver=name)
+
+    async def launch(self, bundle_id: str | None = None) -> Result:
+        """Settings, unless another app is named."""
         # A new simulator speaks the Mac's language.
         english = ["-AppleLanguages", "(en)", "-AppleLocale", "en_US"]
-        return await self.patiently("app_launch", bundle_id=SETTINGS_APP, args=english)
+        return await self.patiently(
+            "app_launch", bundle_id=bundle_id or SETTINGS_APP, args=english, observe=False
+        )
 
     async def app_pids(self) -> dict[str, int | None]:
         apps = (await self.leased("app_list", system=True, max_chars=1_000_000))["apps"]

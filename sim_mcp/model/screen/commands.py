@@ -24,6 +24,9 @@ Preset = Literal[
     "swipe-from-right-edge",
     "swipe-from-top-edge",
     "swipe-from-bottom-edge",
+    "pinch-in",
+    "pinch-out",
+    "shake",
 ]
 
 
@@ -73,7 +76,7 @@ class Gesture(Struct, frozen=True):
     seconds: float | None = None
 
     def path(self, bounds: Rect) -> tuple[Point, Point]:
-        """A preset names the way that the finger goes."""
+        """For a swipe, whose preset names the way that the finger goes."""
         (x, y), right, bottom = bounds.centre, bounds.right, bounds.bottom
         reach = min(100, bounds.width / 4, bounds.height / 4)
         start, end = {
@@ -161,7 +164,7 @@ def make_spot(target: Target | None, x: float | None, y: float | None) -> Spot |
 def required(spot: Spot | None) -> Spot:
     if spot is None:
         raise invalid(
-            "Name an element by ref, id, label, value or selector, or a point by x and y."
+            "Name an element by ref, id, label, contains, value or selector, or a point by x and y."
         )
     return spot
 

@@ -1,4 +1,4 @@
-"""What changed between two readings of a screen."""
+"""What changed between two readings of a screen, leaving out what changes by itself."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -7,11 +7,16 @@ from msgspec import Struct
 
 from sim_mcp.model.screen import listing
 from sim_mcp.model.screen.element import Element
+from sim_mcp.model.screen.geometry import Rect
+from sim_mcp.model.screen.motion import differs_in_figures_alone
+from sim_mcp.model.screen.roles import DRAGGABLE, FIELDS, TOGGLES
 from sim_mcp.model.screen.screen import Screen
+from sim_mcp.model.screen.visibility import is_off_screen
 
 Extent = Literal["nothing", "elements", "screen", "alert"]
 
 _FEW = 5
+_SET_BY_HAND = FIELDS | TOGGLES | DRAGGABLE
 
 
 class Diff(Struct, frozen=True):
@@ -21,6 +26,8 @@ class Diff(Struct, frozen=True):
     went: list[Element]
     changed: list[Element]
     moved: list[Element]
+    restless: list[Element]
+    """Those that changed by themselves. They are in no other list."""
 
     @property
     def extent(self) -> Extent:
@@ -31,6 +38,40 @@ class Diff(Struct, frozen=True):
         if before.place != after.place or before.bounds != after.bounds:
             return "screen"
         return "elements" if self.came or self.went or self.changed or self.moved else "nothing"
+
+    @property
+    def is_a_result(self) -> bool:
+        """False while all that has changed may yet prove to be a clock, or is only a spinner."""
+        if self.extent != "elements" or self.moved:
+            return self.extent != "nothing"
+        doubtful = self._new_figures()
+        news = (*self.came, *self.went, *self.changed)
+        return not all(e.role == "progress" or e.slot in doubtful for e in news)
+
+    def has_scrolled(self, area: Rect) -> bool:
+        """Rows can land just where others were, so new figures count if most of them are new."""
+
+        def inside(elements: list[Element]) -> list[Element]:
+            return [e for e in elements if not e.frame or e.frame.meets(area)]
+
+        if self.extent != "elements":
+            return self.extent != "nothing"
+        news, doubtful = inside([*self.came, *self.changed]), self._new_figures(even_if_still=True)
+        others = [e for e in (*news, *inside(self.went)) if e.slot not in doubtful]
+        is_mostly_new = 2 * len(news) > len(inside(self.after.elements))
+        return bool(
+            inside(self.moved) or is_mostly_new or [e for e in others if e.role != "progress"]
+        )
+
+    def _new_figures(self, *, even_if_still: bool = False) -> set[object]:
+        """The slots whose text is as it was but for its figures."""
+        return {
+            new.slot
+            for new in (*self.came, *self.changed)
+            if (old := self.before.by_slot.get(new.slot)) and (even_if_still or not old.still)
+            if new.role not in _SET_BY_HAND and differs_in_figures_alone(old, new)
+            if _states(old) == _states(new)
+        }
 
     def __str__(self) -> str:
         if self.extent == "nothing":
@@ -48,18 +89,31 @@ class Diff(Struct, frozen=True):
 
     def _lines(self) -> Iterator[str]:
         before, after = self.before, self.after
-        for element in self.changed:
-            if not after.is_key(element):
-                was = _former(before.by_ref[element.ref], element)
-                yield f"~ {listing.line(after, element)} (was {was})"
-        came = [e for e in self.came if not (e.hidden or after.is_key(e))]
+        changed, changed_away = listing.by_visibility(
+            after, [e for e in self.changed if not after.is_key(e)]
+        )
+        for element in changed:
+            was = _former(before.by_ref[element.ref], element)
+            yield f"~ {listing.line(after, element)} (was {was})"
+        if changed_away:
+            yield f"~ {listing.off_screen_summary(changed_away)}"
+        came, came_away = listing.by_visibility(
+            after, [e for e in self.came if not (e.hidden or after.is_key(e))]
+        )
         yield from (f"+ {listing.line(after, element)}" for element in came)
-        went = [e for e in self.went if not (e.hidden or before.is_key(e))]
-        if len(went) > 2 * _FEW:
-            yield f"- {' '.join(element.ref for element in went[:200])}{' …' * (len(went) > 200)}"
-        else:
-            yield from (f"- {listing.name(element)}" for element in went)
+        if came_away:
+            yield f"+ {listing.off_screen_summary(came_away)}"
+        yield from self._departures()
         yield from self._moves()
+
+    def _departures(self) -> Iterator[str]:
+        went = [e for e in self.went if not (e.hidden or self.before.is_key(e))]
+        if len(went) <= 2 * _FEW:
+            yield from (f"- {listing.name(element)}" for element in went)
+            return
+        seen = [element.ref for element in went if not is_off_screen(self.before, element)][:200]
+        rest = [f"({len(went) - len(seen):,} more)"] if len(seen) < len(went) else []
+        yield " ".join(["-", *seen, *rest])
 
     def _moves(self) -> Iterator[str]:
         """After a scroll everything has moved, and only what it brought into view is news."""
@@ -74,20 +128,32 @@ class Diff(Struct, frozen=True):
 
 
 def compare(before: Screen, after: Screen) -> Diff:
-    came, changed, moved = [], [], []
+    came, changed, moved, restless = [], [], [], []
     for element in after.elements:
-        if not (old := before.by_ref.get(element.ref)):
+        if element.restless and _changed_by_itself(before.by_slot.get(element.slot), element):
+            restless.append(element)
+        elif not (old := before.by_ref.get(element.ref)):
             came.append(element)
         elif _content(old) != _content(element):
             changed.append(element)
         elif old.frame != element.frame:
             moved.append(element)
-    went = [element for element in before.elements if element.ref not in after.by_ref]
-    return Diff(before, after, came, went, changed, moved)
+    slots = {element.slot for element in restless}
+    went = [e for e in before.elements if e.ref not in after.by_ref and e.slot not in slots]
+    return Diff(before, after, came, went, changed, moved, restless)
+
+
+def _changed_by_itself(old: Element | None, new: Element) -> bool:
+    """One that was still, and now ticks, was set going by the input."""
+    return bool(old and not old.still and _states(old) == _states(new))
+
+
+def _states(e: Element) -> tuple[bool, ...]:
+    return e.enabled, e.focused, e.selected, e.hidden
 
 
 def _content(e: Element) -> tuple[object, ...]:
-    return e.role, e.id, e.label, e.shown_value, e.enabled, e.focused, e.selected, e.hidden
+    return e.role, e.id, e.label, e.shown_value, _states(e)
 
 
 def _in_view(screen: Screen, element: Element) -> bool:

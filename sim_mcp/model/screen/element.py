@@ -27,6 +27,10 @@ class Element(Struct, eq=False):
     selected: bool = False
     hidden: bool = False
     """The driver knows that it cannot be seen, wherever its frame lies."""
+    decorative: bool = False
+    """The driver knows that listing it would add nothing, as with a row's chevron."""
+    hot: Rect | None = None
+    """The part that reacts to a touch, if the driver knows that not all of it does."""
     identity: Hashable = None
     """Only if the driver has something that is this element's alone, from read to read."""
     handle: Any = None
@@ -43,6 +47,10 @@ class Element(Struct, eq=False):
     """How many listed elements it lies within."""
     scroller: int = -1
     """The index of the nearest ancestor that scrolls."""
+    slot: Hashable = None
+    """Tells it from reading to reading while its figures change. See `motion`."""
+    restless: bool = False
+    still: bool = False
 
     @property
     def is_control(self) -> bool:
@@ -70,3 +78,5 @@ class Tree(Struct, frozen=True):
     """Tells one app or window from another. The default is the root's label."""
     simulator_pid: int | None = None
     """On a simulator, the process that shows it."""
+    notice: str = ""
+    """What the screen shows and the tree lacks, and what to do about that."""

@@ -60,6 +60,11 @@ PASTE = Chord(25, (COMMAND,))
 CARET_TO_END = Chord(DOWN, (COMMAND,))
 
 
+def chord_for(character: str) -> Chord:
+    """The key that types a printable ASCII character, or a line feed."""
+    return Chord(RETURN) if character == "\n" else parse_chord(character)
+
+
 def parse_chord(text: str) -> Chord:
     """`return`, `a`, `cmd+shift+z`, or a code of two or three digits."""
     *held, key = re.split(r"\+(?!\Z)", text.strip() or text)

@@ -15,6 +15,7 @@ MAX_CHARS = 8000
 LONGEST_TEXT = 1000
 
 _NOTE_CHARS = 110
+_FEWEST_TO_SUM_UP = 3
 _PLAIN = re.compile(r"[\w.:/%+-]+")
 _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 _encode = json.JSONEncoder(ensure_ascii=False).encode
@@ -122,6 +123,24 @@ def page(
     return "\n".join(lines), left_out
 
 
+def by_visibility(
+    screen: Screen, elements: Sequence[Element]
+) -> tuple[list[Element], list[Element]]:
+    """Those to give a line each in an action's reply, and those off screen to sum up in one."""
+    away = {element: None for element in elements if is_off_screen(screen, element)}
+    if len(away) <= _FEWEST_TO_SUM_UP:
+        return list(elements), []
+    return [element for element in elements if element not in away], list(away)
+
+
+def off_screen_summary(elements: Sequence[Element]) -> str:
+    span = f"from {name(elements[0])} to {name(elements[-1])}"
+    return f"{len(elements):,} more off screen, {span}. ui_describe lists them."
+
+
 def render(screen: Screen) -> str:
-    text, _ = page(screen, select(screen, Filter())[0])
-    return text or "The screen has no elements to read. Use ui_screenshot."
+    """The screen as an action's reply shows it."""
+    shown, away = by_visibility(screen, select(screen, Filter())[0])
+    summary = f"\n… {off_screen_summary(away)}" if away else ""
+    text, _ = page(screen, shown, max_chars=MAX_CHARS - len(summary))
+    return (text + summary).lstrip() or "The screen has no elements to read. Use ui_screenshot."

@@ -32,6 +32,8 @@ def matches(
         if any(element.id == whole for element in found):
             target = replace(target, id=whole, index=None)
     found = _with_texts(found, target, str) or _with_texts(found, target, fold)
+    if target.contains is not None:
+        found = _containing(found, target.contains)
     found = _preferred(screen, found)
     return found if target.index is None else found[target.index : target.index + 1]
 
@@ -61,6 +63,10 @@ def absent(screen: Screen, target: Target) -> Failure:
     if target.index is not None and (others := matches(screen, replace(target, index=None))):
         message = f"{_short(target)} is past the last match, whose index is {len(others) - 1}."
         return Failure("not_found", message)
+    if target.id and (named := matches(screen, Target(id=target.id))):
+        lines = [line(screen, element, 200) for element in named[:_NEAREST_SHOWN]]
+        message = f"Nothing matches {_short(target)}.{alert} With that id there is: {lines[0]}."
+        return Failure("not_found", message, nearest=lines)
     nearest = [line(screen, element, 80) for element in _nearest(screen, target)]
     step = "Use one of the nearest" if nearest else "Call ui_describe"
     return Failure(
@@ -68,6 +74,7 @@ def absent(screen: Screen, target: Target) -> Failure:
         f"Nothing matches {_short(target)}.{alert} {step}, or wait or scroll for it.",
         nearest=nearest or None,
         title=screen.title[:200] or None,
+        note=screen.notice or None,
     )
 
 
@@ -96,6 +103,14 @@ def _with_texts(
     return found
 
 
+def _containing(elements: list[Element], part: str) -> list[Element]:
+    """As it is written, or failing that in any case and with any spaces or line breaks."""
+    if exact := [element for element in elements if part in element.label]:
+        return exact
+    loose = fold(part).casefold()
+    return [element for element in elements if loose and loose in fold(element.label).casefold()]
+
+
 def _preferred(screen: Screen, found: list[Element]) -> list[Element]:
     """What can be seen wins, then what is in an alert, then controls, then the innermost."""
     preferences: tuple[Callable[[Element], bool], ...] = (
@@ -110,7 +125,9 @@ def _preferred(screen: Screen, found: list[Element]) -> list[Element]:
 
 
 def _nearest(screen: Screen, target: Target) -> list[Element]:
-    wanted = fold(target.label or target.id or target.value or "").casefold()[:100]
+    wanted = fold(target.label or target.contains or target.id or target.value or "").casefold()[
+        :100
+    ]
     if not wanted:
         return []
     matcher = SequenceMatcher(b=wanted, autojunk=False)

@@ -14,6 +14,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from sim_mcp.model.screen.element import Element
+from sim_mcp.model.screen.motion import wording
 from sim_mcp.model.screen.roles import FIELDS
 from sim_mcp.model.screen.screen import MAX_NODES, Screen
 
@@ -57,8 +58,8 @@ class Refs:
             page = [element for element in page if not layer.holds(element)]
         places = [self._assign(page, context, screen.title)]
         for layer, elements in apart:
-            wording = [e.label for e in elements if e.role in ("alert", "text")]
-            title = "\n".join([layer.role, *wording])
+            texts = [e.label for e in elements if e.role in ("alert", "text") and not e.restless]
+            title = "\n".join([layer.role, *texts])
             places.append(self._assign(elements, f"{context}\n{layer.role}", title))
         screen.place = places[0].number
         # A blank reading, or one of an alert alone, does not show that the page has gone.
@@ -72,7 +73,7 @@ class Refs:
         return sum(len(place.refs) for place in self._places)
 
     def _assign(self, elements: Sequence[Element], context: str, title: str) -> _Place:
-        names = [(element.role, element.id, element.label) for element in elements]
+        names = [(e.role, e.id, wording(e.label) if e.restless else e.label) for e in elements]
         present = set(names)
         entries = [element.value for element in elements if element.role in FIELDS]
         has_identities = bool(elements) and all(e.identity is not None for e in elements)

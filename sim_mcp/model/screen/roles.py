@@ -46,3 +46,10 @@ def normalise(name: str) -> str:
     """`AXStaticText`, `XCUIElementTypeStaticText` and `text` are all `text`."""
     bare = re.sub(r"\A(AX|XCUIElementType)|[^A-Za-z0-9]", "", name).lower()[:40]
     return _BY_OTHER_NAME.get(bare, bare) if bare[:1].isalpha() else "group"
+
+
+def value_text(role: str, value: object) -> str:
+    """A value of any JSON type, as `Element.value` has it."""
+    if not isinstance(value, int | float):
+        return "" if value is None else str(value)
+    return f"{round(value * 100, 1):g}%" if role == "slider" and 0 <= value <= 1 else f"{value:g}"

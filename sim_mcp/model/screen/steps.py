@@ -138,6 +138,7 @@ class _Options:
             ref=self.text("--ref"),
             id=self.text("--id"),
             label=self.text("--label"),
+            contains=self.text("--contains"),
             value=self.text("--value") if by_value else None,
             element_type=self.text("--element-type"),
             index=None if index is None else int(index),
@@ -145,7 +146,7 @@ class _Options:
 
     def element(self, *, by_value: bool = True) -> Target:
         if not (target := self.target(by_value=by_value)):
-            raise invalid("Name an element with --id, --label, --ref or --selector.")
+            raise invalid("Name an element with --id, --label, --contains, --ref or --selector.")
         return target
 
     def spot(self) -> c.Spot | None:

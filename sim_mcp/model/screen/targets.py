@@ -18,6 +18,7 @@ _INDEX = r"(?:\[(?P<index>\d{1,6})(?:/(?P<count>[1-9]\d?))?\])?"
 _BARE_ID = re.compile(rf'#\s*(?P<id>[^"\s].*?){_INDEX}', re.DOTALL)
 _SELECTOR = re.compile(
     rf"(?P<role>[A-Za-z][A-Za-z0-9_-]*)?(?:(?:\A|\s+)(?P<label>{_STRING}))?"
+    rf"(?:(?:\A|\s+)~(?P<contains>{_STRING}))?"
     rf"(?:(?:\A|\s+)=(?P<value>{_STRING}|[\w.:/%+-]+))?"
     rf"(?:(?:\A|\s+)#(?P<id>{_STRING}|[\w.:/%+-]+))?\s*{_INDEX}",
     re.DOTALL,
@@ -44,6 +45,8 @@ class Target(Struct, frozen=True):
     """Which of several matches, from 0."""
     count: int | None = None
     """How many tabs a bar has, for one that does not say."""
+    contains: str | None = None
+    """Part of the label."""
 
     @property
     def names_a_value(self) -> bool:
@@ -55,7 +58,7 @@ class Target(Struct, frozen=True):
             return self.ref
         if self.predicate:
             return _PREDICATE + self.predicate
-        texts = (("", self.label), ("=", self.value), ("#", self.id))
+        texts = (("", self.label), ("~", self.contains), ("=", self.value), ("#", self.id))
         parts = [mark + _quote(text) for mark, text in texts if text is not None]
         count = f"/{self.count}" if self.count else ""
         index = "" if self.index is None else f"[{self.index}{count}]"
@@ -77,12 +80,12 @@ def parse_selector(selector: str) -> Target:
     parts = {k: v for k, v in found.groupdict().items() if v is not None} if found else {}
     if not parts.keys() - {"index", "count"}:
         raise invalid(
-            f'{text[:200]!r} is not a selector. Write e12, #id, "label", role "label" or role, '
-            "with [0] after it to choose among several."
+            f'{text[:200]!r} is not a selector. Write e12, #id, "label", ~"part of a label", '
+            'role "label" or role, with [0] after it to choose among several.'
         )
     index, count = (int(parts[key]) if key in parts else None for key in ("index", "count"))
-    label, value, id = (_unquote(parts.get(key)) for key in ("label", "value", "id"))
-    return Target(None, id, label, value, parts.get("role"), None, index, count)
+    label, value, id, part = (_unquote(parts.get(k)) for k in ("label", "value", "id", "contains"))
+    return Target(None, id, label, value, parts.get("role"), None, index, count, part)
 
 
 def make_target(
@@ -91,6 +94,7 @@ def make_target(
     ref: str | None = None,
     id: str | None = None,
     label: str | None = None,
+    contains: str | None = None,
     value: str | None = None,
     element_type: str | None = None,
     index: int | None = None,
@@ -99,8 +103,11 @@ def make_target(
     if ref and not REF.fullmatch(ref := ref.strip()):
         raise invalid(f"`ref` must be one that a listing gave, such as e12, not {ref[:50]!r}.")
     given = Target(ref or None, id or None, label or None, value or None, element_type or None)
+    given = replace(given, contains=contains or None)
     if selector and given != Target():
-        raise invalid("Pass `selector` alone, or else ref, id, label, value and element_type.")
+        raise invalid(
+            "Pass `selector` alone, or else ref, id, label, contains, value or element_type."
+        )
     target = parse_selector(selector) if selector else given
     if target == Target():
         return None

@@ -6,16 +6,18 @@ from sim_mcp.model.screen.roles import BARS
 from sim_mcp.model.screen.screen import Screen
 
 _SWITCH_ROW_WIDTH = 100
-_SWITCH_FROM_RIGHT = 31
+_SWITCH_WIDTH = 62
 _SMALLEST_SLIVER = 12
+_SUGGESTIONS = 45
+"""The height of the row over the keys, which a keyboard's frame may leave out."""
 
 
-def hot_area(element: Element) -> Rect:
+def hot_area(screen: Screen, element: Element) -> Rect:
     """The part that reacts. A switch's frame is often its whole row, of which only the end does."""
-    frame = element.frame or Rect()
+    frame = element.hot or element.frame or Rect()
     if element.role == "switch" and frame.width > _SWITCH_ROW_WIDTH:
-        left = frame.right - 2 * _SWITCH_FROM_RIGHT
-        return Rect.between(left, frame.y, frame.right, frame.bottom)
+        left = frame.x if screen.is_mirrored else frame.right - _SWITCH_WIDTH
+        return Rect(left, frame.y, _SWITCH_WIDTH, frame.height)
     return frame
 
 
@@ -35,8 +37,8 @@ def is_off_screen(screen: Screen, element: Element) -> bool:
         return False
     if not element.frame.meets(screen.bounds):
         return True
-    hot = hot_area(element)
-    return not _is_enough(hot.clipped(viewport(screen, element.scroller)), hot)
+    hot = hot_area(screen, element)
+    return not is_enough(hot.clipped(viewport(screen, element.scroller)), hot)
 
 
 def covers_of(screen: Screen, element: Element) -> list[Element]:
@@ -48,26 +50,34 @@ def covers_of(screen: Screen, element: Element) -> list[Element]:
     candidates = [screen.keyboard] if screen.keyboard else []
     if element.scroller >= 0 and not screen.in_alert(element):
         candidates += screen.covers
-    hot = hot_area(element)
+    hot = hot_area(screen, element)
     return [c for c in candidates if c.frame and c.frame.meets(hot) and not element.holds(c)]
 
 
-def aim(screen: Screen, element: Element) -> Point | None:
-    """The point to touch, or None if too little of the element can be reached."""
-    hot = hot_area(element)
+def free_area(screen: Screen, element: Element) -> Rect | None:
+    """The part of it that a touch can reach, by the tree's account. None if that is too little."""
+    hot = hot_area(screen, element)
     free = hot.clipped(viewport(screen, element.scroller))
     for cover in covers_of(screen, element):
         if cover is screen.alert:
             return None
         free = free.without(cover.frame or Rect())
-    return free.centre if _is_enough(free, hot) else None
+    return free if is_enough(free, hot) else None
+
+
+def aim(screen: Screen, element: Element) -> Point | None:
+    """The point to touch, or None if too little of the element can be reached."""
+    free = free_area(screen, element)
+    return free.centre if free else None
 
 
 def open_area(screen: Screen, scroller: int) -> Rect:
     """Where a finger can drag this scroller's content."""
     area = viewport(screen, scroller)
-    for cover in (screen.keyboard, *screen.covers):
-        if cover and cover.frame and (cover.role in BARS or cover.frame.width > area.width / 2):
+    if (keys := screen.keyboard and screen.keyboard.frame) and keys.meets(screen.bounds):
+        area = area.without(Rect.between(keys.x, keys.y - _SUGGESTIONS, keys.right, keys.bottom))
+    for cover in screen.covers:
+        if cover.frame and (cover.role in BARS or cover.frame.width > area.width / 2):
             area = area.without(cover.frame) if scroller >= 0 or not cover.is_control else area
     return area
 
@@ -83,7 +93,7 @@ def element_at(screen: Screen, point: Point) -> Element | None:
     return None
 
 
-def _is_enough(part: Rect, whole: Rect) -> bool:
+def is_enough(part: Rect, whole: Rect) -> bool:
     return bool(part.area) and (
         part.height >= min(_SMALLEST_SLIVER, whole.height / 2)
         and part.width >= min(_SMALLEST_SLIVER, whole.width / 2)

@@ -1,13 +1,13 @@
 """Simulators: the one kind that the daemon boots and shuts down."""
 
-from functools import partial
-
 from sim_mcp.drivers.axe import AxeScreen
+from sim_mcp.drivers.idb.screen import IdbScreen
 from sim_mcp.drivers.screen import ScreenDriver
 from sim_mcp.model.errors import Failure
 from sim_mcp.model.pool.records import Sighting
 from sim_mcp.runtime.kinds.source import Source
-from sim_mcp.runtime.screen.broker import is_iphone, send_fast
+from sim_mcp.runtime.screen import companion
+from sim_mcp.runtime.screen.memory import latest_screen
 from sim_mcp.runtime.simulator import SimulatorKeeper
 from sim_mcp.runtime.workspace import Helpers, Workspace
 
@@ -26,8 +26,16 @@ class Simulators(Source):
         return sightings
 
     def screen(self, space: Workspace) -> ScreenDriver:
-        scale = 3 if is_iphone(space) else 2
-        return AxeScreen(self.daemon.runner, space.udid, partial(send_fast, space), scale)
+        choice = companion.serving(self.daemon, space.route)
+        if choice.name is None:
+            raise Failure("missing_program", choice.reason, outcome="refused")
+        device, latest = self.daemon.state.devices.get(space.udid), latest_screen(space.route)
+        is_iphone = bool(device and device.identity.is_iphone)
+        bounds = latest.bounds if latest else None
+        if choice.name == "axe":
+            return AxeScreen(self.daemon.runner, space.udid, is_iphone, bounds)
+        session = companion.session_of(space)
+        return IdbScreen(self.daemon.runner, space.udid, is_iphone, bounds, session)
 
 
 SOURCE = Simulators

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 import trio
@@ -9,20 +10,15 @@ from msgspec import Struct
 
 from sim_mcp.model.errors import Failure
 from sim_mcp.model.screen import commands as c
-from sim_mcp.model.screen import listing, matching
+from sim_mcp.model.screen import listing, matching, typed
 from sim_mcp.model.screen.alerts import alert_text
 from sim_mcp.model.screen.diff import Diff, compare
 from sim_mcp.model.screen.element import Element
 from sim_mcp.model.screen.export import as_step
 from sim_mcp.model.screen.screen import Screen
-from sim_mcp.runtime.screen import text
 from sim_mcp.runtime.screen.hands import Hands
-from sim_mcp.runtime.screen.turn import GLANCE_SECONDS, POLL_SECONDS, Interrupted, Turn
-
-QUIET_SECONDS = 0.8
-"""Nothing has changed only if a reading that began this long after the input says so."""
-
-_READS_TO_SETTLE = 4
+from sim_mcp.runtime.screen.settling import settle, watch
+from sim_mcp.runtime.screen.turn import Interrupted, Turn
 
 
 class Report(Struct):
@@ -59,6 +55,7 @@ async def wait_for(turn: Turn, command: c.Wait) -> Report:
         began = trio.current_time()
         found = await expect(turn, command)
         report.fields["waited_ms"] = round((trio.current_time() - began) * 1000)
+        report.fields["note"] = (turn.screen and not found and turn.screen.notice) or None
         if found and turn.screen:
             report.text = listing.page(turn.screen, found, max_chars=2000)[0]
     return report
@@ -69,7 +66,12 @@ async def carry_out(turn: Turn, command: c.Input, *, wait: float, observe: bool)
     turn.sent, turn.before = False, None
     hands = Hands(turn, wait=wait, observe=observe)
     try:
-        await hands.do(command)
+        try:
+            await hands.do(command)
+        except Failure:
+            if not turn.change_driver():
+                raise
+            await hands.do(command)
         if observe and turn.sent and not turn.screen:
             await _watch(turn, hands, glides=isinstance(command, c.Swipe | c.Gesture | c.Scroll))
         turn.before = turn.before or (None if turn.sent else turn.screen)
@@ -90,9 +92,11 @@ def describe_change(turn: Turn, report: Report, before: Screen | None) -> None:
     if before and not after.is_blank:
         diff = compare(before, after)
         report.fields["changed"], report.text = diff.extent, str(diff)
+        if diff.extent in ("nothing", "elements"):
+            report.fields["changing_by_itself"] = [e.ref for e in diff.restless[:10]] or None
     else:
         report.fields["changed"], report.text = "unknown", listing.render(after)
-    report.fields["alert"] = alert_text(after)
+    report.fields |= {"alert": alert_text(after), "note": after.notice or None}
 
 
 async def expect(turn: Turn, command: c.Wait) -> list[Element]:
@@ -121,51 +125,21 @@ async def expect(turn: Turn, command: c.Wait) -> list[Element]:
 
 
 async def _watch(turn: Turn, hands: Hands, *, glides: bool) -> None:
-    """The input has been sent, so no trouble in reading its result makes the action a failure."""
-    try:
-        try:
-            await turn.unless_obstructed(lambda: _settle(turn, hands, glides=glides))
-        except Interrupted:
-            turn.screen = None
-            if not turn.is_halted():
-                await turn.read(GLANCE_SECONDS)
-    except Failure as failure:
-        turn.screen = None
-        if not turn.is_halted():
-            turn.notes["warning"] = f"The input was sent, but its result is not known. {failure}"
+    def is_a_result(diff: Diff) -> bool:
+        return diff.is_a_result and not (
+            hands.typing and typed.doubts(hands.typing, diff, hands.element)
+        )
+
+    await watch(turn, partial(settle, turn, is_a_result, glides=glides))
     if hands.typing and turn.before and turn.screen:
         _check_typing(turn, hands, hands.typing, compare(turn.before, turn.screen))
 
 
-async def _settle(turn: Turn, hands: Hands, *, glides: bool) -> None:
-    before, quiet_at = turn.before, trio.current_time() + QUIET_SECONDS
-    if turn.unreadable or (before and before.is_blank):
-        await turn.read(GLANCE_SECONDS)
-        return
-    after = await turn.look()
-    is_late = False
-    while before and not is_late and not _shows_result(compare(before, after), hands):
-        await trio.sleep(min(2 * POLL_SECONDS, max(quiet_at - trio.current_time(), 0)))
-        is_late = trio.current_time() >= quiet_at
-        after = await turn.look()
-    if not is_late and (glides or turn.driver.reads_are_cheap):
-        for _ in range(_READS_TO_SETTLE):
-            earlier, after = after, await turn.look()
-            if compare(earlier, after).extent == "nothing":
-                break
-
-
-def _shows_result(diff: Diff, hands: Hands) -> bool:
-    if hands.typing and text.mismatch(hands.typing, diff, hands.element):
-        return False
-    return diff.extent != "nothing"
-
-
 def _check_typing(turn: Turn, hands: Hands, command: c.Type, diff: Diff) -> None:
-    turn.notes["mismatch"] = text.mismatch(command, diff, hands.element)
-    if field := text.typed_into(diff, hands.element):
+    turn.notes |= (doubts := typed.doubts(command, diff, hands.element))
+    if field := typed.typed_into(diff, hands.element):
         hands.element, turn.memory.field = field, field.ref
         # Text that went astray, or that an open field held already, may be a password.
-        took_it = field in diff.changed and not turn.notes["mismatch"]
+        took_it = field in diff.changed and not doubts
         if took_it and field.role != "securefield" and command.text.rstrip("\n") in field.value:
             hands.step = as_step(command)

@@ -96,7 +96,7 @@ async def _run_step(turn: Turn, step: Step, wait: float, observe: bool) -> str:
         before, after = turn.before, turn.screen
         result = _RESULTS[compare(before, after).extent] if before and after else "sent"
     await _sleep(turn, step.post_delay)
-    remarks = (turn.notes.get(name) for name in ("mismatch", "warning"))
+    remarks = (turn.notes.get(name) for name in ("mismatch", "unconfirmed", "warning"))
     return ". ".join(filter(None, (f"→ {result}", *remarks)))
 
 

@@ -7,12 +7,19 @@ import trio
 
 from sim_mcp.drivers.screen import Ability
 from sim_mcp.model.errors import Failure
+from sim_mcp.model.screen import matching
+from sim_mcp.model.screen.alerts import alert_text
 from sim_mcp.model.screen.keys import PASTE
+from sim_mcp.model.screen.screen import Screen
+from sim_mcp.model.screen.targets import Target
 from sim_mcp.runtime import traces
+from sim_mcp.runtime.screen import reach
+from sim_mcp.runtime.screen.settling import settle
 from sim_mcp.runtime.screen.turn import GLANCE_SECONDS, Turn
 
 _SETTING = "clipboard"
 _RESTORE_SECONDS = 10
+_ALLOW_PASTE = Target(role="button", label="Allow Paste")
 
 
 class Clipboards:
@@ -40,16 +47,23 @@ async def paste(turn: Turn, text: str) -> None:
     daemon, udid, driver = turn.space.daemon, turn.space.udid, turn.driver
     async with daemon.kept(Clipboards).lock:
         changed_earlier = _SETTING in daemon.ledger.traces(udid).changed
-        former = await _note_former(turn)
+        former, is_asking = await _note_former(turn), False
         try:
             await driver.write_clipboard(text)
+            before = await turn.glance() if driver.reads_are_cheap else turn.last_known
             await turn.send(partial(driver.press_keys, [PASTE]))
-            await _let_the_app_catch_up(turn)
+            is_asking = await _see_it_through(turn, before)
         finally:
-            with trio.move_on_after(_RESTORE_SECONDS, shield=True):
-                await driver.write_clipboard(former)
-                if not changed_earlier:
-                    traces.after_restoring(daemon, udid, _SETTING)
+            turn.screen = None
+            if not is_asking:
+                with trio.move_on_after(_RESTORE_SECONDS, shield=True), suppress(Failure):
+                    await driver.write_clipboard(former)
+                    if not changed_earlier:
+                        traces.after_restoring(daemon, udid, _SETTING)
+    if is_asking:
+        message = "iOS may be asking leave to paste. The text stays on the clipboard until release."
+        advice = "Answer with ui_alert, then see what the field holds before typing more."
+        raise Failure("paste_pending", f"{message} {advice}", alert=alert_text(await turn.look()))
 
 
 async def _note_former(turn: Turn) -> str:
@@ -58,7 +72,27 @@ async def _note_former(turn: Turn) -> str:
     return former
 
 
-async def _let_the_app_catch_up(turn: Turn) -> None:
-    """Its main thread answers a read only after it has taken the paste."""
+async def _see_it_through(turn: Turn, before: Screen | None) -> bool:
+    """Wait until the app has read the clipboard. Returns whether an alert still holds that up."""
+    screen = await _await_change(turn, before)
+    if not (screen and screen.alert) or (before and before.alert and _same_alert(before, screen)):
+        return False
+    if not (allow := matching.matches(screen, _ALLOW_PASTE, screen.inside(screen.alert))):
+        return True
+    point = await reach.point_on(turn, screen, allow[0])
+    await turn.send(partial(turn.driver.tap, point))
+    screen = await _await_change(turn, screen)
+    return bool(screen and screen.alert and matching.matches(screen, _ALLOW_PASTE))
+
+
+def _same_alert(before: Screen, after: Screen) -> bool:
+    return alert_text(before) == alert_text(after)
+
+
+async def _await_change(turn: Turn, before: Screen | None) -> Screen | None:
+    """An app's main thread answers a slow read only after it has taken the paste."""
     with trio.move_on_after(GLANCE_SECONDS), suppress(Failure):
-        await turn.unless_halted(turn.driver.read)
+        if turn.driver.reads_are_cheap:
+            await settle(turn, since=before)
+        return await turn.current()
+    return None

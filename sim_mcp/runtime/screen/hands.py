@@ -1,12 +1,11 @@
 """Carrying out one input: finding its target, sending it, and recording how to repeat it."""
 
-import re
 from functools import partial
 from typing import assert_never
 
 from msgspec.structs import replace
 
-from sim_mcp.drivers.screen import Ability
+from sim_mcp.drivers.screen import Ability, ScreenDriver
 from sim_mcp.model.errors import Failure
 from sim_mcp.model.screen import commands as c
 from sim_mcp.model.screen import listing, matching, visibility
@@ -14,17 +13,17 @@ from sim_mcp.model.screen.alerts import button_for
 from sim_mcp.model.screen.element import Element
 from sim_mcp.model.screen.export import as_step, secret_step
 from sim_mcp.model.screen.geometry import Point
-from sim_mcp.model.screen.roles import FIELDS, PRESSABLE, TOGGLES
+from sim_mcp.model.screen.roles import FIELDS, PRESSABLE
 from sim_mcp.model.screen.screen import Screen
 from sim_mcp.model.screen.targets import Target, invalid
-from sim_mcp.runtime.screen import reach, text
-from sim_mcp.runtime.screen.finger import Finger
-from sim_mcp.runtime.screen.turn import Turn
+from sim_mcp.runtime.screen import finger, reach, scrolling, tabs, text, values
+from sim_mcp.runtime.screen.turn import Turn, require_usable
 
 _SWIPE_SECONDS = 0.3
 _DRAG_SECONDS = 0.6
 _HOLD_SECONDS = 1
-_TRUTH = {"1": "1", "on": "1", "true": "1", "0": "0", "off": "0", "false": "0"}
+_PINCH_SECONDS = 0.5
+_PINCH_SCALE = 2
 
 
 class Hands:
@@ -32,13 +31,16 @@ class Hands:
 
     def __init__(self, turn: Turn, *, wait: float, observe: bool) -> None:
         self._turn = turn
-        self._driver = turn.driver
         self._wait = wait
         self._observe = observe
         self.element: Element | None = None
         self.step: str | None = None
         self.typing: c.Type | None = None
         """The text entry to check afterwards, with a lasting target."""
+
+    @property
+    def _driver(self) -> ScreenDriver:
+        return self._turn.driver
 
     async def do(self, command: c.Input) -> None:
         match command:
@@ -48,6 +50,13 @@ class Hands:
                 await self._type(command)
             case c.SetValue():
                 await self._set_value(command)
+            case c.Gesture("shake"):
+                self._driver.require(Ability.SHAKE)
+                await self._look_if_observing()
+                self.step = as_step(command)
+                await self._turn.send(self._driver.shake)
+            case c.Gesture("pinch-in" | "pinch-out"):
+                await self._pinch(command)
             case c.Swipe() | c.Gesture():
                 await self._swipe(command)
             case c.Scroll():
@@ -69,7 +78,7 @@ class Hands:
     async def _tap(self, tap: c.Tap) -> c.Spot:
         """Returns how a step names what was tapped."""
         turn, driver = self._turn, self._driver
-        presses = driver.can(Ability.PRESS) and tap.count == 1 and not tap.hold
+        point, presses = None, driver.can(Ability.PRESS) and tap.count == 1 and not tap.hold
         if tap.action:
             driver.require(Ability.PRESS)
         if isinstance(tap.spot, Target) and (presses or tap.action):
@@ -84,7 +93,7 @@ class Hands:
             raise driver.unsupported("double taps or long presses", "Use a plain ui_tap.")
         else:
             point, spot = await self._locate(tap.spot)
-            deliver = partial(driver.tap, point, tap.count, tap.hold)
+            deliver = partial(self._driver.tap, point, tap.count, tap.hold)
         self.step = as_step(replace(tap, spot=spot))
         if self.element and self.element.role in FIELDS:
             turn.memory.field = self.element.ref
@@ -93,7 +102,7 @@ class Hands:
             if turn.action.tool == "ui_tap":
                 # Its point or its ref would tell which.
                 turn.action.summary = "a key"
-        await turn.send(deliver)
+        await (finger.send_gesture(turn, deliver, point) if point else turn.send(deliver))
         return spot
 
     async def _type(self, command: c.Type) -> None:
@@ -108,6 +117,7 @@ class Hands:
             if isinstance(command.field, Target):
                 _require_field((await self._find(command.field))[1])
             lasting = await self._tap(c.Tap(command.field))
+            await text.await_focus(turn, self.element)
         elif screen := await self._look_if_observing():
             focused = (e for e in screen.elements if e.focused and e.role in FIELDS)
             self.element = next(focused, None) or screen.by_ref.get(turn.memory.field)
@@ -144,33 +154,21 @@ class Hands:
         screen, element = await self._find(command.target)
         target = matching.lasting_target(screen, element)
         if command.attribute:
+            if element.role != "securefield":
+                self.step = as_step(replace(command, target=target))
             driver.require(Ability.ATTRIBUTES)
-            deliver = partial(driver.write_attribute, element, command.attribute, value)
-        elif element.role in FIELDS and element.role not in driver.settable:
-            await self._type(c.Type(value, Target(ref=element.ref), clear=True))
-            return
-        elif element.role in TOGGLES:
-            if (wanted := _TRUTH.get(value.strip().lower())) is None:
-                raise invalid(f"A {element.role} takes 1 or 0 (or on, off, true, false).")
-            if element.role == "radio" and (element.value, wanted) == ("1", "0"):
-                raise invalid("A radio button goes off only when another of its group is chosen.")
-            if element.value != wanted:
-                await self._tap(c.Tap(Target(ref=element.ref)))
+            await turn.send(partial(driver.write_attribute, element, command.attribute, value))
+        elif element.role not in FIELDS:
+            await values.set_control(turn, screen, element, value, self._tap_element)
             self.step = as_step(replace(command, target=target))
-            return
-        elif element.role == "slider" and element.role in driver.settable:
-            deliver = partial(driver.set_value, element, _percentage(value))
-            if driver.can(Ability.TOUCH) and not driver.can(Ability.PRESS):
-                await reach.point_on(turn, screen, element)
         elif element.role in driver.settable:
-            deliver = partial(driver.set_value, element, value)
-        else:
-            raise driver.unsupported(f"setting a {element.role}", "Use ui_tap or ui_touch.")
-        if element.role in FIELDS and not command.attribute:
             self._will_type(c.Type(value, target, clear=True))
-        elif element.role != "securefield":
-            self.step = as_step(replace(command, target=target))
-        await turn.send(deliver)
+            await turn.send(partial(driver.set_value, element, value))
+        else:
+            await self._type(c.Type(value, Target(ref=element.ref), clear=True))
+
+    async def _tap_element(self, element: Element) -> None:
+        await self._tap(c.Tap(Target(ref=element.ref)))
 
     async def _swipe(self, command: c.Swipe | c.Gesture) -> None:
         self._driver.require(Ability.TOUCH)
@@ -182,7 +180,17 @@ class Hands:
             start, end = command.path(screen.bounds)
         self.step = as_step(command)
         seconds = command.seconds or _SWIPE_SECONDS
-        await self._turn.send(partial(self._driver.swipe, start, end, seconds))
+        await finger.send_gesture(self._turn, partial(self._driver.swipe, start, end, seconds), end)
+
+    async def _pinch(self, command: c.Gesture) -> None:
+        """About the middle of the screen, to twice or to half the size."""
+        self._driver.require(Ability.PINCH)
+        bounds = (await self._check_points() or await self._turn.look()).bounds
+        wide = min(bounds.width, bounds.height) / 3
+        is_in = command.preset == "pinch-in"
+        radius, scale = (wide, 1 / _PINCH_SCALE) if is_in else (wide / _PINCH_SCALE, _PINCH_SCALE)
+        self.step, seconds = as_step(command), command.seconds or _PINCH_SECONDS
+        await self._turn.send(partial(self._driver.pinch, bounds.centre, radius, scale, seconds))
 
     async def _scroll(self, command: c.Scroll) -> None:
         screen = await self._turn.current()
@@ -193,7 +201,8 @@ class Hands:
 
         until, within = lasting(command.until), lasting(command.within)
         self.step = as_step(replace(command, until=until, within=within))
-        await reach.scroll(self._turn, command)
+        if found := await scrolling.scroll(self._turn, command):
+            await reach.bring_into_view(self._turn, found)
         self._turn.notes.pop("scrolled", None)
         self._turn.before = screen
 
@@ -208,18 +217,15 @@ class Hands:
         start, lasting = await self._locate(spot, as_point=True)
         if not touch.to:
             self.step = as_step(replace(touch, spot=lasting))
-            down = touch.phase == "down"
-            turn.memory.finger = start if down else None
-            await turn.send(partial(driver.finger, start, down=down))
-            if down:
-                turn.space.helpers.ensure("finger", partial(Finger, turn.space))
+            await finger.move(turn, start, down=touch.phase == "down")
             return
         end, lasting_end = await self._drop_point(touch.to)
         if start == end:
             raise invalid('A drag must end somewhere else. To stay, use action "hold".')
         self.step = as_step(replace(touch, spot=lasting, to=lasting_end))
         seconds = touch.seconds or _DRAG_SECONDS
-        await turn.send(partial(driver.drag, start, end, seconds, touch.hold or 0))
+        drag = partial(self._driver.drag, start, end, seconds, touch.hold or 0)
+        await finger.send_gesture(turn, drag, end)
 
     async def _drop_point(self, spot: c.Spot) -> tuple[Point, c.Spot]:
         """It is not scrolled to, as that would take the start of the drag away."""
@@ -246,7 +252,7 @@ class Hands:
 
         button = await self._turn.until(choose, self._wait)
         if button.frame:
-            await self._tap(c.Tap(Target(ref=button.ref)))
+            await self._tap_element(button)
         else:
             self.element = button
             await self._turn.send(partial(self._driver.press, button))
@@ -270,11 +276,16 @@ class Hands:
             return spot, spot
         if spot.role and spot.index is not None:
             screen = await turn.current()
-            if reach.is_unlisted_tab(screen, spot):
-                return await reach.unlisted_tab(turn, screen, spot), spot
-        screen, element = await self._find(spot)
-        lasting = matching.lasting_target(screen, element)
-        return await reach.point_on(turn, screen, element), lasting
+            if tabs.is_unlisted(screen, spot):
+                return await tabs.point_on(turn, screen, spot), spot
+
+        async def attempt(screen: Screen) -> tuple[Point, c.Spot]:
+            self.element = matching.resolve(screen, spot, await turn.candidates(screen, spot))
+            require_usable(screen, self.element)
+            lasting = matching.lasting_target(screen, self.element)
+            return await reach.point_on(turn, screen, self.element), lasting
+
+        return await turn.until(attempt, self._wait)
 
     async def _check_points(self, *points: Point) -> Screen | None:
         """Returns the best knowledge of the screen's size."""
@@ -301,10 +312,3 @@ def _require_field(element: Element) -> None:
         # A tap on a caption leaves the focus where it was, and a password would go there.
         advice = "Name the field by its ref, or tap this and then type with no field named."
         raise invalid(f"{listing.name(element)} is not a field. {advice}")
-
-
-def _percentage(value: str) -> str:
-    found = re.fullmatch(r"\s*(\d{1,3}(?:\.\d+)?)\s*(%?)\s*", value, re.ASCII)
-    if not found or float(found[1]) > 100 or (0 < float(found[1]) < 1 and not found[2]):
-        raise invalid("A slider takes a percentage from 0 to 100, such as 30 or 30%.")
-    return found[1]

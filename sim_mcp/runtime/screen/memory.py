@@ -3,6 +3,7 @@
 from itertools import takewhile
 
 from sim_mcp.model.screen.geometry import Point
+from sim_mcp.model.screen.motion import Motion
 from sim_mcp.model.screen.refs import Refs
 from sim_mcp.model.screen.screen import Screen
 from sim_mcp.runtime.routes import Route
@@ -11,11 +12,18 @@ from sim_mcp.runtime.routes import Route
 class Memory:
     def __init__(self) -> None:
         self.refs = Refs()
+        self.motion = Motion()
+        self.is_disturbed = False
+        """Whether an input has been under way since the last reading began."""
+        self.has_tried_recovery = False
+        """Since the screen last could be read."""
         self.field = ""
         """The ref of the field that was last touched, and so may have the focus."""
         self.keyboards_are_listed = False
         self.finger: Point | None = None
         """Where one is being held down."""
+        self.stray_finger: Point | None = None
+        """Where a gesture that was cut off may have left one."""
         self.latest: Screen | None = None
         self.read_at = 0.0
 

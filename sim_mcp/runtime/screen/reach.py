@@ -1,34 +1,30 @@
-"""Getting a finger to an element: scrolling it into view, or saying what is in the way."""
+"""Getting a finger to an element and to nothing else, or saying what is in the way.
+
+The tree proposes a point, and a hit test has the last word: always where one is cheap, and
+otherwise whenever the tree leaves room for doubt.
+"""
 
 import math
 from functools import partial
 
-from msgspec.structs import replace
-
 from sim_mcp.drivers.screen import Ability
 from sim_mcp.model.errors import Failure
-from sim_mcp.model.screen import listing, matching, visibility
-from sim_mcp.model.screen.commands import Scroll
+from sim_mcp.model.screen import hits, listing, matching, visibility
 from sim_mcp.model.screen.diff import compare
 from sim_mcp.model.screen.element import Element
 from sim_mcp.model.screen.geometry import Point, Rect
-from sim_mcp.model.screen.roles import DRAGGABLE, FIELDS, SCROLLERS, normalise
+from sim_mcp.model.screen.roles import FIELDS
 from sim_mcp.model.screen.screen import Screen
 from sim_mcp.model.screen.targets import Target
-from sim_mcp.runtime.screen.turn import Turn
+from sim_mcp.runtime.screen import scrolling
+from sim_mcp.runtime.screen.turn import Turn, require_usable
 
 FURTHEST_SCREENS = 25
 
-_ABOVE_KEYBOARD = 0.45
-"""The share of the screen that no keyboard reaches. In landscape one takes over half."""
-_STROKE_SHARE = 0.7
-_SHORTEST_STROKE = 60
-_TAP_SLOP = 20
-"""A shorter stroke might count as a tap."""
-_STROKES_UNSEEN = 4
-_SECONDS_FOR_A_ROUND = 5
-_TAB_PROBES = 16
-_WAYS = {"down": (0, 1), "up": (0, -1), "right": (1, 0), "left": (-1, 0)}
+_POINTS_TRIED = 3
+_LOOKS_AGAIN = 4
+_EDGE = 130
+"""What covers a list this near its edge is a bar or a header, which its rows can scroll out of."""
 
 
 async def point_on(
@@ -36,204 +32,164 @@ async def point_on(
 ) -> Point:
     """Where a touch reaches it, once it has been scrolled into view. Raises if it cannot be."""
     turn.driver.require(Ability.TOUCH)
-    stuck = False
+    stuck, looks = False, 0
     while True:
-        point = None if element.hidden else visibility.aim(screen, element)
-        doubtful = point and _may_be_under_unlisted_keyboard(turn, screen, point)
-        if point and not (doubtful and await _is_hit(turn, screen, element, point) is False):
-            return point
-        area = visibility.open_area(screen, element.scroller)
-        if doubtful:
-            area = area.clipped(
-                replace(screen.bounds, height=screen.bounds.height * _ABOVE_KEYBOARD)
-            )
-        shift = _shift_into(area, element)
+        found = await _find_point(turn, screen, element)
+        if isinstance(found, Point):
+            return found
+        if found and not found.index and looks < _LOOKS_AGAIN and turn.driver.reads_are_cheap:
+            # The hit is not in the tree, so the screen may have moved on since it was read.
+            looks, earlier, screen = looks + 1, screen, await scrolling.come_to_rest(turn)
+            element = _same(screen, element)
+            if compare(earlier, screen).extent != "nothing":
+                continue
+        area = _room_to_scroll(screen, element, found)
+        shift = _shift_into(screen, area, element)
         too_far = math.hypot(*shift) > furthest_screens * screen.bounds.height
-        if stuck or too_far or not any(shift) or turn.time_left < _SECONDS_FOR_A_ROUND:
-            return await _last_resort(turn, screen, element, shift, under_keyboard=bool(doubtful))
+        if stuck or too_far or not any(shift) or turn.time_left < scrolling.SECONDS_FOR_A_ROUND:
+            return await _last_resort(turn, screen, element, found, shift)
         lane = element.frame.centre if element.frame and shift.x else area.centre
-        await _move_content(turn, screen, area, lane, shift)
-        former, screen = element, await turn.look()
-        element = matching.resolve(screen, Target(ref=element.ref))
+        if found and not await _would_scroll(turn, screen, element, area, lane, shift):
+            raise out_of_reach(screen, element, found)
+        await scrolling.move_content(turn, screen, area, lane, shift)
+        former, screen = element, await scrolling.come_to_rest(turn)
+        element = _same(screen, element)
         stuck = element.frame == former.frame
 
 
-async def scroll(turn: Turn, command: Scroll) -> None:
-    screen, scroller = await turn.current(), None
-    turn.driver.require(Ability.TOUCH)
-    if command.within:
-        screen, scroller = await turn.find(command.within)
-    area = _area_to_scroll(screen, scroller)
-    across, down = _WAYS[command.direction]
-    distance = command.distance or _STROKE_SHARE * (area.width if across else area.height)
-    shift = Point(across * distance, down * distance)
-    if not command.until:
-        await _move_content(turn, screen, area, area.centre, shift, counts=True)
-        return
-    while not (found := await turn.matches(screen, command.until)):
-        if turn.time_left < _SECONDS_FOR_A_ROUND:
-            message = f"Time ran out before {command.until} showed. Repeat the call to go on."
-            raise Failure("timeout", message, outcome="done")
-        await _move_content(turn, screen, area, area.centre, shift, counts=True)
-        earlier, screen = screen, await turn.look()
-        if compare(earlier, screen).extent == "nothing":
-            missing = matching.absent(screen, command.until)
-            message = f"Scrolling {command.direction} has reached the end. {missing}"
-            raise Failure(missing.code, message, **missing.details, outcome="done")
-    element = next((each for each in found if visibility.aim(screen, each)), found[0])
-    await point_on(turn, screen, element, math.inf)
+async def bring_into_view(turn: Turn, element: Element) -> None:
+    await point_on(turn, await turn.current(), element, math.inf)
     screen = await turn.current()
     turn.notes["found"] = listing.line(screen, screen.by_ref[element.ref])
 
 
-def is_unlisted_tab(screen: Screen, target: Target) -> bool:
-    wants_tab = target.role and normalise(target.role) == "tab" and target.index is not None
-    return bool(wants_tab and screen.last("tabbar") and not screen.last("tab"))
+def _same(screen: Screen, element: Element) -> Element:
+    """The element in a later reading, which may have an alert over it."""
+    now = matching.resolve(screen, Target(ref=element.ref))
+    if element.enabled:
+        require_usable(screen, now)
+    return now
 
 
-async def unlisted_tab(turn: Turn, screen: Screen, target: Target) -> Point:
-    """Many tab bars list no buttons. They are counted by hit tests, unless the count is given."""
-    bar, index = screen.last("tabbar"), target.index or 0
-    assert bar
-    if not visibility.aim(screen, bar):
-        raise _out_of_reach(screen, bar, Point(0, 0), under_keyboard=False)
-    frame = bar.frame or Rect()
-    y = frame.y + min(frame.height / 2, 25)
-    if target.count and index < target.count:
-        point = Point(frame.x + frame.width * (index + 0.5) / target.count, y)
-        if _may_be_under_unlisted_keyboard(turn, screen, point):
-            hit = await turn.driver.hit_test(point)
-            if hit and not (hit.frame and frame.y - 4 <= hit.frame.y and hit.role != "key"):
-                raise _out_of_reach(screen, bar, Point(0, 0), under_keyboard=True)
-        return point
-    tabs, x = 0, frame.x + 30
-    for _ in range(_TAB_PROBES if turn.driver.can(Ability.HIT_TEST) and not target.count else 0):
-        if x >= frame.right:
+async def _find_point(turn: Turn, screen: Screen, element: Element) -> Point | Element | None:
+    """A point that reaches it, or what a hit test found in the way, or None if it does not show."""
+    driver, hot = turn.driver, visibility.hot_area(screen, element)
+    can_ask = driver.can(Ability.HIT_TEST)
+    if not (free := None if element.hidden else visibility.free_area(screen, element)):
+        # The tree does not say which of two things is in front, and asking beats scrolling.
+        is_worth_asking = can_ask and driver.reads_are_cheap and not screen.alert
+        if is_worth_asking and not visibility.is_off_screen(screen, element):
+            return await _confirmed_middle(turn, screen, element)
+        return None
+    if not (
+        can_ask and (driver.reads_are_cheap or _is_in_doubt(turn, screen, element, free.centre))
+    ):
+        return free.centre
+    first_cover = None
+    for _ in range(_POINTS_TRIED):
+        if not (cover := await _cover_at(turn, screen, element, free.centre)):
+            return free.centre
+        first_cover = first_cover or cover
+        free = free.without(cover.frame) if cover.frame and cover.index else Rect()
+        if not visibility.is_enough(free, hot):
             break
-        hit = await turn.driver.hit_test(Point(x, y))
-        if not (hit and hit.is_control and hit.frame and hit.frame.y >= frame.y - 4):
-            x += 30
-        elif tabs == index:
-            return Point(hit.frame.centre.x, y)
-        else:
-            tabs, x = tabs + 1, max(x, hit.frame.right) + 15
-    if count := target.count or tabs:
-        raise Failure("not_found", f"The tab bar has {count} tabs, and the first is tab[0].")
-    advice = f"Count them on ui_screenshot, and pass the selector tab[{index}/COUNT]."
-    raise Failure("not_found", f"The tab bar does not say how many tabs it has. {advice}")
+    return first_cover
 
 
-def _may_be_under_unlisted_keyboard(turn: Turn, screen: Screen, point: Point) -> bool:
-    """Any field may have raised one, since an app can give it the focus with no tap."""
-    if not turn.driver.can(Ability.HIT_TEST) or point.y <= screen.bounds.height * _ABOVE_KEYBOARD:
+def _is_in_doubt(turn: Turn, screen: Screen, element: Element, point: Point) -> bool:
+    if screen.is_key(element):
         return False
-    if screen.keyboard or not any(element.role in FIELDS for element in screen.elements):
-        return False
-    # Even where keyboards are listed, a number pad is only buttons that lie over the page.
-    there = sum(e.is_control and bool(e.frame and e.frame.holds(point)) for e in screen.elements)
-    return there > 1 or not turn.memory.keyboards_are_listed
+    is_low = scrolling.may_be_under_unlisted_keyboard(turn, screen, point)
+    return is_low or hits.is_overlapped(screen, element, point)
 
 
-async def _is_hit(turn: Turn, screen: Screen, element: Element, point: Point) -> bool | None:
-    if not turn.driver.can(Ability.HIT_TEST):
+async def _cover_at(turn: Turn, screen: Screen, element: Element, point: Point) -> Element | None:
+    """What would take a touch there in its place. Its `index` is 0 if the tree does not have it."""
+    if hit := await turn.unless_halted(partial(turn.driver.hit_test, point)):
+        return hits.obstruction(screen, element, hit)
+    # A control answers a hit test unless something that has no accessibility lies over it.
+    return Element("group") if element.is_control else None
+
+
+async def _confirmed_middle(turn: Turn, screen: Screen, element: Element) -> Point | None:
+    shown = visibility.hot_area(screen, element).clipped(screen.bounds)
+    if not (shown.area and turn.driver.can(Ability.HIT_TEST)):
         return None
-    if not (hit := await turn.unless_halted(partial(turn.driver.hit_test, point))):
-        return None
-    if _is_unlisted_part(hit, element):
-        return True
-    own = screen.nodes[element.index : element.end]
-    if element.parent > 0 and screen.nodes[element.parent].role not in SCROLLERS:
-        own.append(screen.nodes[element.parent])
-    return any(
-        (node.label, node.id) == (hit.label, hit.id)
-        and bool(node.frame and hit.frame and node.frame.resembles(hit.frame, 2))
-        for node in own
-    )
-
-
-def _is_unlisted_part(hit: Element, element: Element) -> bool:
-    """Such as the switch itself, where the tree has only its row."""
-    if not (hit.frame and element.frame and hit.label in ("", element.label)):
-        return False
-    return hit.role == element.role and hit.frame.clipped(element.frame).resembles(hit.frame, 2)
+    hit = await turn.unless_halted(partial(turn.driver.hit_test, shown.centre))
+    return shown.centre if hit and hits.confirms(screen, element, hit) else None
 
 
 async def _last_resort(
-    turn: Turn, screen: Screen, element: Element, shift: Point, *, under_keyboard: bool
+    turn: Turn, screen: Screen, element: Element, cover: Element | None, shift: Point
 ) -> Point:
     """What covers what is partly inferred, so the device has the last word before a refusal."""
-    point = visibility.hot_area(element).clipped(screen.bounds)
-    if point.area and not under_keyboard and await _is_hit(turn, screen, element, point.centre):
-        return point.centre
-    raise _out_of_reach(screen, element, shift, under_keyboard=under_keyboard)
+    if not cover and (point := await _confirmed_middle(turn, screen, element)):
+        return point
+    raise out_of_reach(screen, element, cover, shift)
 
 
-def _out_of_reach(
-    screen: Screen, element: Element, shift: Point, *, under_keyboard: bool
+def _is_keyboard(screen: Screen, cover: Element) -> bool:
+    """A flat tree's hit test calls a key a button, and a gap between keys nothing at all."""
+    if cover.role in ("key", "keyboard") or (cover.index and screen.is_key(cover)):
+        return True
+    upper = scrolling.above_any_keyboard(screen, screen.bounds)
+    is_low = not cover.frame or cover.frame.y > upper.bottom
+    return not cover.index and is_low and any(e.role in FIELDS for e in screen.elements)
+
+
+def _room_to_scroll(screen: Screen, element: Element, cover: Element | None) -> Rect:
+    """Where the element has to be brought. It is empty if scrolling would not free it."""
+    area = visibility.open_area(screen, element.scroller)
+    if not cover:
+        return area
+    if _is_keyboard(screen, cover):
+        return scrolling.above_any_keyboard(screen, area)
+    if element.scroller < 0 or not cover.frame or (cover.index and element.holds(cover)):
+        return Rect()
+    edge = min(_EDGE, area.height / 3)
+    middle = Rect.between(area.x, area.y + edge, area.right, area.bottom - edge)
+    return Rect() if cover.frame.meets(middle) else middle
+
+
+async def _would_scroll(
+    turn: Turn, screen: Screen, element: Element, area: Rect, lane: Point, shift: Point
+) -> bool:
+    """Whether the stroke would start on the element's own list, and not on a sheet over it."""
+    start, _, _ = scrolling.stroke(screen, area, lane, shift)
+    hit = await turn.unless_halted(partial(turn.driver.hit_test, start))
+    found = hits.counterpart(screen, hit) if hit else None
+    pane = screen.nodes[max(element.scroller, 0)]
+    return bool(found and (pane.holds(found) or found.holds(pane)))
+
+
+def out_of_reach(
+    screen: Screen, element: Element, cover: Element | None = None, shift: Point | None = None
 ) -> Failure:
     name, covers = listing.name(element), visibility.covers_of(screen, element)
     if screen.in_alert(element) and not element.frame:
         return Failure("covered", f"{name} has no known place. Press it with ui_alert.")
-    if under_keyboard or screen.keyboard in covers:
+    if (cover and cover.is_control and _is_keyboard(screen, cover)) or screen.keyboard in covers:
         advice = "Put it away first, for instance with ui_key return."
+        if cover and not cover.index and cover.role != "key":
+            advice = f"A hit test found {listing.name(cover)} there. {advice}"
         return Failure("covered", f"{name} is under the keyboard. {advice}")
-    if visibility.is_off_screen(screen, element):
-        far = f"{name} is off screen, about {math.hypot(*shift):,.0f} points away,"
+    if not cover and visibility.is_off_screen(screen, element):
+        far = f"{name} is off screen, about {math.hypot(*shift or ()):,.0f} points away,"
         advice = "Use ui_scroll or ui_swipe, a search field or a deep link."
         return Failure("offscreen", f"{far} and was not scrolled into view. {advice}")
-    why = f"is covered by {listing.name(covers[0])}" if covers else "has no place that shows"
-    return Failure("covered", f"{name} {why}. Check with ui_screenshot, and use x and y.")
+    why = "has no place that shows"
+    if cover := cover or next(iter(covers), None):
+        is_named = (cover.label or cover.id or cover.is_control) and cover is not screen.root
+        why = f"is covered by {listing.name(cover) if is_named else 'a view that has no name'}"
+    advice = "Close that, or pass wait_timeout; or check with ui_screenshot, and use x and y."
+    return Failure("covered", f"{name} {why}. {advice}")
 
 
-def _shift_into(area: Rect, element: Element) -> Point:
+def _shift_into(screen: Screen, area: Rect, element: Element) -> Point:
     """How far the view must travel to have the element in its middle, along one axis."""
     if not (element.frame and area.area):
         return Point(0, 0)
-    x, y = visibility.hot_area(element).centre
+    x, y = visibility.hot_area(screen, element).centre
     if not area.y <= y < area.bottom:
         return Point(0, y - area.centre.y)
     return Point(0 if area.x <= x < area.right else x - area.centre.x, 0)
-
-
-def _area_to_scroll(screen: Screen, scroller: Element | None) -> Rect:
-    if scroller and scroller.frame:
-        area = visibility.open_area(screen, scroller.scroller).clipped(scroller.frame)
-        if not area.area:
-            raise _out_of_reach(screen, scroller, Point(0, 0), under_keyboard=False)
-        return area
-    scrollers = [n for n in screen.nodes if n.role in SCROLLERS and n.frame and not n.hidden]
-    largest = max(scrollers, key=lambda n: n.frame.area if n.frame else 0, default=None)
-    return visibility.open_area(screen, largest.index if largest else -1)
-
-
-async def _move_content(
-    turn: Turn, screen: Screen, area: Rect, lane: Point, shift: Point, *, counts: bool = False
-) -> None:
-    """Bring what lies `shift` away into view, in strokes that stay within `area`."""
-    distance = math.hypot(*shift)
-    across, down = shift.x / distance, shift.y / distance
-    longest = _STROKE_SHARE * (area.width if across else area.height)
-    if longest < _TAP_SLOP or not area.area:
-        raise Failure("covered", "There is too little room to scroll in. Use ui_swipe.")
-    strokes = math.ceil(distance / longest - 0.01) or 1
-    half = min(max(distance / strokes, _SHORTEST_STROKE), longest) / 2
-    middle = Point(area.centre.x, lane.y) if across else Point(lane.x, area.centre.y)
-    start = Point(middle.x + across * half, middle.y + down * half)
-    end = Point(middle.x - across * half, middle.y - down * half)
-    if down:
-        start, end = _clear_of_knobs(screen, area, start, end)
-    turn.notes["scrolled"] = None if counts else True
-    for _ in range(strokes if counts else min(strokes, _STROKES_UNSEEN)):
-        await turn.send(partial(turn.driver.scroll, start, end), counts=counts)
-        if turn.time_left < _SECONDS_FOR_A_ROUND:
-            turn.notes["warning"] = "Time ran out for scrolling. Repeat the call to go on."
-            break
-
-
-def _clear_of_knobs(screen: Screen, area: Rect, start: Point, end: Point) -> tuple[Point, Point]:
-    """A stroke that begins on a slider or a picker would move that instead."""
-    knobs = [visibility.hot_area(e) for e in screen.elements if e.role in DRAGGABLE]
-    for x in (start.x, area.x + area.width * 0.75, area.x + 10):
-        if not any(knob.holds(Point(x, start.y)) for knob in knobs):
-            return Point(x, start.y), Point(x, end.y)
-    return start, end

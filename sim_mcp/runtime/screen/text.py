@@ -1,21 +1,25 @@
-"""Entering text, and checking what the field made of it."""
+"""Entering text: by keys where there are any, and otherwise by a paste."""
 
 import re
 from collections.abc import Iterator
 from functools import partial
 
+import trio
+
 from sim_mcp.drivers.screen import Ability, ScreenDriver
+from sim_mcp.model.errors import Failure
 from sim_mcp.model.screen import keys, listing
 from sim_mcp.model.screen.commands import Type
-from sim_mcp.model.screen.diff import Diff
 from sim_mcp.model.screen.element import Element
 from sim_mcp.model.screen.roles import FIELDS
 from sim_mcp.model.screen.targets import invalid
 from sim_mcp.runtime.screen import clipboard
 from sim_mcp.runtime.screen.turn import Turn
 
-_MOST_PASTES = 3
+FOCUS_SECONDS = 1
+
 _LINE = re.compile(r"[^\n]+")
+_MOST_PASTES = 3
 
 
 def check_method(driver: ScreenDriver, command: Type) -> None:
@@ -31,6 +35,28 @@ def check_method(driver: ScreenDriver, command: Type) -> None:
         and driver.untypable.search(_unix_lines(command.text))
     ):
         raise invalid("Some of the text has no key. Leave out `method`, and that part is pasted.")
+
+
+async def await_focus(turn: Turn, field: Element | None) -> None:
+    """After the tap on a field. Keys that came too soon would go to the one that had the focus."""
+    if not (turn.driver.tells_the_focus and field and field.role in FIELDS) or field.focused:
+        return
+    patience, others = trio.current_time() + FOCUS_SECONDS, []
+    for is_last in iter(lambda: trio.current_time() > patience, None):
+        screen = await turn.look()
+        focused = [e for e in screen.elements if e.focused and e.role in FIELDS]
+        others = [e for e in focused if e.ref != field.ref and _had_the_focus(turn, e)]
+        if is_last or (focused and not others):
+            break
+        await turn.pause(turn.driver.settle_seconds / 2)
+    if others and field.ref in screen.by_ref:
+        message = f"{listing.name(field)} was tapped, but {listing.name(others[0])} kept the focus."
+        raise Failure("not_focused", f"{message} Nothing was typed. Check with ui_screenshot.")
+
+
+def _had_the_focus(turn: Turn, field: Element) -> bool:
+    earlier = turn.before.by_ref.get(field.ref) if turn.before else None
+    return bool(earlier and earlier.focused)
 
 
 async def enter(turn: Turn, command: Type, field: Element | None) -> None:
@@ -59,9 +85,9 @@ def _unix_lines(text: str) -> str:
 
 
 def _runs(text: str, untypable: re.Pattern[str] | None) -> Iterator[tuple[str, bool]]:
-    spans = [found.span() for found in untypable.finditer(text)] if untypable else []
+    spans = list(_spans_to_paste(text, untypable)) if untypable else []
     if len(spans) > _MOST_PASTES:
-        # Each paste takes seconds, so a sentence goes as one, with its spaces.
+        # Each paste takes a second or two, and so many lines are for a text view.
         spans = [(spans[0][0], spans[-1][1])]
     position = 0
     for start, end in (*spans, (len(text), len(text))):
@@ -72,42 +98,10 @@ def _runs(text: str, untypable: re.Pattern[str] | None) -> Iterator[tuple[str, b
         position = end
 
 
-def typed_into(diff: Diff, field: Element | None) -> Element | None:
-    """The field as it is afterwards. Few trees tell the focus, so it may be known by its change."""
-    old = diff.before.by_ref
-    edited = [e for e in diff.changed if e.role in FIELDS and e.value != old[e.ref].value]
-    now = diff.after.by_ref.get(field.ref) if field else None
-    return edited[0] if edited and now not in edited else now
-
-
-def mismatch(command: Type, diff: Diff, field: Element | None) -> str | None:
-    """What is wrong with the field after typing. It never repeats the text."""
-    now = typed_into(diff, field)
-    text = _unix_lines(command.text)
-    is_secret = now and now.role == "securefield" and now.value
-    if (
-        diff.extent == "nothing"
-        and text.strip()
-        and not is_secret
-        and (not now or text.strip() not in now.value)
-    ):
-        return "No field took the text. Name one, or tap it first."
-    if not now:
-        return None
-    old = diff.before.by_ref.get(now.ref)
-    if field and command.field and now.ref != field.ref:
-        return f"The text went to {listing.name(now)}."
-    if now.role != "textview" and "\n" in text:
-        # Return may have sent the text, or moved to another field.
-        return None
-    if not text:
-        return None
-    if now.role == "securefield":
-        is_right = bool(now.value)
-    elif command.clear:
-        is_right = now.value == text
-    else:
-        is_right = text in now.value and not (old and old.value == now.value != text)
-    if is_right:
-        return None
-    return f"{listing.name(now)} holds {listing.quoted(now.value, 200)}, not what was typed."
+def _spans_to_paste(text: str, untypable: re.Pattern[str]) -> Iterator[tuple[int, int]]:
+    """One for each line, as Return must be a key. iOS may put spaces around a part of a word."""
+    for line in _LINE.finditer(text):
+        if found := [run.span() for run in untypable.finditer(text, *line.span())]:
+            start = max(text.rfind(" ", line.start(), found[0][0]) + 1, line.start())
+            end = text.find(" ", found[-1][1], line.end())
+            yield start, line.end() if end < 0 else end

@@ -16,7 +16,7 @@ from sim_mcp.drivers.screen import Ability
 from sim_mcp.model.actions import Action
 from sim_mcp.model.errors import Failure
 from sim_mcp.model.screen import listing, matching
-from sim_mcp.model.screen.element import Element
+from sim_mcp.model.screen.element import Element, Tree
 from sim_mcp.model.screen.screen import Screen
 from sim_mcp.model.screen.targets import Target
 from sim_mcp.runtime import apps
@@ -58,7 +58,9 @@ class Turn:
         self.screen: Screen | None = None
         """The current reading, if there is one."""
         self.before: Screen | None = None
-        """The last reading from before the last input."""
+        """The last reading from before the command at hand reached the app."""
+        self.pid: int | None = None
+        """On a simulator, the process that showed the last reading."""
         self.sent = False
         """Whether the command at hand has reached the app. Scrolling to its target is not that."""
         self.unreadable = False
@@ -72,34 +74,48 @@ class Turn:
     async def read(self, seconds: float | None = None) -> Screen:
         """One reading, which may be blank."""
         began, seconds = time.time(), seconds or min(READ_SECONDS, max(self.time_left, 2))
+        memory, route = self.memory, self.space.route
+        was_disturbed = memory.is_disturbed or not latest_screen(route)
         with trio.move_on_after(seconds) as limit:
-            tree = await self.unless_halted(self.driver.read)
+            tree = await self.unless_halted(self._read_tree)
         if limit.cancelled_caught:
             message = f"The screen could not be read in {seconds:.0f} s. The app may be busy."
             raise Failure("timeout", f"{message} Try again, or use ui_screenshot.")
         if tree.simulator_pid:
             await apps.notice(self.space, tree.simulator_pid)
-        if may_have_jumped(self.space.route):
-            self.memory.refs.leave_page()
-        self.screen = screen = self.memory.refs.assign(Screen(tree))
-        self.action.refs = self.memory.refs.issued
+        if may_have_jumped(route):
+            memory.refs.leave_page()
+        screen, self.pid = Screen(tree), tree.simulator_pid
+        memory.motion.observe(screen, began, undisturbed=not (was_disturbed or memory.is_disturbed))
+        self.screen = memory.refs.assign(screen)
+        self.action.refs, memory.is_disturbed = memory.refs.issued, False
         if screen.bounds.area:
-            self.memory.saw(screen, began)
+            memory.saw(screen, began)
+        memory.has_tried_recovery &= screen.is_blank
         return screen
+
+    async def _read_tree(self) -> Tree:
+        try:
+            return await self.driver.read()
+        except Failure:
+            if not self.change_driver():
+                raise
+        return await self.driver.read()
+
+    def change_driver(self) -> bool:
+        """After a failure. Returns whether another driver has taken over, and may be tried."""
+        if has_given_way := self.driver.has_given_way and not self.sent:
+            self.driver, self.screen = choice.driver_for(self.space), None
+        return has_given_way
 
     async def look(self) -> Screen:
         """A reading with something on it. Just after a boot or a launch there is none."""
-        patience, reads = trio.current_time() + NOT_READY_SECONDS, 0
-        while reads < NOT_READY_READS or trio.current_time() < patience:
-            await trio.sleep(min(reads, 3) * POLL_SECONDS)
-            reads += 1
-            try:
-                if not (screen := await self.read()).is_blank:
-                    return screen
-            except Failure as failure:
-                if failure.code != "screen_not_ready":
-                    raise
-            if self.time_left <= 0:
+        while True:
+            screen = await self._read_until_ready()
+            if screen and not screen.is_blank:
+                return screen
+            # An app that has a window and lists nothing in it is no fault of the device's.
+            if (screen and len(screen.nodes) > 1) or not await self._recover():
                 break
         self.screen = None
         raise Failure(
@@ -107,6 +123,27 @@ class Turn:
             "The screen has no elements to read. The device or the app may be starting, or the app "
             "may be frozen or have no accessibility. Use ui_wait, or ui_screenshot with x and y.",
         )
+
+    async def _read_until_ready(self) -> Screen | None:
+        patience, reads, screen = trio.current_time() + NOT_READY_SECONDS, 0, None
+        while reads < NOT_READY_READS or trio.current_time() < patience:
+            await trio.sleep(min(reads, 3) * POLL_SECONDS)
+            reads += 1
+            try:
+                screen = await self.read()
+            except Failure as failure:
+                if failure.code != "screen_not_ready":
+                    raise
+            if (screen and not screen.is_blank) or self.time_left <= 0:
+                break
+        return screen
+
+    async def _recover(self) -> bool:
+        """Only once, until the screen has been read again: a second time would not help."""
+        if self.memory.has_tried_recovery or self.time_left <= 0:
+            return False
+        self.memory.has_tried_recovery = True
+        return await self.driver.recover()
 
     async def current(self) -> Screen:
         return self.screen if self.screen and not self.screen.is_blank else await self.look()
@@ -180,14 +217,21 @@ class Turn:
     async def send(self, deliver: Callable[[], Awaitable[None]], *, counts: bool = True) -> None:
         """Raises `Interrupted` if the app stopped while the input's program was still at work."""
         self.space.witnesses.check()
-        self.before, self.screen = self.screen or self.before, None
+        self.before, self.screen = self.before if self.sent else self.screen or self.before, None
         sent_earlier, self.sent = self.sent, self.sent or counts
+        self.memory.is_disturbed = True
         try:
             await _race(deliver, self._halt, INPUT_GRACE)
         except Failure as failure:
-            if failure.details.get("outcome") == "refused":
-                self.sent = sent_earlier
-            raise
+            if failure.details.get("outcome") != "refused":
+                raise
+            self.sent = sent_earlier
+            if failure.code != "screen_not_ready" or not await self._recover():
+                raise
+            # AXe reads the tree before it touches. Nothing went out, so this is no second input.
+            await self.send(deliver, counts=counts)
+        finally:
+            self.memory.is_disturbed = True
 
     async def unless_halted(self, work: Callable[[], Awaitable[T]]) -> T:
         """Raises the witnesses' obstacle, if one arises first."""

@@ -21,16 +21,19 @@ Points = Annotated[float, Meta(ge=0, le=100_000)]
 Duration = Annotated[float, Meta(ge=0, le=10)]
 Text = Annotated[str, Meta(max_length=10_000)]
 
+_NAMES = ("ref", "id", "label", "contains", "selector")
+
 
 class Named(Leased, kw_only=True):
     ref: Text | None = None
     id: Text | None = None
     label: Text | None = None
+    contains: Text | None = None
     selector: Text | None = None
 
     @property
     def target(self) -> Target | None:
-        return make_target(ref=self.ref, id=self.id, label=self.label, selector=self.selector)
+        return make_target(**{name: getattr(self, name) for name in _NAMES})
 
 
 class Matched(Named, kw_only=True):
@@ -40,7 +43,7 @@ class Matched(Named, kw_only=True):
 
     @property
     def target(self) -> Target | None:
-        names = ("ref", "id", "label", "selector", "value", "element_type", "index")
+        names = (*_NAMES, "value", "element_type", "index")
         return make_target(**{name: getattr(self, name) for name in names})
 
 

@@ -49,9 +49,9 @@ async def _act(
 
 
 class UiTap(Matched):
-    """Tap an element (scrolled into view if need be) or x,y, and learn what changed. Labels match
-    whole. selector: e12, #id, "label", role "label", tab[1]. count 2: double tap. duration: long
-    press. observe false skips the result."""
+    """Tap an element (scrolled into view if need be) or x,y, and learn what changed. label matches
+    whole, contains a part. selector: e12, #id, "label", ~"part", role "label", tab[1]. count 2:
+    double tap. duration: long press. observe false skips the result."""
 
     x: Points | None = None
     y: Points | None = None
@@ -67,7 +67,7 @@ async def ui_tap(daemon: Daemon, args: UiTap) -> Answer:
     spot = c.required(c.make_spot(args.target, args.x, args.y))
     tap = c.Tap(spot, args.count or 1, args.duration, args.action)
     # A one-letter label may be a key of a password.
-    is_plain = isinstance(spot, Point) or len(spot.label or "") != 1
+    is_plain = isinstance(spot, Point) or len(spot.label or spot.contains or "") != 1
     return await _act(daemon, args, "ui_tap", tap, c.for_log(spot) if is_plain else "")
 
 
@@ -88,7 +88,7 @@ async def ui_type(daemon: Daemon, args: UiType) -> Answer:
 
 
 class UiSetValue(Named):
-    """Set a field's text, a switch (1 or 0) or a slider (percent) to value."""
+    """Set a field's text, a switch (1 or 0), a slider (percent) or a picker wheel, and check it."""
 
     value: Text
     attribute: Text | None = None
@@ -99,7 +99,7 @@ class UiSetValue(Named):
 @toolset.tool(Effect.DESTROYS)
 async def ui_set_value(daemon: Daemon, args: UiSetValue) -> Answer:
     if not (target := args.target):
-        raise invalid("Say which element: pass ref, id, label or selector.")
+        raise invalid("Say which element: pass ref, id, label, contains or selector.")
     command = c.SetValue(target, args.value, args.attribute)
     return await _act(daemon, args, "ui_set_value", command, c.for_log(target))
 
@@ -123,7 +123,8 @@ async def ui_swipe(daemon: Daemon, args: UiSwipe) -> Answer:
 
 
 class UiGesture(Leased):
-    """A preset swipe, named for the way the finger goes: scroll-up shows what is below."""
+    """A swipe, pinch or shake, named for the way the fingers go: scroll-up shows what is below,
+    and pinch-out zooms in."""
 
     preset: c.Preset
     duration: Duration | None = None

@@ -2,12 +2,13 @@
 
 from typing import Annotated, Literal
 
+import msgspec
 from msgspec import Meta
 
 from sim_mcp.drivers.screen import Ability
 from sim_mcp.model.actions import Action
 from sim_mcp.model.errors import Failure
-from sim_mcp.model.screen import listing, visibility
+from sim_mcp.model.screen import hits, listing, visibility
 from sim_mcp.model.screen.alerts import alert_text
 from sim_mcp.model.screen.commands import Wait, for_log, make_spot, required
 from sim_mcp.model.screen.element import Element
@@ -46,8 +47,9 @@ async def ui_describe(daemon: Daemon, args: UiDescribe) -> Answer:
         turn.space.witnesses.check()
         screen = await turn.look()
         if args.format == "raw":
-            raw = screen.raw.decode(errors="replace")
-            return Answer({}, cut_lines(raw, args.max_chars, "Raise max_chars to see them."))
+            raw = screen.raw if b"\n" in screen.raw else msgspec.json.format(screen.raw, indent=1)
+            text = raw.decode(errors="replace")
+            return Answer({}, cut_lines(text, args.max_chars, "Raise max_chars to see them."))
         if isinstance(point, Point):
             return Answer({}, listing.line(screen, await _element_at(turn, screen, point)))
         container = None
@@ -66,6 +68,7 @@ async def ui_describe(daemon: Daemon, args: UiDescribe) -> Answer:
             "hidden": f"{hidden}; pass all to list them" if hidden else None,
             "left_out": left_out or None,
             "alert": alert_text(screen),
+            "note": screen.notice or None,
         }
         return Answer(fields, text)
 
@@ -79,8 +82,7 @@ async def _element_at(turn: Turn, screen: Screen, point: Point) -> Element:
     hit = await turn.driver.hit_test(point) if can_ask else None
     if hit and hit.frame and (hit.is_control or hit.label.strip()) and hit.role != "app":
         hit.mask()
-        same = (e for e in screen.elements if (e.label, e.id) == (hit.label, hit.id))
-        return next((e for e in same if e.frame and e.frame.resembles(hit.frame, 2)), hit)
+        return hits.listed_for(screen, hit) or hit
     if not listed:
         raise Failure("not_found", f"No element is at {point}. Check with ui_screenshot.")
     return listed
@@ -156,7 +158,7 @@ class UiWait(Matched):
 @toolset.tool(Effect.READS, core=True)
 async def ui_wait(daemon: Daemon, args: UiWait) -> Answer:
     if not (target := args.target):
-        raise invalid("Say what to wait for: pass ref, id, label, value or selector.")
+        raise invalid("Say what to wait for: pass ref, id, label, contains, value or selector.")
     command = Wait(target, args.absent, args.enabled, args.timeout)
     report = await take_turn(
         daemon,

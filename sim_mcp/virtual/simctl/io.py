@@ -1,4 +1,4 @@
-"""`simctl io recordVideo`. The file is a movie's outline: it has a length, and no pictures.
+"""`simctl io`. A recording is a movie's outline: it has a length, and no pictures.
 
 Only SIGINT finishes it. After any other end, the device cannot record until it has rebooted.
 """
@@ -13,7 +13,7 @@ import time
 
 from .. import files
 from ..errors import NotModelled
-from . import POSIX_ERROR, failure, find
+from . import POSIX_ERROR, failure, find, require
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 def run(host: Host, args: list[str]) -> None:
+    if len(args) == 3 and args[1] == "screenshot":
+        return _screenshot(host, args[0], args[2])
     flags = [word for word in args[2:-1] if word != "--force"]
     if len(args) < 3 or args[1] != "recordVideo" or flags not in ([], ["--codec", "h264"]):
         raise NotModelled("simctl io", *args[1:])
@@ -46,6 +48,15 @@ def run(host: Host, args: list[str]) -> None:
     with device:
         device.data["recording_in_boot"] = None
     return print(f"\nWrote video to: {path}", file=sys.stderr)
+
+
+def _screenshot(host: Host, udid: str, path: str) -> None:
+    from ..ui import picture
+    from ..ui.display import Display
+
+    require(device := find(host, udid), "Booted")
+    picture.draw(Display(device)).save(path, "PNG", compress_level=1)
+    print(f"Wrote screenshot to: {path}", file=sys.stderr)
 
 
 def _box(kind: bytes, content: bytes) -> bytes:

@@ -49,7 +49,7 @@ def run(host: Host, args: list[str]) -> None:
 
 
 def _copy_to_pasteboard(host: Host, options: dict[str, str], words: list[str]) -> None:
-    """Stdin to a simulator's pasteboard, which only Xcode 27 can do."""
+    """Stdin to a simulator's pasteboard, which only Xcode 27 can do. It lands on the Mac's too."""
     if words or options.keys() - {"--quiet"} != {"--device"}:
         raise NotModelled("devicectl device pasteboard copy", *options, *words)
     text = sys.stdin.buffer.read().decode(errors="replace")
@@ -63,6 +63,7 @@ def _copy_to_pasteboard(host: Host, options: dict[str, str], words: list[str]) -
         if device.state != "Booted":
             raise NotModelled("devicectl device pasteboard copy, to a simulator that is not booted")
         device.data["clipboard"] = text
+    host.configure(clipboard=text)
 
 
 def _parse(args: list[str]) -> tuple[dict[str, str], list[str]]:

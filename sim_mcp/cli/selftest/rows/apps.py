@@ -7,7 +7,7 @@ PROCESS = "Preferences"
 
 
 async def app_list(trial: Trial) -> str:
-    pid = (await trial.launch_settings())["pid"]
+    pid = (await trial.launch())["pid"]
     pids = await trial.app_pids()
     expect(SETTINGS_APP in pids, "Settings is not among the installed apps.")
     expect(pids[SETTINGS_APP] == pid, f"Settings has pid {pid}, but is not listed with it.")
@@ -32,7 +32,7 @@ async def crashes(trial: Trial) -> str:
 
 
 async def profile(trial: Trial) -> str:
-    await trial.launch_settings()
+    await trial.launch()
     # The daemon puts a limit on it.
     while (reply := await trial.leased("profile_trace", duration_sec=1)).get("status"):
         pass

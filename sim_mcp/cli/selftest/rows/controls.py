@@ -7,7 +7,6 @@ import trio
 from PIL import Image
 
 from sim_mcp.cli.selftest.trial import Row, Trial, expect
-from sim_mcp.drivers.programs import AXE, SERVE_SIM
 
 ORDER = 40
 VIDEO_SECONDS = 2
@@ -31,7 +30,7 @@ async def video(trial: Trial) -> str:
     await trial.patiently("video_start")
     try:
         # A screen that stands still gives no frames.
-        await trial.launch_settings()
+        await trial.launch()
         await trio.sleep(VIDEO_SECONDS)
     finally:
         movie = await trial.leased("video_stop")
@@ -52,15 +51,8 @@ async def stream(trial: Trial) -> str:
         return f"a frame of {frame.width} x {frame.height}"
 
 
-async def rotate(trial: Trial) -> str:
-    for orientation in ("landscape_left", "portrait"):
-        await trial.patiently("sim_rotate", orientation=orientation)
-    return "serve-sim took both commands; the screen was not checked"
-
-
 ROWS = [
     Row("configure", configure),
     Row("video", video, after="launch"),
-    Row("stream", stream, needs=(AXE,)),
-    Row("rotate", rotate, needs=(SERVE_SIM,)),
+    Row("stream", stream, after="screens"),
 ]

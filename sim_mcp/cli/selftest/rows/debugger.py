@@ -19,7 +19,7 @@ async def lldb(trial: Trial) -> str:
 
 
 async def attach(trial: Trial) -> str:
-    await trial.launch_settings()
+    await trial.launch()
     try:
         state = (await trial.leased("debug_attach", bundle_id=SETTINGS_APP))["state"]
     except Failure as failure:

@@ -20,7 +20,7 @@ async def queue(trial: Trial) -> str:
 
 
 async def launch(trial: Trial) -> str:
-    pid = (await trial.launch_settings()).get("pid")
+    pid = (await trial.launch()).get("pid")
     expect(pid, f"simctl gave no pid for {SETTINGS_APP}.")
     return f"Settings, pid {pid}"
 

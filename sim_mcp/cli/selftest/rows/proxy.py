@@ -18,7 +18,7 @@ async def proxy(trial: Trial) -> str:
 
 async def library(trial: Trial) -> str:
     try:
-        reply = await trial.launch_settings()
+        reply = await trial.launch()
         expect(reply.get("libraries"), "Settings was launched without the library.")
         deadline = trio.current_time() + ANNOUNCEMENT_SECONDS
         while trio.current_time() < deadline:

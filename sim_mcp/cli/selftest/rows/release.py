@@ -9,7 +9,7 @@ ORDER = 90
 
 
 async def terminate(trial: Trial) -> str:
-    await trial.launch_settings()
+    await trial.launch()
     await trial.leased("app_terminate", bundle_id=SETTINGS_APP)
     return "Settings stopped"
 

@@ -6,6 +6,7 @@ from sim_mcp.drivers import lldb_dap
 from sim_mcp.drivers.programs import (
     ATOS,
     AXE,
+    IDB,
     LLDB_DAP,
     MITMDUMP,
     SERVE_SIM,
@@ -23,15 +24,13 @@ ORDER = 20
 VERSION_SECONDS = 15
 
 NEEDED_FOR = {
-    AXE: "the ui_* tools and streams",
     SIMSLIM: "slimming",
-    SERVE_SIM: "the camera, rotation, memory warnings and sim_ca_debug",
+    SERVE_SIM: "the camera and sim_ca_debug, and without idb for rotation and memory warnings",
     LLDB_DAP: "the debug_* tools",
     ATOS: "symbolicating crashes",
     MITMDUMP: "the net_* tools",
 }
 VERSION_ARGUMENT = {
-    AXE: "--version",
     SIMSLIM: "version",
     SERVE_SIM: "--version",
     MITMDUMP: "--version",
@@ -39,7 +38,7 @@ VERSION_ARGUMENT = {
 
 
 async def check(patient: Patient) -> list[Finding]:
-    wanted = [each for each in known_programs() if each is not XCRUN]
+    wanted = [each for each in known_programs() if each not in (XCRUN, IDB, AXE)]
     found = {}
 
     async def look(program: Program) -> None:
@@ -70,7 +69,7 @@ async def _look_at(program: Program, patient: Patient) -> Finding:
         fix = fix.replace("brew install", "brew reinstall")
     need = NEEDED_FOR.get(program, "some tools")
     detail = f"{problem.rstrip('.')}. It is needed for {need}.{hint}"
-    return Finding(program.name, "fail" if program is AXE else "warn", detail, fix)
+    return Finding(program.name, "warn", detail, fix)
 
 
 async def _identify(program: Program, patient: Patient) -> str:

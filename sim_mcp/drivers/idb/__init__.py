@@ -1,0 +1,1 @@
+"""Meta's `idb_companion`: a resident process that reads and drives one simulator over gRPC."""
