@@ -6,7 +6,7 @@ on:
   pull_request:
     types: [opened, synchronize, reopened, labeled]
   schedule:
-    # Xcode, AXe and simslim change under us.
+    # Xcode, idb, AXe and simslim change under us.
     - cron: "17 6 * * 1"
   workflow_dispatch:
 
@@ -47,7 +47,8 @@ jobs:
           persist-credentials: false
       - name: Install sim-mcp and its helpers
         run: |
-          brew install uv cameroncooke/axe/axe mobai-app/tap/simslim mitmproxy
+          brew trust facebook/fb || true
+          brew install uv facebook/fb/idb cameroncooke/axe/axe mobai-app/tap/simslim mitmproxy
           npm install -g serve-sim
           uv tool install .
           uv tool dir --bin >>"$GITHUB_PATH"

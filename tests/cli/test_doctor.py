@@ -42,7 +42,7 @@ async def test_the_tool_and_the_resource_agree_and_cover_every_program(serve):
 
 async def test_each_fault_comes_with_its_fix(serve, make_mac, monkeypatch):
     mac = make_mac([DeviceSpec(SELFTEST_SIMULATOR)])
-    rig = await serve(mac, **ABSENT)
+    rig = await serve(mac, SIM_MCP_SCREEN_DRIVER="axe", **ABSENT)
     rig.daemon.home.config.write_text("prot = 1")
     rig.daemon.home.token_file.chmod(0o644)
     with mac.inject("axe", fail=(1, "dyld: Library not loaded")):
@@ -51,6 +51,7 @@ async def test_each_fault_comes_with_its_fix(serve, make_mac, monkeypatch):
     assert not report["healthy"]
     assert "Library not loaded" in checks["axe"]["detail"]
     assert "brew reinstall cameroncooke/axe/axe" in checks["axe"]["fix"]
+    assert checks["screens"]["status"] == "fail"
     assert "downloadPlatform iOS" in checks["simulators"]["fix"]
     assert f"simctl delete {mac.udids[0]}" in checks["selftest"]["fix"]
     assert "Did you mean port?" in checks["settings"]["detail"]
@@ -66,10 +67,11 @@ async def test_each_fault_comes_with_its_fix(serve, make_mac, monkeypatch):
 
 
 async def test_the_command_reports_what_the_daemon_sees_not_the_shell(serve, make_shell):
-    rig = await serve(AXE_BIN="/nowhere/axe", **ABSENT)
+    rig = await serve(AXE_BIN="/nowhere/axe", IDB_COMPANION_BIN="/nowhere/idb", **ABSENT)
     shell = make_shell(rig.mac, rig.daemon.environment)
     output = await shell.run("doctor", code=1, AXE_BIN="")
-    assert "[FAIL] axe: AXE_BIN names /nowhere/axe" in output
+    assert "[FAIL] screens: Nothing can read or drive a screen." in output
+    assert "] axe: AXE_BIN names /nowhere/axe" in output
     assert "\n       fix: correct or remove AXE_BIN" in output
     assert rig.token not in output
 

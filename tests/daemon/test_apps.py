@@ -23,7 +23,7 @@ async def test_an_app_goes_through_its_whole_life(rig):
 
 async def test_c2_a_warning_on_stderr_is_not_a_failure(rig):
     rig.mac.inject("xcrun", warn="xcrun: warning: the SDK is damaged")
-    rig.mac.inject("axe", warn="objc[1]: Class FBProcess is implemented in both")
+    rig.mac.inject("idb_companion", warn="objc[1]: Class FBProcess is implemented in both")
     assert "Sign in" in (await (await rig.with_sample_app()).ok("ui_describe")).text
 
 
@@ -63,6 +63,7 @@ async def test_repeating_an_install_joins_the_one_under_way(rig):
 
 @pytest.mark.parametrize("tool", ["ui_describe", "ui_screenshot"])
 async def test_c4_a_missing_program_fails_only_its_own_tools(serve, tool):
-    holder = await (await serve(AXE_BIN="/nowhere/axe")).with_sample_app()
+    rig = await serve(AXE_BIN="/nowhere/axe", IDB_COMPANION_BIN="/nowhere/idb")
+    holder = await rig.with_sample_app()
     refusal = await holder.fails("missing_program", tool)
-    assert "brew install cameroncooke/axe/axe" in refusal["error"]
+    assert "brew install facebook/fb/idb" in refusal["error"]

@@ -14,7 +14,8 @@ async def test_p1_a_version_matches_whole_components_and_commands_name_the_udid(
     await holder.ok("app_terminate", bundle_id=SAMPLE_BUNDLE_ID)
     await holder.ok("ui_describe")
     assert (holder.grant["osVersion"], holder.udid) == ("26.5", mac.udids[1])
-    assert all(holder.udid in call.args for call in mac.calls() if "devices" not in call.args)
+    aimed = [call for call in mac.calls() if {"devices", "--version"}.isdisjoint(call.args)]
+    assert all(holder.udid in call.args for call in aimed)
     await rig.fails("no_match", "lease_acquire", session_id="s", osVersion="2")
 
 

@@ -15,6 +15,11 @@ async def rig(serve, mac):
 
 
 @pytest.fixture
+async def rig_without_idb(serve, mac):
+    return await serve(mac, SIM_MCP_SCREEN_DRIVER="axe")
+
+
+@pytest.fixture
 def device(mac):
     """`device()` is what the iPhone holds now."""
     return lambda: mac.host.device(mac.udids[0]).data

@@ -26,7 +26,8 @@ async def test_the_next_holder_finds_the_simulator_as_the_last_one_did(rig, devi
     assert "camera permission" in warning
 
 
-async def test_with_nothing_to_undo_no_program_runs(rig):
+async def test_with_nothing_to_undo_no_program_runs(rig_without_idb):
+    rig = rig_without_idb
     first = await rig.acquire()
     for appearance in ("dark", "light"):
         await first.ok("sim_configure", appearance=appearance)
@@ -68,7 +69,8 @@ async def test_what_outlasts_a_shutdown_is_undone_after_the_next_boot(rig, devic
     await rig.until_status(first.udid, "off")
     assert "warnings" not in (await rig.acquire()).grant
     assert device()["appearance"] == "light"
-    assert len(rig.mac.calls("serve-sim", "rotate")) == 1
+    assert len(rig.mac.requests("set_orientation")) == 1
+    assert rig.mac.calls("defaults", "write", "AutomationEnabled")
 
 
 async def test_c5_after_kill_9_the_recording_is_whole_and_the_rest_goes_on(
@@ -82,7 +84,7 @@ async def test_c5_after_kill_9_the_recording_is_whole_and_the_rest_goes_on(
         await holder.ok("camera_start", bundle_id=SAMPLE_BUNDLE_ID)
         await holder.ok("video_start")
         await holder.ok("stream_start")
-    helpers = [call.pid for call in mac.calls("recordVideo") + mac.calls("stream-video")]
+    helpers = [call.pid for call in mac.calls("recordVideo") + mac.calls("idb_companion", "--udid")]
     helpers.append(device()["camera"]["helperPid"])
     await daemon.kill_9()
     await eventually(lambda: not any(map(is_alive, helpers)))
@@ -90,7 +92,7 @@ async def test_c5_after_kill_9_the_recording_is_whole_and_the_rest_goes_on(
     async with spawn_daemon(mac).agent() as agent:
         holder.connection = agent.connection
         assert "already ended" in (await holder.ok("video_stop"))["note"]
-        await eventually(lambda: len(mac.calls("stream-video")) == 2)
+        await eventually(lambda: len(mac.requests("video_stream")) == 2)
         key = holder.grant["streamUrl"].rpartition("/")[2]
         assert (await agent.row(holder.udid))["lease"]["streamUrl"].endswith(key)
         await holder.ok("lease_release")

@@ -17,7 +17,7 @@ async def test_the_server_lives_only_for_its_command_and_leaves_a_busy_port_alon
 ):
     with socket.create_server(("127.0.0.1", 0)) as occupant:
         taken = occupant.getsockname()[1]
-        rig = await serve(mac, SERVE_SIM_PORT_BASE=taken)
+        rig = await serve(mac, SERVE_SIM_PORT_BASE=taken, SIM_MCP_SCREEN_DRIVER="axe")
         holder = await rig.acquire()
         mac.inject("--port", fail=(1, "Port 1 is already in use."), times=1)
         await holder.ok("sim_memory_warning")
@@ -27,7 +27,8 @@ async def test_the_server_lives_only_for_its_command_and_leaves_a_busy_port_alon
     assert not is_alive(server.pid)
 
 
-async def test_a_rotation_that_the_server_lost_is_a_failure(rig):
+async def test_a_rotation_that_the_server_lost_is_a_failure(rig_without_idb):
+    rig = rig_without_idb
     holder = await rig.acquire()
     rig.mac.inject("--port", warn="[hid] sendOrientation: PurpleWorkspacePort not found")
     await holder.fails("serve_sim_failed", "sim_rotate", orientation="landscape_left")
@@ -43,7 +44,7 @@ async def test_a_simulator_that_is_off_is_not_booted(rig):
 
 
 async def test_a_missing_serve_sim_fails_only_its_own_tools(serve, mac):
-    rig = await serve(mac, SERVE_SIM_BIN="/nowhere/serve-sim")
+    rig = await serve(mac, SERVE_SIM_BIN="/nowhere/serve-sim", SIM_MCP_SCREEN_DRIVER="axe")
     holder = await rig.acquire()
     for tool, arguments in {
         "sim_rotate": {"orientation": "landscape_left"},

@@ -3,6 +3,7 @@ import os
 import signal
 from contextlib import asynccontextmanager
 
+import pytest
 import trio
 from PIL import Image
 
@@ -37,7 +38,11 @@ async def watching(rig, url):
         yield Viewer(response)
 
 
-async def test_one_helper_serves_every_viewer_until_the_stream_stops(rig):
+@pytest.mark.parametrize("source", ["video_stream", "screenshot", "stream-video"])
+async def test_one_capture_serves_every_viewer_until_the_stream_stops(serve, mac, source):
+    rig = await serve(mac, SIM_MCP_SCREEN_DRIVER="axe" if source == "stream-video" else "idb")
+    if source == "screenshot":
+        mac.inject("idb", "video_stream", fail=(13, "Failed to start Compression Session"))
     holder = await rig.acquire()
     url = (await holder.ok("stream_start"))["url"]
     assert (await holder.ok("stream_start"))["url"] == url
@@ -47,10 +52,12 @@ async def test_one_helper_serves_every_viewer_until_the_stream_stops(rig):
         for viewer in (one, other, one):
             picture = await viewer.frame()
             assert (picture.format, picture.size) == ("JPEG", (603, 1311))
-        [helper] = rig.mac.calls("stream-video")
+        helpers = mac.calls("stream-video")
+        assert len(helpers + mac.requests("video_stream")) == 1
+        assert mac.calls(source) + mac.requests(source)
         assert (await holder.ok("stream_stop"))["stopped"]
         await one.until_ended()
-    assert not is_alive(helper.pid)
+    assert not any(is_alive(helper.pid) for helper in helpers)
     assert not (await holder.ok("stream_stop"))["stopped"]
     assert (await holder.ok("stream_start"))["url"] != url
 
@@ -75,7 +82,8 @@ async def test_a_key_shows_one_lease_and_opens_nothing_else(rig):
         assert (await http.get(url)).status_code == 404
 
 
-async def test_a_dead_helper_restarts_with_backoff_and_keeps_its_viewers(rig):
+async def test_a_dead_helper_restarts_with_backoff_and_keeps_its_viewers(rig_without_idb):
+    rig = rig_without_idb
     holder = await rig.acquire()
     async with watching(rig, (await holder.ok("stream_start"))["url"]) as viewer:
         with rig.mac.inject("stream-video", fail=(1, "Error: not now")):
@@ -115,14 +123,16 @@ async def test_a_slow_viewer_gets_the_newest_frame():
     assert await anext(frames, None) is None
 
 
-async def test_a_stream_that_cannot_start_says_why_and_is_not_kept(rig):
+async def test_a_stream_that_cannot_start_says_why_and_is_not_kept(rig_without_idb):
+    rig = rig_without_idb
     holder = await rig.acquire()
     rig.mac.inject("stream-video", fail=(1, "Error: AXe could not find an active Xcode"))
     assert "active Xcode" in (await holder.fails("axe_failed", "stream_start"))["error"]
     assert "streamUrl" not in (await rig.row(holder.udid))["lease"]
 
 
-async def test_without_axe_the_lease_stands_with_a_warning(serve, mac):
-    grant = (await (await serve(mac, AXE_BIN="/nowhere/axe")).acquire(stream=True)).grant
-    assert "brew install cameroncooke/axe/axe" in grant["warnings"][0]
+async def test_without_a_driver_the_lease_stands_with_a_warning(serve, make_mac):
+    rig = await serve(make_mac(without=["axe", "idb_companion"]))
+    grant = (await rig.acquire(stream=True)).grant
+    assert "brew install facebook/fb/idb" in grant["warnings"][0]
     assert "streamUrl" not in grant

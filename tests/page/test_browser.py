@@ -71,7 +71,7 @@ def test_a_lease_appears_and_goes_with_no_reload(page, watch, run):
         expect(page.get_by_role("dialog")).to_contain_text(text)
     assert page.evaluate("window.sameDocument")
     assert all(url.startswith(f"{rig.url}/debug") for url in requested)
-    assert len(rig.mac.calls("axe", "screenshot") + rig.mac.calls("simctl", "io")) == 1
+    assert len(rig.mac.requests("screenshot") + rig.mac.calls("simctl", "io")) == 1
 
 
 @pytest.mark.crashes

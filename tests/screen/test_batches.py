@@ -49,23 +49,25 @@ async def test_waits_for_presence_and_absence(sim):
         in (await sim.fails("unmet", "ui_wait", id="list", absent=True, timeout=0))["error"]
     )
     await sim.fails("unmet", "ui_wait", id="list", enabled=False, timeout=0)
-    reads = len(sim.rig.mac.calls("describe-ui"))
+    reads = len(sim.rig.mac.requests("tree"))
     async with trio.open_nursery() as nursery:
         nursery.start_soon(lambda: sim.ok("ui_wait", id="list", absent=True, timeout=100))
         nursery.start_soon(lambda: sim.ok("ui_tap", id="row-2", wait_timeout=100))
-        await eventually(lambda: len(sim.rig.mac.calls("describe-ui")) > reads + 3)
+        await eventually(lambda: len(sim.rig.mac.requests("tree")) > reads + 3)
         argv = [sim.rig.mac.bin / "xcrun", "simctl", "openurl", sim.holder.udid, "sample://list"]
         await trio.run_process(argv)
     assert "This is row 2" in (await sim.ok("ui_wait", id="detail")).text
 
 
-async def test_filters_and_the_element_at_a_point(sim):
+async def test_filters_and_the_element_at_a_point(either):
+    sim = either
+
     async def lines(**filters):
         return (await sim.ok("ui_describe", **filters)).text.splitlines()
 
     await sim.open()
     assert len(await lines(text="PASSWORD")) == 2
-    assert len(await lines(role="AXTextField")) == 2
+    assert len(await lines(role="AXTextField")) == {"axe": 2, "idb": 1}[sim.driver]
     assert "#login" in (await lines(x=200, y=250))[0]
     assert (await sim.ok("ui_tap", id="email")).text.count("\n") == 0
     assert "#forgot covered" in (await lines(text="forgot"))[0]

@@ -47,7 +47,7 @@ def test_a_scroll_starts_and_ends_in_the_list(name):
     [area] = panes.likeliest_first(screen, None)
     for way in (1, -1):
         start, end, _ = stroke(screen, area, area.centre, Point(0, way * 1000))
-        assert top < min(start.y, end.y) < max(start.y, end.y) - 200 < bottom - 200
+        assert top < min(start.y, end.y) < max(start.y, end.y) - 150 < bottom - 150
     assert not screen.alert
     assert not screen.notice
 

@@ -58,7 +58,7 @@ async def test_a_stop_ends_the_wait_for_the_screen_and_the_batch(sim, watch):
 
     def is_hit():
         if sim.rig.mac.inputs() and not hung:
-            hung.append(sim.rig.mac.inject("describe-ui", hang=True))
+            hung.append(sim.rig.mac.inject("idb", "tree", hang=True))
         return bool(hung)
 
     await watch(is_hit)
@@ -67,8 +67,8 @@ async def test_a_stop_ends_the_wait_for_the_screen_and_the_batch(sim, watch):
 
 
 async def test_a_stop_ends_an_input_whose_program_blocks(sim, watch):
-    await watch(lambda: sim.rig.mac.calls("axe", "key"))
-    with sim.rig.mac.inject("axe", "key", hang=True):
+    await watch(lambda: sim.rig.mac.requests("hid"))
+    with sim.rig.mac.inject("idb", "hid", hang=True):
         reply = await sim.ok("ui_key", keys=["return"])
     assert (reply["seen"], reply["outcome"]) == (True, "unknown")
 
@@ -76,7 +76,7 @@ async def test_a_stop_ends_an_input_whose_program_blocks(sim, watch):
 async def test_the_report_comes_with_a_failed_read_and_with_a_refusal(sim, watch):
     await watch(lambda: False)
     assert (await sim.fails("not_found", "ui_tap", id="nothing"))["seen"] is False
-    with sim.rig.mac.inject("describe-ui", fail=(1, "Error: broken")):
+    with sim.rig.mac.inject("idb", "tree", fail=(13, "broken")):
         reply = await sim.ok("ui_tap", x=200, y=263)
     assert (reply["seen"], reply["outcome"], reply["changed"]) == (False, "done", "unknown")
     await eventually(lambda: sim.app["counts"] == {"save": 1})

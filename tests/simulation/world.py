@@ -76,7 +76,14 @@ class World:
         return self.faulty and self.random.random() < probability
 
     def has(self, program):
-        return {"simslim": self.has_simslim, "idb_companion": False}.get(program.name, True)
+        return {"simslim": self.has_simslim, "idb_companion": False, "axe": False}.get(
+            program.name, True
+        )
+
+    def find(self, program):
+        if not self.has(program):
+            raise Failure("missing_program", program.name)
+        return program.name
 
     def boot(self, udid):
         self.sims[udid].state = "Booted"

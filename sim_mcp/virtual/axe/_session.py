@@ -92,6 +92,10 @@ class Session:
         """Move a finger between physical points, with the delays that the command asks for."""
         before, after = delays(args)
         self.sleep(before)
+        if self.host.settings["latency"]:
+            # If the process is killed meanwhile, nothing lifts it.
+            with self.device() as device:
+                self.hand.down(device, start)
         self.host.spend(seconds)
         self.send(lambda device: self.hand.stroke(device, start, end, seconds))
         self.sleep(after)

@@ -24,6 +24,8 @@ ORDER = 20
 VERSION_SECONDS = 15
 
 NEEDED_FOR = {
+    IDB: "fast and exact screen tools",
+    AXE: "the screen tools where idb cannot serve",
     SIMSLIM: "slimming",
     SERVE_SIM: "the camera and sim_ca_debug, and without idb for rotation and memory warnings",
     LLDB_DAP: "the debug_* tools",
@@ -31,6 +33,7 @@ NEEDED_FOR = {
     MITMDUMP: "the net_* tools",
 }
 VERSION_ARGUMENT = {
+    AXE: "--version",
     SIMSLIM: "version",
     SERVE_SIM: "--version",
     MITMDUMP: "--version",
@@ -38,7 +41,7 @@ VERSION_ARGUMENT = {
 
 
 async def check(patient: Patient) -> list[Finding]:
-    wanted = [each for each in known_programs() if each not in (XCRUN, IDB, AXE)]
+    wanted = [each for each in known_programs() if each is not XCRUN]
     found = {}
 
     async def look(program: Program) -> None:
@@ -60,6 +63,9 @@ async def _look_at(program: Program, patient: Patient) -> Finding:
     if chosen := patient.settings.programs.get(program.variable or ""):
         problem = f"{program.variable} names {chosen}, which is missing" if missing else problem
         fix = f"correct or remove {program.variable}, in the environment or {patient.home.config}"
+    elif missing and program in (IDB, AXE):
+        # One of the two is enough, which the check of screens judges.
+        return Finding(program.name, "ok", "Not installed.")
     elif missing:
         problem = "Not found"
         if patient.daemon and fix.startswith("run:"):
