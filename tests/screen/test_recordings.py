@@ -37,7 +37,7 @@ def read(name):
         return Refs().assign(Screen(axe_tree.parse_tree(raw)))
     document = idb_tree.decode(raw)
     # Meta's fixtures leave out the keys that they do not test.
-    document.backend, document.elements[0].traits = "axbridge-exclusive", []
+    document.backend, document.elements[0].traits = "axbridge-exclusive", ()
     return Refs().assign(Screen(idb_tree.tree_of(document, raw)))
 
 

@@ -19,7 +19,11 @@ _PREFIX = 5
 _WINDOW = 16 * 2**20
 _FRAME = 2**20
 _CONFIGURATION = h2.config.H2Configuration(
-    header_encoding="latin-1", validate_outbound_headers=False, normalize_outbound_headers=False
+    header_encoding="latin-1",
+    validate_outbound_headers=False,
+    normalize_outbound_headers=False,
+    validate_inbound_headers=False,
+    normalize_inbound_headers=False,
 )
 
 

@@ -5,6 +5,7 @@ wrappers and the parts of a row, and those are marked as not worth listing.
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -52,7 +53,7 @@ class Node(Struct, gc=False):
     value: Any = None
     identifier: str | None = None
     frame: Frame | None = None
-    traits: list[str] | None = None
+    traits: tuple[str, ...] | None = None
     pid: int | None = None
     children: "list[Node] | None" = None
 
@@ -124,12 +125,14 @@ def _walk(node: Node) -> Iterator[Node]:
 
 
 def _below(element: Element) -> Iterator[Element]:
-    for child in element.children:
-        yield child
-        yield from _below(child)
+    pending = list(reversed(element.children))
+    while pending:
+        yield (child := pending.pop())
+        pending += reversed(child.children)
 
 
-def _role(native: str, traits: list[str], context: str) -> str:
+@lru_cache(maxsize=1024)
+def _role(native: str, traits: tuple[str, ...], context: str) -> str:
     role = _ROLE_OF_TYPE.get(native) or normalise(native)
     if role not in _KNOWN_ROLES:
         # A class's name says nothing, but a custom control still has the traits of one.
@@ -142,7 +145,7 @@ def _role(native: str, traits: list[str], context: str) -> str:
 
 
 def _element(node: Node, context: str) -> Element:
-    native, traits, frame = node.type or "", node.traits or [], node.frame
+    native, traits, frame = node.type or "", node.traits or (), node.frame
     role = _role(native, traits, context)
     element = Element(
         role,
@@ -164,7 +167,10 @@ def _element(node: Node, context: str) -> Element:
     if node.children:
         context = role if role in _CONTEXTS else "" if role in CONTROLS else context
         element.children = [_element(child, context) for child in node.children]
-        _merge_with_parts(element)
+        if role == "navbar":
+            _name_the_page(element)
+        elif role in CONTROLS:
+            _merge_with_parts(element)
     elif role == "group" and element.label and "Adjustable" not in traits:
         element.role = "text"
     return element
@@ -178,10 +184,6 @@ def _rect(frame: Frame) -> Rect:
 
 def _merge_with_parts(element: Element) -> None:
     """To a person, a row with its icon, title and chevron is one thing."""
-    if element.role == "navbar":
-        _name_the_page(element)
-    if not element.is_control:
-        return
     parts = [part for part in _below(element) if not part.decorative]
     if element.role == "cell":
         _name_the_row(element, parts)

@@ -46,7 +46,8 @@ class Screen:
         if node.index >= MAX_NODES or level > MAX_DEPTH:
             raise too_large()
         self.nodes.append(node)
-        node.mask()
+        if node.value:
+            node.mask()
         if node.index and _is_worth_listing(node, owner) and self._is_first_mention(node):
             node.depth = owner.depth + 1 if owner else 0
             self.elements.append(owner := node)
@@ -140,12 +141,13 @@ class Screen:
 
 
 def _is_worth_listing(node: Element, owner: Element | None) -> bool:
-    if node.decorative or (node.frame and not (node.frame.width > 0 and node.frame.height > 0)):
+    is_always_listed = node.role in _ALWAYS_LISTED
+    if node.decorative or not (is_always_listed or node.label.strip() or node.value or node.id):
         return False
-    if node.role in _ALWAYS_LISTED:
+    if node.frame and not (node.frame.width > 0 and node.frame.height > 0):
+        return False
+    if is_always_listed:
         return True
-    if not (node.label.strip() or node.value or node.id):
-        return False
     if owner and node.role != "heading" and _adds_nothing(node, owner):
         return False
     return not any(_only_wraps(node, child) for child in node.children)
