@@ -88,6 +88,8 @@ async def rotate(visit: Visit, orientation: str) -> None:
         former = daemon.ledger.traces(udid).changed.get(ORIENTATION) or await client.orientation()
         async with visit.changing(ORIENTATION, former or "portrait", orientation):
             await client.rotate(orientation)
+    if visit.space:
+        companion.session_of(visit.space).may_be_upside_down = orientation.endswith("upside_down")
 
 
 async def warn_of_memory(visit: Visit) -> None:

@@ -69,7 +69,7 @@ async def test_filters_and_the_element_at_a_point(either):
     assert len(await lines(text="PASSWORD")) == 2
     assert len(await lines(role="AXTextField")) == {"axe": 2, "idb": 1}[sim.driver]
     assert "#login" in (await lines(x=200, y=250))[0]
-    assert (await sim.ok("ui_tap", id="email")).text.count("\n") == 0
+    assert (await sim.ok("ui_tap", id="email")).text.count("+ ") == 1
     assert "#forgot covered" in (await lines(text="forgot"))[0]
     assert len(await lines(within="keyboard")) > 30
     assert len(await lines(all=True, depth=1)) == len(await lines()) == 6

@@ -130,7 +130,7 @@ async def test_without_a_recent_idb_axe_serves_and_says_why(serve, make_mac, mac
         (("idb", "tree"), {"fail": (13, "The guest binary was not found")}),
         (("idb", "tree"), {"crash": True}),
         (("idb", "point"), {"fail": (12, "unimplemented")}),
-        (("idb", "hid"), {"fail": (13, "SimulatorKit is required for HID interactions")}),
+        (("idb", "hid"), {"fail": (13, "Could not look up the dtuhidd service (digitizer)")}),
     ],
 )
 async def test_axe_takes_over_from_an_idb_that_fails_before_any_input(
@@ -145,6 +145,17 @@ async def test_axe_takes_over_from_an_idb_that_fails_before_any_input(
     assert "screen_driver" not in await holder.ok("ui_tap", id="password")
     report = await rig.ok("doctor")
     assert f"taken over for lease {holder.handle}" in f"{report}{report.text}"
+
+
+async def test_a_passing_fault_is_no_reason_to_leave_idb(serve, make_mac):
+    rig = await serve(make_mac(ONE))
+    holder = await rig.with_sample_app()
+    for text, times in [("The axbridge guest reader failed: no tree", 4), ("Something new", 1)]:
+        rig.mac.inject("idb", "tree", fail=(13, text), times=times)
+        await holder.ok("ui_describe")
+    with rig.mac.inject("idb", "point", fail=(13, "The application did not respond")):
+        await holder.fails("screen_not_ready", "ui_tap", label="Sign in")
+    assert not rig.mac.calls("axe") + rig.mac.inputs()
 
 
 async def test_the_setting_is_obeyed(serve, make_mac):

@@ -23,6 +23,7 @@ OPEN = {
     "simulator/ax-tree-keyboard-kana-ja": (112, 538),
     "simulator/ax-tree-keyboard-qwerty-ja": (112, 538),
     "simulator/ax-tree-settings-search-on-top": (189, 874),
+    "simulator/axe-describe-home-screen-ko": (62, 874),
     "simulator/axe-describe-settings-camera-ko": (106, 874),
     "simulator/axe-describe-settings-root-ko": (62, 803),
     "simulator/axe-settings-general-ko": (106, 874),

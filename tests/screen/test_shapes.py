@@ -107,6 +107,7 @@ async def test_a_wheel_is_turned_and_every_control_is_read_back(either):
 async def test_a_wheel_is_searched_both_ways_and_a_value_that_it_lacks_fails(sim):
     await sim.open("picker")
     await sim.fails("not_set", "ui_set_value", id="year", value="1990")
+    assert sim.app["year"] == "2026"
     await sim.ok("ui_set_value", id="month", value="February")
     assert sim.app["month"] == "February"
 

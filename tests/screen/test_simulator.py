@@ -75,8 +75,9 @@ async def test_s2_landscape_is_hit_by_every_input(request, serve, driver, points
 @pytest.mark.parametrize("get_orientation", ["works", "unknown", "fail"])
 async def test_s2_a_blind_tap_finds_out_that_the_screen_has_turned(sim, get_orientation):
     sim.answer_with(landscape="portrait", get_orientation=get_orientation)
-    await sim.open()
     await sim.ok("ui_describe")
+    sim.rig.mac.rotate(sim.holder.udid, "landscape_left")
+    await sim.open()
     for orientation in ("landscape_left", "landscape_right"):
         sim.rig.mac.rotate(sim.holder.udid, orientation)
         await sim.ok("ui_tap", x=86, y=24, observe=False)

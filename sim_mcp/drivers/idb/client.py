@@ -35,13 +35,16 @@ idb names a landscape for the device, and `sim_rotate` for the interface, which 
 _SERVICE = "/idb.CompanionService/"
 _INVALID_ARGUMENT, _UNIMPLEMENTED = 3, 12
 # Nearly every failure has the same status, and the wording changes between releases.
-_NO_ELEMENT = re.compile(r"no element at|point is empty|is outside")
-_NOT_BOOTED = re.compile(r"is not booted")
+_NO_ELEMENT = re.compile(r"no element at|point is empty|is outside|No translation object")
+_NOT_BOOTED = re.compile(r"not booted|no longer booted")
 _NOT_READY = re.compile(
     r"frontmost|not a running app|did not (respond|answer)|not (answering|responding)"
-    r"|No translation object|transition|display changed"
+    r"|No translation object|guest reader failed"
+    r"|display (is still chang|changed)|no active integrated"
 )
-_NO_WAY_IN = re.compile(r"dtuhidd digitizer service|SimulatorKit is required")
+_NO_WAY_IN = re.compile(
+    r"(look up|vend) the dtuhidd|dtuhidd host XPC connection|liveness probe|SimulatorKit"
+)
 _JPEG_START = b"\xff\xd8\xff"
 _JPEG_END = b"\xff\xd9"
 _ROTATION_CHECKS = 20
@@ -61,7 +64,7 @@ class Client:
         try:
             return (await self._call("accessibility_info", [request], m.Content)).data
         except Failure as failure:
-            if failure.code == "screen_not_ready" or _NO_ELEMENT.search(str(failure)):
+            if _NO_ELEMENT.search(str(failure)):
                 return None
             raise
 

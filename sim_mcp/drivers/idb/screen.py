@@ -41,6 +41,8 @@ class Session(ABC):
     client: Client
     turns = 0
     """The quarter turns that points were last found to need."""
+    may_be_upside_down = False
+    """Whether the lease has turned an iPhone that way, which only those with a button follow."""
     has_sent_input = False
     keys_down: Sequence[int] = ()
     """Those that an input which was cut off may have left pressed."""
@@ -66,6 +68,7 @@ class IdbScreen(SimulatorScreen):
         self._client = session.client
         self._root: Element | None = None
         self._knows_turns = False
+        self._read_failure: Failure | None = None
 
     async def read(self) -> Tree:
         raw = await self._reading(self._client.tree)
@@ -78,9 +81,12 @@ class IdbScreen(SimulatorScreen):
         return tree
 
     async def recover(self) -> bool:
+        # Its own process in the simulator also fails while an app starts, but not for so long.
+        if self._read_failure and "guest reader" in str(self._read_failure):
+            self.has_given_way = self._session.give_way(self._read_failure)
         has_restarted_the_bridge = await super().recover()
         await self._session.restart()
-        return has_restarted_the_bridge
+        return has_restarted_the_bridge or self.has_given_way
 
     async def hit_test(self, point: Point) -> Element | None:
         tried = self._turns_to_try
@@ -168,16 +174,17 @@ class IdbScreen(SimulatorScreen):
             self._session.keys_down = ()
 
     async def _reading(self, read: Callable[[], Awaitable[T]]) -> T:
-        """Unlike an input, a read that its companion did not live to answer can be repeated."""
+        """Unlike an input, a read can be repeated, and one failure is no reason to give way."""
         attempts_left = _READ_ATTEMPTS
         while True:
             attempts_left -= 1
             try:
                 return await read()
             except Failure as failure:
-                if failure.code != "idb_died" or not attempts_left:
+                self._read_failure = failure
+                if failure.code not in ("idb_died", "idb_failed") or not attempts_left:
                     raise await self._after(failure.with_details(outcome="refused")) from failure
-            await trio.sleep(0.05)
+            await trio.sleep(self.settle_seconds)
 
     async def _after(self, failure: Failure) -> Failure:
         if failure.code in _BROKEN:
@@ -210,31 +217,33 @@ class IdbScreen(SimulatorScreen):
             self._session.turns, self._knows_turns = await self._find_turns(), True
         return self._session.turns
 
+    def _is_surely_upright(self, bounds: Rect) -> bool:
+        is_tall = bounds.width < bounds.height
+        return is_tall and self._is_iphone and not self._session.may_be_upside_down
+
     async def _find_turns(self) -> int:
-        orientation = await self._reading(self._client.orientation)
-        is_tall = not self._bounds or self._bounds.width < self._bounds.height
-        if is_tall and orientation == "portrait":
+        """Asking for the orientation starts a process in the simulator, so that comes last."""
+        if not self._bounds and await self._reading(self._client.orientation) == "portrait":
+            return 0
+        if self._bounds and self._is_surely_upright(self._bounds):
             return 0
         root = self._root or (await self.read()).root
-        bounds = root.frame or Rect()
-        is_wide, possible = bounds.width > bounds.height, turning.possible_turns(bounds)
-        may_be_upside_down = orientation == "portrait_upside_down" or not (
-            orientation or self._is_iphone
-        )
-        if not (is_wide or may_be_upside_down):
+        if self._is_surely_upright(bounds := root.frame or Rect()):
             return 0
+        possible = sorted(turning.possible_turns(bounds), key=lambda n: n != self._session.turns)
         for point in turning.probes(root, bounds):
-            for turns in sorted(possible, key=lambda turns: turns != self._session.turns):
+            for turns in possible:
                 if self._proves(await self._hit(point, turns), point, turns):
                     return turns
-        if not (is_wide or orientation):
+        orientation = await self._reading(self._client.orientation) or ""
+        if bounds.width < bounds.height and orientation != "portrait_upside_down":
             return 0
-        if is_wide:
+        if bounds.width > bounds.height:
             # The upright glass has no such point, so only a companion that turns it finds anything.
             beyond = Point(bounds.right - 10, bounds.centre.y)
             if (hit := await self._hit(beyond, 0)) and hit.frame and hit.frame.holds(beyond):
                 return 0
-            if orientation and orientation.startswith("landscape"):
+            if orientation.startswith("landscape"):
                 return turning.QUARTER_TURNS[orientation]
         message = "The screen is not upright, and has nothing by which to tell where a touch lands."
         advice = "Use sim_rotate to turn the device as the app is turned, or to portrait."

@@ -18,9 +18,10 @@ from sim_mcp.model.screen.roles import BARS, CONTROLS, FIELDS, SCROLLERS, normal
 from sim_mcp.model.screen.screen import too_large
 
 _KNOWN_ROLES = CONTROLS | SCROLLERS | BARS
-_KNOWN_ROLES |= {"alert", "heading", "image", "keyboard", "map", "progress", "text", "webview"}
-_ROLE_OF_TYPE = {"Picker": "group", "DatePicker": "group", "SegmentedControl": "group"}
+_KNOWN_ROLES |= {"alert", "heading", "image", "keyboard", "map", "progress", "text"}
+_ROLE_OF_TYPE = dict.fromkeys(("Picker", "DatePicker", "SegmentedControl"), "group")
 """These only hold the wheels or the buttons that take a touch."""
+_ROLE_OF_TYPE |= {"WebView": "scroll"}
 _ROLE_OF_TRAIT = {
     "SecureTextField": "securefield",
     "KeyboardKey": "key",
@@ -31,7 +32,9 @@ _ROLE_WITHIN = {("navbar", "text"): "heading", ("tabbar", "button"): "tab"}
 _ROLE_WITHIN |= {("keyboard", "button"): "key"}
 _CONTEXTS = {container for container, _ in _ROLE_WITHIN}
 _STATUS_BAR_ZONE = 100
+_SUGGESTIONS_HEIGHT = 50
 _KEYBOARD_SHARE = 0.55
+_UNLISTED_ALERT = "An alert may be open that the tree lacks. Check with ui_screenshot."
 _TRUNCATED = (
     "The tree was cut at 3,000 nodes or 50 levels, so what comes last, such as a bar, may be "
     "missing. Check with ui_screenshot, and use x and y for that."
@@ -113,9 +116,12 @@ def tree_of(document: Document, raw: bytes) -> Tree:
     if (size := document.screen) and size.width and size.height:
         root.frame = Rect(0, 0, size.width, size.height)
     _fit_to_screen(root, root.frame or Rect())
-    if document.modal:
-        _mark_alert(root, document.modal)
-    return Tree(root, raw, simulator_pid=top.pid, notice=_TRUNCATED if document.truncated else "")
+    for window in root.children:
+        _hide_what_is_behind_a_sheet(window)
+    notice = _TRUNCATED if document.truncated else ""
+    if document.modal and not _mark_alert(root, document.modal):
+        notice = _UNLISTED_ALERT
+    return Tree(root, raw, simulator_pid=top.pid, notice=notice)
 
 
 def _walk(node: Node) -> Iterator[Node]:
@@ -191,9 +197,15 @@ def _merge_with_parts(element: Element) -> None:
         element.hot, knob.decorative = knob.frame, True
     if element.is_control and (element.label or element.role in FIELDS):
         for part in parts:
-            is_repeated = part.role == "text" and part.label in element.label
-            is_own = is_repeated and part.id in ("", element.id)
-            part.decorative |= is_own or part.role == "image"
+            # A row's label is made of its texts, joined by commas.
+            is_repeated = f", {part.label}, " in f", {element.label}, ".replace("\n", ", ")
+            if part.role == "text":
+                part.decorative = (is_repeated or part.label == element.label) and part.id in (
+                    "",
+                    element.id,
+                )
+            elif part.role == "image":
+                part.decorative = is_repeated or part.id.startswith("chevron.")
 
 
 def _name_the_row(cell: Element, parts: list[Element]) -> None:
@@ -234,17 +246,44 @@ def _fit_to_screen(parent: Element, bounds: Rect) -> None:
             # Its frames are still those of the upright glass.
             top = bounds.height * (1 - _KEYBOARD_SHARE)
             child.frame, child.children = Rect.between(0, top, bounds.right, bounds.bottom), ()
+        elif child.role == "keyboard":
+            _take_in_suggestions(parent, child, frame)
         if child.children:
             _fit_to_screen(child, bounds)
 
 
-def _mark_alert(root: Element, modal: Modal) -> None:
+def _take_in_suggestions(parent: Element, keyboard: Element, keys: Rect) -> None:
+    """They are texts just above it. An app's own bar there has buttons or fields."""
+    strip = Rect(keys.x, keys.y - _SUGGESTIONS_HEIGHT, keys.width, _SUGGESTIONS_HEIGHT)
+    rows = [
+        sibling
+        for sibling in parent.children
+        if sibling.frame and sibling.frame.clipped(strip).resembles(sibling.frame, 1)
+        if not any(part.is_control or part.id for part in (sibling, *_below(sibling)))
+    ]
+    if rows:
+        parent.children = [sibling for sibling in parent.children if sibling not in rows]
+        top = min((row.frame or keys).y for row in rows)
+        keyboard.children = [*rows, *keyboard.children]
+        keyboard.frame = Rect.between(keys.x, top, keys.right, keys.bottom)
+
+
+def _hide_what_is_behind_a_sheet(window: Element) -> None:
+    """UIKit gives each presentation a container of its own, and keeps the earlier ones listed."""
+    *behind, front = [c for c in window.children if c.native_role == "UITransitionView"] or [window]
+    sheets = (c.frame for c in front.children if c.native_role == "UIDropShadowView")
+    if behind and (sheet := next(sheets, None)):
+        for element in (element for page in behind for element in _below(page)):
+            element.hidden = bool(element.frame and sheet.holds(element.frame.centre))
+
+
+def _mark_alert(root: Element, modal: Modal) -> bool:
     """An alert's type is often just its class, so the document's `modal` tells which node it is."""
     nodes = list(_below(root))
     alerts = [node for node in nodes if node.role == "alert"]
     alerts = alerts or [node for node in nodes if node.native_role == modal.element_type]
     alerts = alerts or [n for n in nodes if n.native_role.startswith("_UIAlertController")]
+    alerts = alerts or [n for n in nodes if n.children and n.label and n.label == modal.label]
     if alert := next((each for each in alerts if each.frame and each.frame.area), None):
         alert.role, alert.label = "alert", alert.label or modal.label or ""
-    elif modal.label:
-        root.children = [*root.children, Element("alert", modal.label)]
+    return alert is not None

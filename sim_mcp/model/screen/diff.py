@@ -1,6 +1,6 @@
 """What changed between two readings of a screen, leaving out what changes by itself."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -8,7 +8,11 @@ from msgspec import Struct
 from sim_mcp.model.screen import listing
 from sim_mcp.model.screen.element import Element
 from sim_mcp.model.screen.geometry import Rect
-from sim_mcp.model.screen.motion import differs_in_figures_alone
+from sim_mcp.model.screen.motion import (
+    changed_by_itself,
+    differs_in_figures_alone,
+    looks_like_a_clock,
+)
 from sim_mcp.model.screen.roles import DRAGGABLE, FIELDS, TOGGLES
 from sim_mcp.model.screen.screen import Screen
 from sim_mcp.model.screen.visibility import is_off_screen
@@ -48,6 +52,12 @@ class Diff(Struct, frozen=True):
         news = (*self.came, *self.went, *self.changed)
         return not all(e.role == "progress" or e.slot in doubtful for e in news)
 
+    @property
+    def may_be_a_clock(self) -> bool:
+        """Whether a time has changed once, and has not yet rested long enough to be a result."""
+        doubtful = (self.after.by_slot[slot] for slot in self._new_figures())
+        return any(looks_like_a_clock(element) and not element.still for element in doubtful)
+
     def has_scrolled(self, area: Rect) -> bool:
         """Rows can land just where others were, so new figures count if most of them are new."""
 
@@ -63,7 +73,7 @@ class Diff(Struct, frozen=True):
             inside(self.moved) or is_mostly_new or [e for e in others if e.role != "progress"]
         )
 
-    def _new_figures(self, *, even_if_still: bool = False) -> set[object]:
+    def _new_figures(self, *, even_if_still: bool = False) -> set[Hashable]:
         """The slots whose text is as it was but for its figures."""
         return {
             new.slot
@@ -129,8 +139,10 @@ class Diff(Struct, frozen=True):
 
 def compare(before: Screen, after: Screen) -> Diff:
     came, changed, moved, restless = [], [], [], []
+    elapsed = after.read_at - before.read_at
     for element in after.elements:
-        if element.restless and _changed_by_itself(before.by_slot.get(element.slot), element):
+        old = before.by_slot.get(element.slot) if element.restless else None
+        if old and _states(old) == _states(element) and changed_by_itself(old, element, elapsed):
             restless.append(element)
         elif not (old := before.by_ref.get(element.ref)):
             came.append(element)
@@ -141,11 +153,6 @@ def compare(before: Screen, after: Screen) -> Diff:
     slots = {element.slot for element in restless}
     went = [e for e in before.elements if e.ref not in after.by_ref and e.slot not in slots]
     return Diff(before, after, came, went, changed, moved, restless)
-
-
-def _changed_by_itself(old: Element | None, new: Element) -> bool:
-    """One that was still, and now ticks, was set going by the input."""
-    return bool(old and not old.still and _states(old) == _states(new))
 
 
 def _states(e: Element) -> tuple[bool, ...]:

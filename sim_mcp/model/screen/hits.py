@@ -43,9 +43,18 @@ def obstruction(screen: Screen, element: Element, hit: Element) -> Element | Non
     """
     if not (found := counterpart(screen, hit)):
         return None if _is_unlisted_part(hit, element) else hit
+    if found is element:
+        return None
     if found.holds(element):
         is_backdrop = found.role in SCROLLERS or found.frame == screen.bounds
-        return found if is_backdrop and element.is_control and found is not element else None
+        takes_it = (
+            found.is_control and found.ref and element.is_control and not _fills(element, found)
+        )
+        return (
+            found
+            if takes_it or (is_backdrop and (element.is_control or not element.children))
+            else None
+        )
     owner = _control_of(screen, found)
     if element.holds(found) and (owner is None or owner.holds(element) or _fills(owner, element)):
         return None

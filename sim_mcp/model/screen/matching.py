@@ -71,7 +71,8 @@ def absent(screen: Screen, target: Target) -> Failure:
     step = "Use one of the nearest" if nearest else "Call ui_describe"
     return Failure(
         "not_found",
-        f"Nothing matches {_short(target)}.{alert} {step}, or wait or scroll for it.",
+        f"Nothing matches {_short(target)}.{alert} {step}, wait for it, or look further with "
+        "ui_scroll and `until`.",
         nearest=nearest or None,
         title=screen.title[:200] or None,
         note=screen.notice or None,

@@ -13,19 +13,19 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from sim_mcp.model.screen.element import Element
-from sim_mcp.model.screen.roles import FIELDS
+from sim_mcp.model.screen.roles import FIELDS, TOGGLES
 from sim_mcp.model.screen.screen import Screen
 
 STILL_SECONDS = 1.2
 """Longer than the step of a clock that shows seconds."""
 
-_TICKS_COUNT_FOR = 3
-"""Seconds. Two results that each came late do not make a clock."""
+_SHORTEST_REST = 0.6
 _LONGER_THAN_ANY_TRANSITION = 1.5
 _MOST_THAT_MOVE_ALONE = 3
+_TICKS_KEPT = 50
 _FIGURES = re.compile(r"[\d.…]+")
 _TIME = re.compile(r"(?:\d+:)+\d\d(?:[.,]\d+)?|\d+(?:[.,]\d+)?(?= ?(?:s|secs?|seconds?)\b)")
-_NEVER_RESTLESS = FIELDS | {"picker"}
+_NEVER_RESTLESS = FIELDS | TOGGLES | {"picker"}
 
 
 @dataclass(slots=True)
@@ -33,7 +33,11 @@ class _History:
     element: Element
     changed_at: float
     ticks: tuple[float, ...] = ()
-    """When it last changed with no input to explain it."""
+    """When it has changed since the last input."""
+    step: float = math.inf
+    """The time between its last two changes."""
+    has_kept_time: bool = False
+    """Whether its last change was such as a clock or a progress bar makes."""
 
 
 class Motion:
@@ -47,7 +51,8 @@ class Motion:
     def observe(self, screen: Screen, now: float, *, undisturbed: bool) -> None:
         """`now` is wall-clock time. `undisturbed`: nothing was sent since the former reading."""
         former = self._histories if screen.context == self._context else {}
-        elapsed, self._read_at, self._context = now - self._read_at, now, screen.context
+        elapsed, self._context = now - self._read_at, screen.context
+        self._read_at = screen.read_at = now
         self._histories = histories = {}
         changed, counts = [], dict[Hashable, int]()
         for element in screen.elements:
@@ -56,20 +61,39 @@ class Motion:
             element.slot = slot = (kind, rank)
             history = histories[slot] = former.get(slot) or _History(element, now)
             old, history.element = history.element, element
+            history.ticks = history.ticks if undisturbed else ()
             if (old.label, old.value, old.frame) != (element.label, element.value, element.frame):
                 changed.append((old, history))
-            elif now - history.changed_at < STILL_SECONDS:
-                element.restless = old.restless
+            elif (rest := now - history.changed_at) < STILL_SECONDS:
+                element.restless = old.restless and rest < max(3 * history.step, _SHORTEST_REST)
             else:
-                history.ticks, element.still = (), not _tells_the_time(element, now)
+                history.ticks, history.has_kept_time = (), False
+                element.still = not _tells_the_time(element, now)
         is_scrolling = sum(_has_moved(old, h.element) for old, h in changed) > _MOST_THAT_MOVE_ALONE
         for old, history in changed:
-            new, history.changed_at = history.element, now
+            new = history.element
+            history.step, history.changed_at = now - history.changed_at, now
             if undisturbed and not is_scrolling:
-                recent = (tick for tick in history.ticks if now - tick < _TICKS_COUNT_FOR)
-                history.ticks = (*recent, now)
-            if new.role not in _NEVER_RESTLESS:
-                new.restless = _is_restless(old, history, elapsed, is_scrolling=is_scrolling)
+                history.ticks = (*history.ticks[-_TICKS_KEPT:], now)
+            keeps_time = differs_in_figures_alone(old, new) and _keeps_time(old, new, elapsed)
+            is_a_clock = (undisturbed and history.has_kept_time) or _tells_the_time(new, now)
+            history.has_kept_time = keeps_time
+            if new.role not in _NEVER_RESTLESS and not (is_scrolling and _has_moved(old, new)):
+                new.restless = (keeps_time and is_a_clock) or _is_restless(old, new, history.ticks)
+
+
+def changed_by_itself(old: Element, new: Element, elapsed: float) -> bool:
+    """Whether all that tells a restless element from an earlier reading of it is its own doing.
+
+    One that was still has been set going, and a clock that has jumped has been reset.
+    """
+    has_jumped = abs(_seconds(new) - _seconds(old)) > elapsed + 1
+    is_alike = (wording(old.label), wording(old.value)) == (wording(new.label), wording(new.value))
+    return new.restless and is_alike and not (old.still or has_jumped)
+
+
+def looks_like_a_clock(element: Element) -> bool:
+    return element.role == "progress" or not math.isnan(_seconds(element))
 
 
 def wording(text: str) -> str:
@@ -101,26 +125,20 @@ def _has_moved(old: Element, new: Element) -> bool:
     return abs(a.centre.y - b.centre.y) > 1 or min(map(abs, shifts)) > 1
 
 
-def _is_restless(old: Element, history: _History, elapsed: float, *, is_scrolling: bool) -> bool:
-    new, ticks = history.element, history.ticks
-    if differs_in_figures_alone(old, new):
-        is_a_clock = new.role == "progress" or _keeps_time(old, new, elapsed)
-        return old.restless or len(ticks) > 1 or (is_a_clock and not old.still)
-    if is_scrolling and _has_moved(old, new):
-        return False
-    if (old.label, old.value) == (new.label, new.value):
-        is_spinning = bool(
-            old.frame and new.frame and math.dist(old.frame.centre, new.frame.centre) < 1
-        )
+def _is_restless(old: Element, new: Element, ticks: tuple[float, ...]) -> bool:
+    if differs_in_figures_alone(old, new) and new.role != "slider":
+        return old.restless or len(ticks) > 1
+    if (wording(old.label), wording(old.value)) == (wording(new.label), wording(new.value)):
+        centres = [e.frame.centre for e in (old, new) if e.frame]
+        is_spinning = old.value == new.value and len(centres) > 1 and math.dist(*centres) < 1
         if old.restless or is_spinning:
             return True
     return len(ticks) > 2 and ticks[-1] - ticks[0] > _LONGER_THAN_ANY_TRANSITION
 
 
 def _keeps_time(old: Element, new: Element, elapsed: float) -> bool:
-    """Whether it shows a time that has moved no further than time itself has."""
-    before, after = _seconds(old), _seconds(new)
-    return not new.is_control and 0 < abs(after - before) <= elapsed + 1
+    """Whether it shows progress, or a time that has moved no further than time itself has."""
+    return new.role == "progress" or 0 < abs(_seconds(new) - _seconds(old)) <= elapsed + 1
 
 
 def _seconds(element: Element) -> float:

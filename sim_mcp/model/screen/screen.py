@@ -35,6 +35,7 @@ class Screen:
         """Every node, parents first."""
         self.elements: list[Element] = []
         """The nodes that are listed, and so have refs."""
+        self.read_at = 0.0
         self.place = 0
         """Readings of the same page of the same app share this number."""
         self._listed: set[Hashable] = set()

@@ -81,6 +81,8 @@ class Companion(DaemonActor):
                 await companion.process.wait()
                 nursery.cancel_scope.cancel()
             was_ready, self._socket = self._socket, None
+        if not was_ready and companion.process.returncode == 0:
+            raise Failure("not_booted", "The simulator is not running.", outcome="refused")
         if not was_ready:
             message = f"idb_companion ended as it started: {companion.last_words}."
             raise Failure("idb_failed", f"{message} Run `sim-mcp doctor`.", outcome="refused")

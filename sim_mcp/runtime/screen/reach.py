@@ -5,6 +5,7 @@ otherwise whenever the tree leaves room for doubt.
 """
 
 import math
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from sim_mcp.drivers.screen import Ability
@@ -48,13 +49,36 @@ async def point_on(
         too_far = math.hypot(*shift) > furthest_screens * screen.bounds.height
         if stuck or too_far or not any(shift) or turn.time_left < scrolling.SECONDS_FOR_A_ROUND:
             return await _last_resort(turn, screen, element, found, shift)
-        lane = element.frame.centre if element.frame and shift.x else area.centre
-        if found and not await _would_scroll(turn, screen, element, area, lane, shift):
-            raise out_of_reach(screen, element, found)
-        await scrolling.move_content(turn, screen, area, lane, shift)
+        if not await _scroll(turn, screen, element, area, shift, is_in_doubt=found is not None):
+            raise out_of_reach(screen, element, found, shift)
         former, screen = element, await scrolling.come_to_rest(turn)
         element = _same(screen, element)
         stuck = element.frame == former.frame
+
+
+async def expose(
+    turn: Turn, screen: Screen, control: Element, points_on: Callable[[Rect], Sequence[Point]]
+) -> Element:
+    """The control as it is once a touch reaches it at each of these points of its frame."""
+    await point_on(turn, screen, control)
+    for may_scroll in (True, False):
+        control, cover = _same(screen := await turn.current(), control), None
+        free, points = visibility.free_area(screen, control), points_on(control.frame or Rect())
+        for point in points if turn.driver.can(Ability.HIT_TEST) else ():
+            if turn.driver.reads_are_cheap or _is_in_doubt(turn, screen, control, point):
+                cover = cover or await _cover_at(turn, screen, control, point)
+        if free and all(map(free.holds, points)) and not cover:
+            return control
+        area = visibility.open_area(screen, control.scroller)
+        shift = Point(0, points[0].y - area.centre.y)
+        if not (
+            may_scroll
+            and shift.y
+            and await _scroll(turn, screen, control, area, shift, is_in_doubt=True)
+        ):
+            break
+        await scrolling.come_to_rest(turn)
+    raise out_of_reach(screen, control, cover)
 
 
 async def bring_into_view(turn: Turn, element: Element) -> None:
@@ -79,6 +103,8 @@ async def _find_point(turn: Turn, screen: Screen, element: Element) -> Point | E
         # The tree does not say which of two things is in front, and asking beats scrolling.
         is_worth_asking = can_ask and driver.reads_are_cheap and not screen.alert
         if is_worth_asking and not visibility.is_off_screen(screen, element):
+            if element.hidden:
+                return await _cover_at(turn, screen, element, hot.centre) or hot.centre
             return await _confirmed_middle(turn, screen, element)
         return None
     if not (
@@ -107,8 +133,8 @@ async def _cover_at(turn: Turn, screen: Screen, element: Element, point: Point) 
     """What would take a touch there in its place. Its `index` is 0 if the tree does not have it."""
     if hit := await turn.unless_halted(partial(turn.driver.hit_test, point)):
         return hits.obstruction(screen, element, hit)
-    # A control answers a hit test unless something that has no accessibility lies over it.
-    return Element("group") if element.is_control else None
+    # What a tree lists answers a hit test, unless something with no accessibility lies over it.
+    return Element("group")
 
 
 async def _confirmed_middle(turn: Turn, screen: Screen, element: Element) -> Point | None:
@@ -151,15 +177,33 @@ def _room_to_scroll(screen: Screen, element: Element, cover: Element | None) -> 
     return Rect() if cover.frame.meets(middle) else middle
 
 
-async def _would_scroll(
-    turn: Turn, screen: Screen, element: Element, area: Rect, lane: Point, shift: Point
+async def _scroll(
+    turn: Turn, screen: Screen, element: Element, area: Rect, shift: Point, *, is_in_doubt: bool
 ) -> bool:
-    """Whether the stroke would start on the element's own list, and not on a sheet over it."""
-    start, _, _ = scrolling.stroke(screen, area, lane, shift)
-    hit = await turn.unless_halted(partial(turn.driver.hit_test, start))
-    found = hits.counterpart(screen, hit) if hit else None
-    pane = screen.nodes[max(element.scroller, 0)]
-    return bool(found and (pane.holds(found) or found.holds(pane)))
+    """Move the element's own list. Returns false, having sent nothing, if a stroke might not.
+
+    On a sheet it would dismiss that, and sideways on a row it would be a swipe to delete.
+    """
+    if shift.x and element.scroller < 0:
+        return False
+    lane = element.frame.centre if element.frame and shift.x else area.centre
+    floats = (c for c in screen.covers if c.is_control and c.frame and c.frame.meets(area))
+    if turn.driver.can(Ability.HIT_TEST) and (
+        turn.driver.reads_are_cheap or is_in_doubt or any(floats)
+    ):
+        start, _, _ = scrolling.stroke(screen, area, lane, shift)
+        hit = await turn.unless_halted(partial(turn.driver.hit_test, start))
+        found, pane = hit and hits.counterpart(screen, hit), screen.nodes[max(element.scroller, 0)]
+        upper = scrolling.above_any_keyboard(screen, area)
+        if hit and not found and upper != area and _is_keyboard(screen, hit):
+            shift = _shift_into(screen, upper, element)
+            return any(shift) and await _scroll(
+                turn, screen, element, upper, shift, is_in_doubt=True
+            )
+        if (hit or is_in_doubt) and not (found and (pane.holds(found) or found.holds(pane))):
+            return False
+    await scrolling.move_content(turn, screen, area, lane, shift)
+    return True
 
 
 def out_of_reach(

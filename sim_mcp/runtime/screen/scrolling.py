@@ -117,8 +117,9 @@ async def move_content(
 
 
 def _clear_of_knobs(screen: Screen, area: Rect, start: Point, end: Point) -> tuple[Point, Point]:
-    """A stroke that begins on a slider or a picker would move that instead."""
+    """A stroke that begins on a slider, a picker or a floating button would not scroll."""
     knobs = [visibility.hot_area(screen, e) for e in screen.elements if e.role in DRAGGABLE]
+    knobs += [cover.frame for cover in screen.covers if cover.is_control and cover.frame]
     for x in (start.x, area.x + area.width * 0.75, area.x + 10):
         if not any(knob.holds(Point(x, start.y)) for knob in knobs):
             return Point(x, start.y), Point(x, end.y)

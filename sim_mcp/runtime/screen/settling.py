@@ -38,17 +38,18 @@ async def settle(
         after, is_late, reads = await turn.look(), began - sent_at >= QUIET_SECONDS, reads + 1
         diff = compare(before, after) if before else None
         has_result = not diff or is_a_result(diff)
-        may_be_a_clock = diff and diff.extent != "nothing" and not diff.is_a_result
+        is_in_doubt = diff and diff.extent != "nothing" and not diff.is_a_result
         is_at_rest = is_late or not after.is_between_pages
-        if glides or may_be_a_clock or turn.driver.reads_are_cheap:
+        if glides or is_in_doubt or turn.driver.reads_are_cheap:
             is_at_rest &= bool(earlier and compare(earlier, after).extent == "nothing")
-        if is_at_rest and (has_result or is_late):
+        is_over = is_late and not (diff and is_in_doubt and diff.may_be_a_clock)
+        if is_at_rest and (has_result or is_over):
             return
         if began - sent_at > SETTLE_SECONDS and reads >= _FEWEST_READS_BEFORE_GIVING_UP:
             turn.notes.setdefault("warning", "The screen was still changing.")
             return
         earlier = after
-        gap = turn.driver.settle_seconds or (0 if has_result or is_late else POLL_SECONDS)
+        gap = turn.driver.settle_seconds or (0 if has_result or is_over else POLL_SECONDS)
         if not (has_result or is_late or turn.driver.reads_are_cheap):
             gap = min(2 * POLL_SECONDS, sent_at + QUIET_SECONDS - began)
         await trio.sleep_until(began + gap)

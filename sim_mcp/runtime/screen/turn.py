@@ -143,7 +143,9 @@ class Turn:
         if self.memory.has_tried_recovery or self.time_left <= 0:
             return False
         self.memory.has_tried_recovery = True
-        return await self.driver.recover()
+        may_help = await self.driver.recover()
+        self.change_driver()
+        return may_help
 
     async def current(self) -> Screen:
         return self.screen if self.screen and not self.screen.is_blank else await self.look()
@@ -226,7 +228,12 @@ class Turn:
             if failure.details.get("outcome") != "refused":
                 raise
             self.sent = sent_earlier
-            if failure.code != "screen_not_ready" or not await self._recover():
+            driver = self.driver
+            if (
+                failure.code != "screen_not_ready"
+                or not await self._recover()
+                or self.driver is not driver
+            ):
                 raise
             # AXe reads the tree before it touches. Nothing went out, so this is no second input.
             await self.send(deliver, counts=counts)

@@ -83,9 +83,8 @@ async def _drag_slider(turn: Turn, screen: Screen, slider: Element, wanted: floa
     for attempt in range(_SLIDER_DRAGS):
         if not now or (shown := _percentage(now.value)) is None or _shows(now, f"{wanted:g}"):
             break
-        if not attempt:
-            await reach.point_on(turn, screen, now)
-            now = (await turn.current()).by_ref[now.ref]
+        grip = partial(_knobs, shown, is_mirrored)
+        now = await reach.expose(turn, await turn.current(), now, grip)
         start, end = (_knob(now.frame or Rect(), share, is_mirrored) for share in (shown, wanted))
         stops = [start, end]
         if abs(end.x - start.x) < _SHORTEST_DRAG:
@@ -106,6 +105,10 @@ async def _drag_slider(turn: Turn, screen: Screen, slider: Element, wanted: floa
         raise _not_set(now, f"{wanted:g}%")
 
 
+def _knobs(percentage: float, is_mirrored: bool, track: Rect) -> list[Point]:
+    return [_knob(track, percentage, is_mirrored)]
+
+
 def _knob(track: Rect, percentage: float, is_mirrored: bool) -> Point:
     along = _KNOB_RADIUS + (track.width - 2 * _KNOB_RADIUS) * percentage / 100
     return Point(track.right - along if is_mirrored else track.x + along, track.centre.y)
@@ -115,8 +118,17 @@ async def _turn_wheel(turn: Turn, screen: Screen, wheel: Element, wanted: str) -
     """No tree lists a wheel's rows, so it is turned a row at a time: to one end, then the other."""
     if _shows(wheel, wanted):
         return
-    await reach.point_on(turn, screen, wheel)
-    wheel = (await turn.current()).by_ref[wheel.ref]
+    wheel = await reach.expose(turn, screen, wheel, _beside_the_choice)
+    if stuck := await _search(turn, wheel, wanted):
+        raise _not_set(await _search(turn, stuck, wheel.value) or wheel, wanted)
+
+
+def _beside_the_choice(wheel: Rect) -> list[Point]:
+    return [Point(wheel.centre.x, wheel.centre.y + way * _WHEEL_ROW) for way in (1, -1)]
+
+
+async def _search(turn: Turn, wheel: Element, wanted: str) -> Element | None:
+    """Returns the wheel as it is, if it has no such row."""
     seen, way, ends, pitch = {wheel.value}, 1, 0, None
     while not _shows(wheel, wanted):
         if turn.time_left < SECONDS_FOR_A_ROUND:
@@ -128,29 +140,28 @@ async def _turn_wheel(turn: Turn, screen: Screen, wheel: Element, wanted: str) -
         rows = round(gap / pitch) if gap and pitch else way
         await _turn_by(turn, wheel.frame or Rect(), rows or way)
         if not (now := await _read_back(turn, wheel)):
-            return
+            break
         if abs(rows) == 1 and (moved := _numeric_gap(wheel.value, now.value)) and not pitch:
             pitch = moved * rows
         is_at_an_end = now.value == wheel.value
         ends += is_at_an_end
         is_going_round = now.value in seen and not (ends or _shows(now, wanted))
         if ends > 1 or is_going_round or (is_at_an_end and pitch and gap):
-            raise _not_set(now, wanted)
+            return now
         way, wheel = -way if is_at_an_end else way, now
         seen.add(now.value)
+    return None
 
 
 async def _turn_by(turn: Turn, wheel: Rect, rows: int) -> None:
     """A tap beside the chosen row moves by exactly one. A drag moves by about as many as asked."""
-    x, y = wheel.centre
+    start = _beside_the_choice(wheel)[rows < 0]
     if abs(rows) < 3:
-        point = Point(x, y + (_WHEEL_ROW if rows > 0 else -_WHEEL_ROW))
-        await finger.send_gesture(turn, partial(turn.driver.tap, point), point)
+        await finger.send_gesture(turn, partial(turn.driver.tap, start), start)
         return
-    reach_of_drag = max(-_MOST_ROWS_A_DRAG, min(rows, _MOST_ROWS_A_DRAG)) * _WHEEL_ROW
-    bounds = (await turn.current()).bounds
-    start = Point(x, y + (wheel.height / 3 if rows > 0 else -wheel.height / 3))
-    end = Point(x, min(max(start.y - reach_of_drag, _WHEEL_ROW), bounds.bottom - _WHEEL_ROW))
+    travel = max(-_MOST_ROWS_A_DRAG, min(rows, _MOST_ROWS_A_DRAG)) * _WHEEL_ROW
+    lowest = (await turn.current()).bounds.bottom - _WHEEL_ROW
+    end = Point(start.x, min(max(start.y - travel, _WHEEL_ROW), lowest))
     await finger.send_gesture(turn, partial(turn.driver.drag, start, end, _DRAG_SECONDS), end)
 
 
