@@ -84,7 +84,10 @@ class ScreenDriver(ABC):
 
     @abstractmethod
     async def read(self) -> Tree:
-        """The front app, or the window in use. Raising `screen_not_ready` asks for a retry."""
+        """The front app, or the window in use. Raising `screen_not_ready` asks for a retry.
+
+        If nothing has changed since its last read, it may return that same object.
+        """
 
     @abstractmethod
     async def capture(self) -> bytes:

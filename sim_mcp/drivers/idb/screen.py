@@ -66,18 +66,20 @@ class IdbScreen(SimulatorScreen):
         super().__init__(runner, udid, is_iphone, bounds)
         self._session = session
         self._client = session.client
-        self._root: Element | None = None
+        self._tree: Tree | None = None
         self._knows_turns = False
         self._read_failure: Failure | None = None
 
     async def read(self) -> Tree:
         raw = await self._reading(self._client.tree)
+        if self._tree and self._tree.raw == raw:
+            return self._tree
         try:
             tree = tree_of(decode(raw), raw)
         except Failure as failure:
             raise await self._after(failure) from failure
         self._knows_turns &= tree.root.frame == self._bounds
-        self._root, self._bounds = tree.root, tree.root.frame
+        self._tree, self._bounds = tree, tree.root.frame
         return tree
 
     async def recover(self) -> bool:
@@ -227,7 +229,7 @@ class IdbScreen(SimulatorScreen):
             return 0
         if self._bounds and self._is_surely_upright(self._bounds):
             return 0
-        root = self._root or (await self.read()).root
+        root = (self._tree or await self.read()).root
         if self._is_surely_upright(bounds := root.frame or Rect()):
             return 0
         possible = sorted(turning.possible_turns(bounds), key=lambda n: n != self._session.turns)

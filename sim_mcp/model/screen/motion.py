@@ -67,7 +67,7 @@ class Motion:
             elif (rest := now - history.changed_at) < STILL_SECONDS:
                 element.restless = old.restless and rest < max(3 * history.step, _SHORTEST_REST)
             else:
-                history.ticks, history.has_kept_time = (), False
+                history.ticks, history.has_kept_time, element.restless = (), False, False
                 element.still = not _tells_the_time(element, now)
         is_scrolling = sum(_has_moved(old, h.element) for old, h in changed) > _MOST_THAT_MOVE_ALONE
         for old, history in changed:

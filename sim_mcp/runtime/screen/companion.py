@@ -74,10 +74,9 @@ class Companion(DaemonActor):
     async def _run(self) -> str:
         """Returns why it ended."""
         await check_idb(self._daemon)
-        is_first = await self._note_automation()
         async with _running(self._daemon, self._udid) as companion:
             async with trio.open_nursery() as nursery:
-                nursery.start_soon(self._warm_up, companion.socket, is_first)
+                nursery.start_soon(self._warm_up, companion.socket)
                 await companion.process.wait()
                 nursery.cancel_scope.cancel()
             was_ready, self._socket = self._socket, None
@@ -96,9 +95,10 @@ class Companion(DaemonActor):
             await traces.before_changing(self._daemon, self._udid, AUTOMATION, "false")
         return is_first
 
-    async def _warm_up(self, socket: Path, is_first: bool) -> None:
+    async def _warm_up(self, socket: Path) -> None:
         """The first read takes a second, as it starts a process in the simulator."""
         self.show("warming up")
+        is_first = await self._note_automation()
         with trio.move_on_after(WARM_UP_SECONDS):
             try:
                 automation = decode(await Client(partial(_connect, socket)).tree()).automation

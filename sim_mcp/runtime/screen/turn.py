@@ -63,6 +63,7 @@ class Turn:
         """On a simulator, the process that showed the last reading."""
         self.sent = False
         """Whether the command at hand has reached the app. Scrolling to its target is not that."""
+        self._latest: Screen | None = None
         self.unreadable = False
         self.notes: dict[str, Any] = {}
         """Fields for the reply."""
@@ -85,7 +86,8 @@ class Turn:
             await apps.notice(self.space, tree.simulator_pid)
         if may_have_jumped(route):
             memory.refs.leave_page()
-        screen, self.pid = Screen(tree), tree.simulator_pid
+        screen = self._latest if self._latest and self._latest.root is tree.root else Screen(tree)
+        self._latest, self.pid = screen, tree.simulator_pid
         memory.motion.observe(screen, began, undisturbed=not (was_disturbed or memory.is_disturbed))
         self.screen = memory.refs.assign(screen)
         self.action.refs, memory.is_disturbed = memory.refs.issued, False
