@@ -58,9 +58,22 @@ async def _heartbeats(mac, ours, noop):
 
 
 async def _hand_overs(mac, holder, waiter, noop):
+    plain, bare, fsync = await _time_hand_overs(mac, holder, waiter, noop, rounds=150)
+    used, _, _ = await _time_hand_overs(mac, holder, waiter, noop, rounds=15, use="ui_describe")
+    return [
+        Figure("from lease_release to the waiter's grant", plain, "ms"),
+        Figure("the same / no-op", plain / bare, "x", at_most=5),
+        Figure("the same, with a companion to stop and its setting to undo", used, "ms"),
+        Figure("one fsync on this disk", fsync, "ms"),
+    ]
+
+
+async def _time_hand_overs(mac, holder, waiter, noop, rounds, use=None):
     request = {"session_id": "bench", "udid": mac.udids[0]}
     grant, samples = await holder.call("lease_acquire", **request), []
-    for _ in range(150):
+    for _ in range(rounds):
+        if use:
+            await holder.call(use, lease_id=grant["lease_id"])
         ticket = await waiter.call("lease_acquire", **request)
         async with trio.open_nursery() as nursery:
             release = partial(holder.call, "lease_release", lease_id=grant["lease_id"])
@@ -70,12 +83,7 @@ async def _hand_overs(mac, holder, waiter, noop):
         await noop()
         samples.append((took, await timed(noop), _fsync(mac.folder / "probe")))
     await holder.call("lease_release", lease_id=grant["lease_id"])
-    hand_over, bare, fsync = map(statistics.median, zip(*samples, strict=True))
-    return [
-        Figure("from lease_release to the waiter's grant", hand_over, "ms"),
-        Figure("the same / no-op", hand_over / bare, "x", at_most=5),
-        Figure("one fsync on this disk", fsync, "ms"),
-    ]
+    return map(statistics.median, zip(*samples, strict=True))
 
 
 async def _release_soon(release, released):

@@ -35,6 +35,7 @@ NAME = "companion"
 AUTOMATION = "accessibility automation mode"
 """A setting of the whole device, which any read turns on and nothing turns off."""
 FIRST_PAUSE = 0.1
+"""Also before the first start, so that starting a process does not hold up the grant's answer."""
 LONGEST_PAUSE = 30
 STEADY_SECONDS = 30
 WARM_UP_SECONDS = 4
@@ -55,7 +56,7 @@ class Companion(DaemonActor):
         self._pause = FIRST_PAUSE
 
     async def start(self) -> None:
-        self._launch()
+        self.after(FIRST_PAUSE, self._launch)
 
     @answers(Locate)
     def _locate(self, _: Locate, reply: Reply[Path]) -> None:
