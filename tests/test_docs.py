@@ -3,7 +3,7 @@ import re
 import msgspec
 import pytest
 
-from sim_mcp.model.settings import Settings, variable
+from sim_mcp.base.settings import Settings, variable
 from tests.support.shared import ROOT
 from tools import reference
 

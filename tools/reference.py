@@ -4,9 +4,9 @@ import json
 from itertools import groupby
 from pathlib import Path
 
-from sim_mcp.model.settings import Settings
-from sim_mcp.toolsets.catalogue import all_tools
-from sim_mcp.toolsets.kit.schema import flat_schema
+from sim_mcp.base.settings import Settings
+from sim_mcp.daemon.catalogue import all_tools
+from sim_mcp.toolkit.schema import flat_schema
 
 PAGE = Path(__file__).parents[1] / "docs" / "tools.md"
 

@@ -6,8 +6,8 @@ from typing import Literal
 
 from cyclopts import App, CycloptsError
 
-from sim_mcp.model.errors import Failure
-from sim_mcp.version import NAME, build
+from sim_mcp.base.errors import Failure
+from sim_mcp.base.version import NAME, build
 
 EXIT_CODES = {"usage": 2, "needs_force": 2, "no_plist": 2, "port_taken": 10, "already_running": 11}
 

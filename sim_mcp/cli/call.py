@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import trio
 
+from sim_mcp.base.errors import Failure
 from sim_mcp.cli.options import Virtual
 from sim_mcp.cli.remote import Remote, find_home
 from sim_mcp.cli.text import json_line, printable
-from sim_mcp.model.errors import Failure
 
 if TYPE_CHECKING:
     from sim_mcp.cli.client import Connection, Result

@@ -12,22 +12,22 @@ from cyclopts import App
 from rich.console import Console
 from rich.text import Text
 
+from sim_mcp.base.errors import Failure
+from sim_mcp.base.findings import Finding
 from sim_mcp.cli.doctor import MARKS
 from sim_mcp.cli.options import Json, Virtual
 from sim_mcp.cli.remote import Remote, find_home
 from sim_mcp.cli.text import printable
-from sim_mcp.drivers.home import Home
-from sim_mcp.drivers.phone import xcodebuild
-from sim_mcp.drivers.phone.devicectl import list_phones
-from sim_mcp.drivers.phone.wda import SCREENSHOT, Wda
-from sim_mcp.drivers.standalone import standalone_runner
-from sim_mcp.model import phones
-from sim_mcp.model.doctor import Finding
-from sim_mcp.model.errors import Failure
-from sim_mcp.model.phones import Phone
-from sim_mcp.runtime.doctor import Patient
-from sim_mcp.runtime.doctor.checks import phones as phone_check
-from sim_mcp.runtime.phone.link import Link
+from sim_mcp.daemon.doctor.examine import Patient
+from sim_mcp.host.home import Home
+from sim_mcp.host.standalone import standalone_runner
+from sim_mcp.kinds.phone import doctor as phone_check
+from sim_mcp.kinds.phone import model as phones
+from sim_mcp.kinds.phone import xcodebuild
+from sim_mcp.kinds.phone.devicectl import list_phones
+from sim_mcp.kinds.phone.link import Link
+from sim_mcp.kinds.phone.model import Phone
+from sim_mcp.kinds.phone.wda import SCREENSHOT, Wda
 
 app = App(name="device", help="Set up a phone's runner, and report on it.")
 

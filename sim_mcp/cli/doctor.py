@@ -8,16 +8,16 @@ import trio
 from rich.console import Console
 from rich.text import Text
 
+from sim_mcp.base.errors import Failure
+from sim_mcp.base.findings import Finding
+from sim_mcp.base.settings import Settings
+from sim_mcp.base.version import build
 from sim_mcp.cli.options import Json, Virtual
 from sim_mcp.cli.remote import Remote, find_home
 from sim_mcp.cli.text import printable
-from sim_mcp.drivers.home import Home
-from sim_mcp.drivers.launch_agent import LaunchAgent
-from sim_mcp.drivers.standalone import standalone_runner
-from sim_mcp.model.doctor import Finding
-from sim_mcp.model.errors import Failure
-from sim_mcp.model.settings import Settings
-from sim_mcp.version import build
+from sim_mcp.host.home import Home
+from sim_mcp.host.launchd.agent import LaunchAgent
+from sim_mcp.host.standalone import standalone_runner
 
 MARKS = {"ok": ("[ok  ]", "green"), "warn": ("[warn]", "yellow"), "fail": ("[FAIL]", "bold red")}
 RESTART = "run: sim-mcp launchd restart"
@@ -78,7 +78,7 @@ def _title(version: Mapping[str, str]) -> str:
 
 
 async def _examine_here(home: Home) -> list[Finding]:
-    from sim_mcp.runtime.doctor import Patient, examine
+    from sim_mcp.daemon.doctor.examine import Patient, examine
 
     try:
         settings = home.daemon_settings(os.environ)

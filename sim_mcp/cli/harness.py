@@ -8,12 +8,12 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from sim_mcp import sidecars
+from sim_mcp.base.errors import Failure
 from sim_mcp.cli.options import Virtual
-from sim_mcp.drivers.harness.keys import harness_keys
-from sim_mcp.model.errors import Failure
+from sim_mcp.kinds import harness as harness_kind
+from sim_mcp.kinds.harness.keys import harness_keys
 
-SOURCES = Path(sidecars.__file__).with_name("harness")
+SOURCES = Path(harness_kind.__file__).with_name("sidecar")
 SCRIPT = "sim-mcp-harness.js"
 PACKAGE = "SimMCPHarness"
 

@@ -9,10 +9,10 @@ from typing import Annotated, TextIO
 
 from cyclopts import Parameter, validators
 
+from sim_mcp.base.errors import Failure
 from sim_mcp.cli.options import Flag, Virtual
 from sim_mcp.cli.remote import find_home
 from sim_mcp.cli.text import printable
-from sim_mcp.model.errors import Failure
 
 POLL_SECONDS = 0.2
 

@@ -16,14 +16,14 @@ import trio
 from msgspec.structs import replace
 
 from actors import GaveUp
+from sim_mcp.base.errors import Failure
+from sim_mcp.base.findings import SELFTEST_SIMULATOR
+from sim_mcp.base.version import NAME, build
 from sim_mcp.cli.virtual_home import virtual_home
-from sim_mcp.drivers.files import private
-from sim_mcp.drivers.home import Home
-from sim_mcp.model.doctor import SELFTEST_SIMULATOR
-from sim_mcp.model.errors import Failure
-from sim_mcp.model.plist import OPEN_FILES
-from sim_mcp.runtime.daemon import Daemon
-from sim_mcp.version import NAME, build
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.host.files import private
+from sim_mcp.host.home import Home
+from sim_mcp.host.launchd.plist import OPEN_FILES
 from sim_mcp.web.server import open_daemon
 
 log = logging.getLogger("sim_mcp")

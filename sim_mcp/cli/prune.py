@@ -7,20 +7,20 @@ import httpx2
 import trio
 from msgspec.structs import replace
 
+from sim_mcp.base.errors import Failure
 from sim_mcp.cli.options import Virtual
 from sim_mcp.cli.remote import Remote, find_home
 from sim_mcp.cli.text import printable
-from sim_mcp.drivers.disk import Disk
-from sim_mcp.drivers.home import Home
-from sim_mcp.drivers.simctl import Simctl
-from sim_mcp.drivers.standalone import standalone_runner
-from sim_mcp.model.errors import Failure
-from sim_mcp.model.pool.events import Surveyed
-from sim_mcp.model.pool.saved import resume
-from sim_mcp.model.pool.scheduler import step
-from sim_mcp.runtime.base import now
-from sim_mcp.runtime.desk import prune_each
-from sim_mcp.runtime.store import Ledger
+from sim_mcp.core.actor import now
+from sim_mcp.core.model.events import Surveyed
+from sim_mcp.core.model.saved import resume
+from sim_mcp.core.model.scheduler import step
+from sim_mcp.core.pool_client import prune_each
+from sim_mcp.core.store import Ledger
+from sim_mcp.host.disk import Disk
+from sim_mcp.host.home import Home
+from sim_mcp.host.standalone import standalone_runner
+from sim_mcp.kinds.simulator.simctl import Simctl
 
 ANSWER_SECONDS = 90
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import httpx2
 
+from sim_mcp.base.errors import Failure
 from sim_mcp.cli.virtual_home import virtual_home
-from sim_mcp.drivers.home import Home
-from sim_mcp.model.errors import Failure
+from sim_mcp.host.home import Home
 
 if TYPE_CHECKING:
     from sim_mcp.cli.client import Connection

@@ -7,7 +7,7 @@ from cyclopts import Parameter, validators
 
 from sim_mcp.cli.options import Virtual
 from sim_mcp.cli.virtual_home import virtual_home
-from sim_mcp.drivers.home import Home
+from sim_mcp.host.home import Home
 
 
 def stdio(

@@ -1,6 +1,6 @@
 """Where `serve --virtual` keeps its state. Only the command line knows of that daemon."""
 
-from sim_mcp.drivers.home import Home
+from sim_mcp.host.home import Home
 
 
 def virtual_home(home: Home) -> Home:

@@ -12,11 +12,11 @@ from hypercorn.config import Config
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import HTTPConnection
 
-from sim_mcp.model.errors import Failure
-from sim_mcp.runtime.base import DaemonActor
-from sim_mcp.runtime.daemon import Daemon
-from sim_mcp.toolsets import catalogue
-from sim_mcp.toolsets.kit import Tool
+from sim_mcp.base.errors import Failure
+from sim_mcp.core.actor import DaemonActor
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.daemon import catalogue
+from sim_mcp.toolkit import Tool
 from sim_mcp.web import connection
 from sim_mcp.web.access import Access, refusal
 from sim_mcp.web.cancellation import labelling

@@ -11,11 +11,11 @@ import trio
 from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 
-from sim_mcp.runtime.daemon import Daemon
-from sim_mcp.toolsets import catalogue
-from sim_mcp.toolsets.kit import Answer, Effect, Tool
-from sim_mcp.toolsets.kit.schema import flat_schema
-from sim_mcp.version import NAME, build
+from sim_mcp.base.version import NAME, build
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.daemon import catalogue
+from sim_mcp.toolkit import Answer, Effect, Tool
+from sim_mcp.toolkit.schema import flat_schema
 from sim_mcp.web.cancellation import Context, OpenCalls
 
 PROGRESS_SECONDS = 5

@@ -7,17 +7,17 @@ from contextlib import ExitStack, asynccontextmanager
 from functools import partial
 
 from actors import open_tree, owning_process
-from sim_mcp.drivers.disk import Disk
-from sim_mcp.drivers.guardian import recovered
-from sim_mcp.drivers.home import Home
-from sim_mcp.drivers.programs import XCRUN, Finder
-from sim_mcp.drivers.runner import Runner
-from sim_mcp.model.errors import Failure
-from sim_mcp.model.settings import Settings
-from sim_mcp.runtime.daemon import Daemon
-from sim_mcp.runtime.root import ROOT, Guardian, Root
-from sim_mcp.runtime.store import Ledger
-from sim_mcp.sidecars.journal import Journal
+from sim_mcp.base.errors import Failure
+from sim_mcp.base.settings import Settings
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.store import Ledger
+from sim_mcp.daemon.root import ROOT, Guardian, Root
+from sim_mcp.host.disk import Disk
+from sim_mcp.host.guardian import recovered
+from sim_mcp.host.home import Home
+from sim_mcp.host.programs import XCRUN, Finder
+from sim_mcp.host.runner import Runner
+from sim_mcp.host.sidecar.journal import Journal
 from sim_mcp.web.http import BACKLOG, Http
 
 

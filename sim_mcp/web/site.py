@@ -9,7 +9,7 @@ import trio
 from quart import Response
 from quart_trio import QuartTrio
 
-from sim_mcp.runtime.daemon import Daemon
+from sim_mcp.core.daemon import Daemon
 from sim_mcp.web import routes
 
 

@@ -5,9 +5,9 @@ import subprocess
 import pytest
 import trio
 
-from sim_mcp.drivers.home import Home
-from sim_mcp.drivers.launch_agent import LaunchAgent
-from sim_mcp.model.plist import LABEL
+from sim_mcp.host.home import Home
+from sim_mcp.host.launchd.agent import LaunchAgent
+from sim_mcp.host.launchd.plist import LABEL
 from sim_mcp.virtual.launchd import Job
 from tests.support.process import SIM_MCP
 from tests.support.rig import environment_for

@@ -12,7 +12,7 @@ import pytest
 
 from sim_mcp.cli import app
 from sim_mcp.cli.text import json_line, printable
-from sim_mcp.drivers.home import Home
+from sim_mcp.host.home import Home
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID
 from tests.support.waiting import eventually
 
@@ -23,7 +23,7 @@ def test_help_and_version_do_not_import_the_server(args):
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "cyclopts" in imported
-    assert not imported & {"mcp", "hypercorn", "quart", "trio", "sim_mcp.runtime"}
+    assert not imported & {"mcp", "hypercorn", "quart", "trio", "sim_mcp.core"}
 
 
 async def test_a_wrong_command_exits_2(shell):

@@ -3,13 +3,14 @@ import json
 import pytest
 from mcp import MCPError
 
-from sim_mcp.drivers.home import Home
-from sim_mcp.drivers.programs import Program
-from sim_mcp.drivers.standalone import known_programs, standalone_runner
-from sim_mcp.model.doctor import SELFTEST_SIMULATOR
-from sim_mcp.model.settings import Settings
-from sim_mcp.runtime import doctor, target
-from sim_mcp.runtime.doctor.checks import helpers, host_proxy
+from sim_mcp.base.findings import SELFTEST_SIMULATOR
+from sim_mcp.base.settings import Settings
+from sim_mcp.core.pool import target
+from sim_mcp.daemon.doctor import examine, helpers
+from sim_mcp.features.proxy import doctor as host_proxy
+from sim_mcp.host.home import Home
+from sim_mcp.host.programs import Program
+from sim_mcp.host.standalone import known_programs, standalone_runner
 from sim_mcp.virtual import DeviceSpec
 from tests.support.waiting import eventually
 
@@ -59,7 +60,7 @@ async def test_each_fault_comes_with_its_fix(serve, make_mac, monkeypatch):
 
     with mac.inject("simctl", fail=(69, "You have not agreed to the Xcode license agreements.")):
         assert "-license accept" in by_name(await rig.ok("doctor"))["xcode"]["fix"]
-    monkeypatch.setattr(doctor, "CHECK_SECONDS", 0.5)
+    monkeypatch.setattr(examine, "CHECK_SECONDS", 0.5)
     with mac.inject("simctl", hang=True):
         checks = by_name(await rig.ok("doctor"))
     assert "did not finish" in checks["xcode"]["detail"]
@@ -105,7 +106,7 @@ async def test_it_checks_the_right_to_set_the_host_proxy(make_mac, tmp_path, mon
         sudo.write_text(f"#!/bin/sh\n{script}")
         sudo.chmod(0o700)
         with standalone_runner(settings, environment) as runner:
-            patient = doctor.Patient(Home(tmp_path / "state.json"), settings, environment, runner)
+            patient = examine.Patient(Home(tmp_path / "state.json"), settings, environment, runner)
             [found] = await host_proxy.check(patient)
         return found
 

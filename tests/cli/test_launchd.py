@@ -10,14 +10,14 @@ from pathlib import Path
 import psutil
 import pytest
 
+from sim_mcp.base.errors import Failure
 from sim_mcp.cli.client import connect
 from sim_mcp.cli.launchd import plan
 from sim_mcp.cli.serve import LAUNCHD_LOG_BYTES
-from sim_mcp.drivers.home import Home
-from sim_mcp.drivers.launchctl import Job, parse_job
-from sim_mcp.model.errors import Failure
-from sim_mcp.model.plist import Plist
-from sim_mcp.runtime.root import ROOT as ROOT_POLICY
+from sim_mcp.daemon.root import ROOT as ROOT_POLICY
+from sim_mcp.host.home import Home
+from sim_mcp.host.launchd.launchctl import Job, parse_job
+from sim_mcp.host.launchd.plist import Plist
 from tests.support.rig import Agent
 from tests.support.shared import ROOT
 from tests.support.waiting import eventually, is_alive

@@ -3,14 +3,14 @@ import signal
 
 import pytest
 
+from sim_mcp.base.errors import Failure
+from sim_mcp.base.findings import SELFTEST_SIMULATOR
 from sim_mcp.cli.selftest import trial as trials
 from sim_mcp.cli.selftest.rows import proxy
+from sim_mcp.cli.selftest.scratch_simulator import newest_iphone
 from sim_mcp.cli.selftest.session import attempt
 from sim_mcp.cli.selftest.transcript import Transcript
 from sim_mcp.cli.selftest.trial import Row, Trial
-from sim_mcp.drivers.scratch_simulator import newest_iphone
-from sim_mcp.model.doctor import SELFTEST_SIMULATOR
-from sim_mcp.model.errors import Failure
 from sim_mcp.virtual import DeviceSpec
 from sim_mcp.virtual.apps import feed
 from tests.support.shared import recorded, require_program

@@ -10,10 +10,10 @@ from random import Random
 import pytest
 import trio
 
-from sim_mcp.model.errors import Failure
-from sim_mcp.model.settings import Settings
-from sim_mcp.toolsets.catalogue import all_tools, select
-from sim_mcp.toolsets.kit.arguments import decode
+from sim_mcp.base.errors import Failure
+from sim_mcp.base.settings import Settings
+from sim_mcp.daemon.catalogue import all_tools, select
+from sim_mcp.toolkit.arguments import decode
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID, DeviceSpec
 from tests.robustness.arguments import Generator
 from tests.support.shared import require_program

@@ -4,13 +4,13 @@
 
 from functools import partial
 
-from sim_mcp.drivers.axe import AxeScreen
-from sim_mcp.drivers.idb.screen import IdbScreen
-from sim_mcp.drivers.screen import Ability, ScreenDriver
-from sim_mcp.model.screen.roles import FIELDS
-from sim_mcp.model.screen.screen import Screen
-from sim_mcp.model.screen.visibility import hot_area
-from sim_mcp.runtime.screen import choice
+from sim_mcp.kinds.simulator.axe.screen import AxeScreen
+from sim_mcp.kinds.simulator.idb.screen import IdbScreen
+from sim_mcp.screen import provider
+from sim_mcp.screen.driver import Ability, ScreenDriver
+from sim_mcp.screen.model.roles import FIELDS
+from sim_mcp.screen.model.screen import Screen
+from sim_mcp.screen.model.visibility import hot_area
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID, DeviceSpec
 from sim_mcp.virtual.ui.display import Display
 
@@ -109,7 +109,7 @@ class ElementsOnly(ScreenDriver):
 async def elements_only(request, serve):
     stage = await simulator(request, serve, "axe")
     request.getfixturevalue("monkeypatch").setattr(
-        choice, "driver_for", lambda space: ElementsOnly(stage.rig.mac, space)
+        provider, "driver_for", lambda space: ElementsOnly(stage.rig.mac, space)
     )
     return stage
 

@@ -6,8 +6,8 @@ import json
 import pytest
 from PIL import Image
 
-from sim_mcp.drivers.screen import Ability
-from sim_mcp.runtime.screen import settling
+from sim_mcp.screen import settling
+from sim_mcp.screen.driver import Ability
 
 HOSTILE = "--udid x; $(id) 'a' \"b\" # \\n `c`"
 

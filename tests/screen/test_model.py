@@ -7,19 +7,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sim_mcp.drivers.axe_tree import parse_tree
-from sim_mcp.model.errors import Failure
-from sim_mcp.model.screen import commands as c
-from sim_mcp.model.screen import listing, matching
-from sim_mcp.model.screen.diff import compare
-from sim_mcp.model.screen.element import Element, Tree
-from sim_mcp.model.screen.export import as_step
-from sim_mcp.model.screen.geometry import Point, Rect
-from sim_mcp.model.screen.keys import Chord
-from sim_mcp.model.screen.refs import Refs
-from sim_mcp.model.screen.screen import MAX_DEPTH, MAX_NODES, Screen
-from sim_mcp.model.screen.steps import parse_steps
-from sim_mcp.model.screen.targets import Target, parse_selector
+from sim_mcp.base.errors import Failure
+from sim_mcp.kinds.simulator.axe.tree import parse_tree
+from sim_mcp.screen.model import commands as c
+from sim_mcp.screen.model import listing, matching
+from sim_mcp.screen.model.diff import compare
+from sim_mcp.screen.model.element import Element, Tree
+from sim_mcp.screen.model.export import as_step
+from sim_mcp.screen.model.geometry import Point, Rect
+from sim_mcp.screen.model.keys import Chord
+from sim_mcp.screen.model.refs import Refs
+from sim_mcp.screen.model.screen import MAX_DEPTH, MAX_NODES, Screen
+from sim_mcp.screen.model.selectors import Target, parse_selector
+from sim_mcp.screen.model.steps import parse_steps
 from tests.support.shared import recorded
 
 WHOLE = {"x": 0, "y": 0, "width": 402, "height": 874}

@@ -4,12 +4,12 @@ import time
 
 import pytest
 
-from sim_mcp.model.screen.diff import compare
-from sim_mcp.model.screen.element import Element, Tree
-from sim_mcp.model.screen.geometry import Rect
-from sim_mcp.model.screen.motion import Motion
-from sim_mcp.model.screen.refs import Refs
-from sim_mcp.model.screen.screen import Screen
+from sim_mcp.screen.model.diff import compare
+from sim_mcp.screen.model.element import Element, Tree
+from sim_mcp.screen.model.geometry import Rect
+from sim_mcp.screen.model.motion import Motion
+from sim_mcp.screen.model.refs import Refs
+from sim_mcp.screen.model.screen import Screen
 
 START = time.mktime((2026, 1, 1, 9, 41, 0, 0, 0, -1))
 TAP = "an input"

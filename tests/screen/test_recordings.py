@@ -4,14 +4,14 @@ import json
 
 import pytest
 
-from sim_mcp.drivers import axe_tree
-from sim_mcp.drivers.idb import tree as idb_tree
-from sim_mcp.model.screen import listing, matching, panes, visibility
-from sim_mcp.model.screen.geometry import Point
-from sim_mcp.model.screen.refs import Refs
-from sim_mcp.model.screen.screen import Screen
-from sim_mcp.model.screen.targets import Target
-from sim_mcp.runtime.screen.scrolling import stroke
+from sim_mcp.kinds.simulator.axe import tree
+from sim_mcp.kinds.simulator.idb import tree as idb_tree
+from sim_mcp.screen.model import listing, matching, panes, visibility
+from sim_mcp.screen.model.geometry import Point
+from sim_mcp.screen.model.refs import Refs
+from sim_mcp.screen.model.screen import Screen
+from sim_mcp.screen.model.selectors import Target
+from sim_mcp.screen.scrolling import stroke
 from tests.support.shared import recorded
 
 # The top and the bottom of what can be dragged, read off each recording.
@@ -35,7 +35,7 @@ OPEN = {
 def read(name):
     raw = recorded(f"{name}.json").read_bytes()
     if name.startswith("simulator/"):
-        return Refs().assign(Screen(axe_tree.parse_tree(raw)))
+        return Refs().assign(Screen(tree.parse_tree(raw)))
     document = idb_tree.decode(raw)
     # Meta's fixtures leave out the keys that they do not test.
     document.backend, document.elements[0].traits = "axbridge-exclusive", ()

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sim_mcp.runtime.screen import turn
+from sim_mcp.screen import call
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID
 from tests.screen import stages
 
@@ -216,7 +216,7 @@ async def test_a_keyboard_in_landscape_is_kept_clear_of(sim, keyboard):
 
 @pytest.mark.parametrize("how", ["empty", "no_translation"])
 async def test_a_stuck_bridge_is_restarted_once(either, monkeypatch, how):
-    monkeypatch.setattr(turn, "NOT_READY_SECONDS", 0)
+    monkeypatch.setattr(call, "NOT_READY_SECONDS", 0)
     mac, udid = either.rig.mac, either.holder.udid
     await either.open()
     mac.wedge(udid, flat=how, typed=how)

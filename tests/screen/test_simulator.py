@@ -9,11 +9,12 @@ import trio
 from PIL import Image, ImageChops, ImageStat
 
 from sim_mcp.cli.client import connect
-from sim_mcp.drivers.axe import AxeScreen
-from sim_mcp.drivers.idb.screen import IdbScreen
-from sim_mcp.model.screen.element import Element
-from sim_mcp.model.screen.geometry import Rect
-from sim_mcp.runtime.screen import settling, turn
+from sim_mcp.kinds.simulator.axe.screen import AxeScreen
+from sim_mcp.kinds.simulator.idb.screen import IdbScreen
+from sim_mcp.screen import call as turn
+from sim_mcp.screen import settling
+from sim_mcp.screen.model.element import Element
+from sim_mcp.screen.model.geometry import Rect
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID
 from sim_mcp.virtual.ui.display import Display
 from tests.screen import stages

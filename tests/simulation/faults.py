@@ -3,8 +3,8 @@
 import trio
 
 from actors import Message
-from sim_mcp.model.errors import Failure
-from sim_mcp.runtime import desk
+from sim_mcp.base.errors import Failure
+from sim_mcp.core import pool_client
 from tests.simulation.world import Sim
 
 
@@ -49,7 +49,7 @@ async def relocate(scenario, udid):
 async def prune(scenario, _):
     if scenario.daemon:
         try:
-            await desk.prune(scenario.daemon)
+            await pool_client.prune(scenario.daemon)
         except Failure as failure:
             scenario.referee.note("prune", failure.code)
 

@@ -2,11 +2,11 @@
 
 import trio
 
-from sim_mcp.model.pool.events import ChoreRequested
-from sim_mcp.model.pool.matching import fits, has_exact_name
-from sim_mcp.model.pool.memory import HEADROOM
-from sim_mcp.model.pool.scheduler import step
-from sim_mcp.model.pool.twins import low_disk
+from sim_mcp.core.model.events import ChoreRequested
+from sim_mcp.core.model.matching import fits, has_exact_name
+from sim_mcp.core.model.memory import HEADROOM
+from sim_mcp.core.model.new_simulators import low_disk
+from sim_mcp.core.model.scheduler import step
 
 
 class Referee:

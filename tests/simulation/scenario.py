@@ -16,13 +16,13 @@ import trio
 from msgspec.structs import replace
 
 from actors import GaveUp, open_tree
-from sim_mcp.drivers.home import Home
-from sim_mcp.model.settings import Settings
-from sim_mcp.runtime.daemon import Daemon
-from sim_mcp.runtime.messages import Doubt
-from sim_mcp.runtime.root import ROOT, Root
-from sim_mcp.runtime.store import Ledger
-from sim_mcp.toolsets import catalogue
+from sim_mcp.base.settings import Settings
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.pool.messages import Doubt
+from sim_mcp.core.store import Ledger
+from sim_mcp.daemon import catalogue
+from sim_mcp.daemon.root import ROOT, Root
+from sim_mcp.host.home import Home
 from tests.simulation.determinism import run_seeded
 from tests.simulation.faults import FAULTS
 from tests.simulation.referee import Referee
@@ -227,8 +227,8 @@ def simulate(seed):
     secrets = SimpleNamespace(token_hex=lambda size: scenario.random.randbytes(size).hex())
     with (
         unwatched_links(),
-        patch("sim_mcp.runtime.pool.step", scenario.step),
-        patch("sim_mcp.runtime.desk.secrets", secrets),
+        patch("sim_mcp.core.pool.actor.step", scenario.step),
+        patch("sim_mcp.core.pool_client.secrets", secrets),
         patch.object(logging.Logger, "warning", lambda *_: None),
         patch.object(logging.root, "handlers", [CrashWatch(scenario.referee)]),
     ):

@@ -7,12 +7,12 @@ import pytest
 import trio
 
 from actors import open_tree
-from sim_mcp.drivers.home import Home
-from sim_mcp.model.settings import Settings
-from sim_mcp.runtime.daemon import Daemon
-from sim_mcp.runtime.root import ROOT, Root
-from sim_mcp.runtime.store import Ledger
-from sim_mcp.toolsets import catalogue
+from sim_mcp.base.settings import Settings
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.store import Ledger
+from sim_mcp.daemon import catalogue
+from sim_mcp.daemon.root import ROOT, Root
+from sim_mcp.host.home import Home
 from tests.simulation.world import OK, World, unwatched_links
 
 

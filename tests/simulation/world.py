@@ -8,8 +8,8 @@ from unittest.mock import patch
 
 import trio
 
-from sim_mcp.drivers.runner import Completed
-from sim_mcp.model.errors import Failure
+from sim_mcp.base.errors import Failure
+from sim_mcp.host.runner import Completed
 
 RUNTIME = "com.apple.CoreSimulator.SimRuntime.iOS-26-5"
 OK = Completed(0, b"", "")
@@ -30,7 +30,7 @@ def unwatched_links():
     async def open_url(space, url):
         await space.daemon.simctl.open_url(space.udid, url)
 
-    return patch("sim_mcp.runtime.apps.open_url", open_url)
+    return patch("sim_mcp.features.apps.simulator_apps.open_url", open_url)
 
 
 @dataclass

@@ -7,7 +7,7 @@ import httpx2
 
 from actors import Message
 from sim_mcp.cli.client import connect
-from sim_mcp.drivers.home import Home
+from sim_mcp.host.home import Home
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID
 from sim_mcp.web.server import open_daemon
 from tests.support.waiting import eventually

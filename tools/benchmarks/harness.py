@@ -8,8 +8,8 @@ import trio
 from playwright.sync_api import sync_playwright
 
 from sim_mcp.cli.harness import write_script
-from sim_mcp.drivers.harness.keys import harness_keys
-from tests.harness.webview import LOOPBACK_ONLY, Showcase, serving
+from sim_mcp.kinds.harness.keys import harness_keys
+from tests.kinds.harness.webview import LOOPBACK_ONLY, Showcase, serving
 from tests.support.shared import require_program
 from tools.benchmarks._common import Figure, daemon_on, medians, scratch_mac
 

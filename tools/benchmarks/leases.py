@@ -7,7 +7,7 @@ from functools import partial
 
 import trio
 
-from sim_mcp.model.pool.room import BOOTS_AT_ONCE
+from sim_mcp.core.model.boot_budget import BOOTS_AT_ONCE
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID, DeviceSpec
 from tests.support.waiting import eventually
 from tools.benchmarks._bare import bare_server, raw_client

@@ -8,7 +8,7 @@ import psutil
 import trio
 
 from sim_mcp.virtual import DeviceSpec
-from tests.apps.scene import Scene
+from tests.features.apps.scene import Scene
 from tools.benchmarks._common import Figure, daemon_on, scratch_mac, timed
 
 LINES_PER_SECOND = 100_000

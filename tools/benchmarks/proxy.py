@@ -10,14 +10,14 @@ from itertools import count
 
 import trio
 
-from sim_mcp.drivers.mitmdump import Mitmdump
-from sim_mcp.drivers.programs import Finder
-from sim_mcp.drivers.runner import Runner
-from sim_mcp.model.proxy.rules import MAX_RULES, Setup, parse_rules
-from sim_mcp.sidecars.journal import Journal
+from sim_mcp.features.proxy.mitmdump import Mitmdump
+from sim_mcp.features.proxy.model.rules import MAX_RULES, Setup, parse_rules
+from sim_mcp.host.programs import Finder
+from sim_mcp.host.runner import Runner
+from sim_mcp.host.sidecar.journal import Journal
 from sim_mcp.virtual import DeviceSpec
 from sim_mcp.virtual.origin import Origin
-from tests.network.support import client, mock, roots
+from tests.features.proxy.support import client, mock, roots
 from tests.support.rig import Holder
 from tests.support.shared import ROOT
 from tools.benchmarks._bare import raw_client

@@ -10,7 +10,7 @@ import psutil
 import trio
 
 from sim_mcp.virtual import DeviceSpec
-from tests.apps.scene import Scene
+from tests.features.apps.scene import Scene
 from tools.benchmarks._common import Figure, daemon_on, scratch_mac, timed
 
 EXPORT_BYTES = 200_000_000
@@ -61,7 +61,7 @@ def _memory(daemon):
     total = daemon.memory_info().rss
     for child in daemon.children():
         with suppress(psutil.Error):
-            if "sim_mcp.sidecars.trace_summary" in child.cmdline():
+            if "sim_mcp.features.profiling.sidecar.summary" in child.cmdline():
                 total += child.memory_info().rss
     return total
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import msgspec
 
-from sim_mcp.model.crash_formats import UnreadableReport, parse_report
-from sim_mcp.model.crashes import stack_lines
-from sim_mcp.model.debug.wire import Parser, Response
-from sim_mcp.model.errors import Failure
-from sim_mcp.model.screen.steps import parse_steps
-from sim_mcp.model.screen.targets import parse_selector
+from sim_mcp.base.errors import Failure
+from sim_mcp.features.apps.model.crash_formats import UnreadableReport, parse_report
+from sim_mcp.features.apps.model.crashes import stack_lines
+from sim_mcp.features.debugger.model.wire import Parser, Response
+from sim_mcp.screen.model.selectors import parse_selector
+from sim_mcp.screen.model.steps import parse_steps
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from random import Random
 
 import trio
 
-from sim_mcp.model.pool.scheduler import LONGEST_RETRY
+from sim_mcp.core.model.scheduler import LONGEST_RETRY
 from sim_mcp.virtual import DeviceSpec
 from sim_mcp.virtual.errors import NoSuchDevice
 from tools.stressing.agent import Agent

@@ -1,6 +1,7 @@
 """The daemon under test, seen from outside: started, killed, and measured through the system."""
 
 import contextlib
+import re
 import signal
 import subprocess
 import sys
@@ -11,13 +12,13 @@ from pathlib import Path
 import psutil
 import trio
 
-from sim_mcp.drivers.home import Home
+from sim_mcp.host.home import Home
 from tests.support.rig import environment_for
 from tests.support.waiting import eventually
 
 TOKEN = "stress"
 
-_SIDECARS = "sim_mcp.sidecars."
+_SIDECAR = re.compile(r"sim_mcp(\.\w+)*\.sidecar\b")
 # Agents ask for these, and they are kept for days.
 _ARTEFACTS = (".png", ".mp4", ".mov")
 
@@ -121,7 +122,7 @@ class Subject:
     def _command(self, process):
         with contextlib.suppress(psutil.Error, ValueError):
             words = process.cmdline()
-            if sidecar := next((word for word in words if word.startswith(_SIDECARS)), None):
+            if sidecar := next((word for word in words if _SIDECAR.match(word)), None):
                 is_ours = process.environ().get("SIM_MCP_STATE_FILE") == str(self.home.state_file)
                 is_on_duty = sidecar.endswith("guardian") and self._started(process)
                 return sidecar if is_ours and not is_on_duty else None

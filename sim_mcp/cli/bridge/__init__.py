@@ -13,10 +13,10 @@ from typing import Any, BinaryIO
 
 import trio
 
+from sim_mcp.base.errors import Failure
+from sim_mcp.base.version import NAME
 from sim_mcp.cli.bridge.upstream import Message, Upstream, http_client
-from sim_mcp.drivers.home import Home
-from sim_mcp.model.errors import Failure
-from sim_mcp.version import NAME
+from sim_mcp.host.home import Home
 
 MAX_REQUEST_BYTES = 4 * 2**20
 # Time for the answers to piped requests. A client that has gone must not keep its calls alive.

@@ -13,8 +13,8 @@ from typing import Any
 import httpx2
 import trio
 
-from sim_mcp.drivers.home import Home
-from sim_mcp.model.errors import Failure
+from sim_mcp.base.errors import Failure
+from sim_mcp.host.home import Home
 
 Message = dict[str, Any]
 Deliver = Callable[[Message], Awaitable[None]]

@@ -11,6 +11,6 @@ def demo(*, time_limit: float = 24) -> int:
     """
     import trio
 
-    from sim_mcp.cli.demo.stage import run_demo
+    from sim_mcp.cli.demo.run import run_demo
 
     return 0 if trio.run(run_demo, time_limit) else 1

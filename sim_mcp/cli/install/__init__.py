@@ -8,13 +8,13 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from sim_mcp.base.errors import Failure, suggestion
 from sim_mcp.cli.install import actions
+from sim_mcp.cli.install.clients.table import CLIENTS, Client
+from sim_mcp.cli.install.clients.text import Malformed
 from sim_mcp.cli.install.endpoint import find_endpoint
+from sim_mcp.cli.install.files import Account, ClientFile
 from sim_mcp.cli.options import Flag
-from sim_mcp.drivers.client_files import Account, ClientFile
-from sim_mcp.model.clients.table import CLIENTS, Client
-from sim_mcp.model.clients.text import Malformed
-from sim_mcp.model.errors import Failure, suggestion
 
 _CHOICES = f"Choose from {', '.join(CLIENTS)}, or all."
 _CHANGED = {"installed", "updated", "removed"}

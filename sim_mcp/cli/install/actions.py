@@ -7,10 +7,10 @@ import json
 from collections.abc import Iterator
 from urllib.parse import quote_plus
 
-from sim_mcp.drivers.client_files import ClientFile
-from sim_mcp.model.clients.document import Document
-from sim_mcp.model.clients.entry import Change
-from sim_mcp.model.clients.table import SERVER, Endpoint
+from sim_mcp.cli.install.clients.document import Document
+from sim_mcp.cli.install.clients.entry import Change
+from sim_mcp.cli.install.clients.table import SERVER, Endpoint
+from sim_mcp.cli.install.files import ClientFile
 
 
 def report(file: ClientFile, endpoint: Endpoint) -> list[str]:

@@ -3,10 +3,10 @@
 import sys
 from collections.abc import Mapping
 
-from sim_mcp.drivers.home import Home
-from sim_mcp.model.clients.table import Endpoint
-from sim_mcp.model.errors import Failure
-from sim_mcp.model.settings import Settings
+from sim_mcp.base.errors import Failure
+from sim_mcp.base.settings import Settings
+from sim_mcp.cli.install.clients.table import Endpoint
+from sim_mcp.host.home import Home
 
 # Desktop apps have a bare PATH. -P keeps their working folder off the import path.
 BRIDGE = (sys.executable, "-P", "-m", "sim_mcp.cli", "stdio")

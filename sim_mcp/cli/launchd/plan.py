@@ -10,13 +10,13 @@ import tomlkit
 from msgspec import Struct
 
 import sim_mcp
-from sim_mcp.drivers.home import STATE_VARIABLE, Home
-from sim_mcp.drivers.programs import HOMEBREW_FOLDERS
-from sim_mcp.drivers.standalone import known_programs
-from sim_mcp.model.errors import Failure
-from sim_mcp.model.plist import Plist
-from sim_mcp.model.settings import Settings, parse_settings, variable
-from sim_mcp.version import NAME
+from sim_mcp.base.errors import Failure
+from sim_mcp.base.settings import Settings, parse_settings, variable
+from sim_mcp.base.version import NAME
+from sim_mcp.host.home import STATE_VARIABLE, Home
+from sim_mcp.host.launchd.plist import Plist
+from sim_mcp.host.programs import HOMEBREW_FOLDERS
+from sim_mcp.host.standalone import known_programs
 
 SYSTEM_FOLDERS = ("/usr/bin", "/bin", "/usr/sbin", "/sbin")
 

@@ -8,17 +8,17 @@ import msgspec
 import trio
 from msgspec.structs import replace
 
+from sim_mcp.base.errors import Failure
+from sim_mcp.base.settings import Settings
 from sim_mcp.cli.remote import find_home
 from sim_mcp.cli.text import printable
-from sim_mcp.drivers.disk import Disk
-from sim_mcp.drivers.files import private
-from sim_mcp.drivers.home import Home, Occupant
-from sim_mcp.drivers.launch_agent import LaunchAgent
-from sim_mcp.drivers.launchctl import LAUNCHCTL, STOP_SECONDS, Launchctl
-from sim_mcp.drivers.standalone import standalone_runner
-from sim_mcp.model.errors import Failure
-from sim_mcp.model.pool.saved import StateFile
-from sim_mcp.model.settings import Settings
+from sim_mcp.core.model.saved import StateFile
+from sim_mcp.host.disk import Disk
+from sim_mcp.host.files import private
+from sim_mcp.host.home import Home, Occupant
+from sim_mcp.host.launchd.agent import LaunchAgent
+from sim_mcp.host.launchd.launchctl import LAUNCHCTL, STOP_SECONDS, Launchctl
+from sim_mcp.host.standalone import standalone_runner
 
 # The former daemon may still be stopping.
 START_SECONDS = STOP_SECONDS + 30

@@ -19,9 +19,9 @@ def selftest(*, save: Path | None = None, virtual: Flag = False) -> int:
     virtual
         Test a throwaway virtual Mac in place of this machine.
     """
+    from sim_mcp.base.settings import Settings
     from sim_mcp.cli.selftest.session import run_selftest
-    from sim_mcp.drivers.home import Home
-    from sim_mcp.model.settings import Settings
+    from sim_mcp.host.home import Home
 
     if not virtual:
         return run_selftest(Home.locate(os.environ).settings(os.environ), os.environ, save)

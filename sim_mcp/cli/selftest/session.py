@@ -18,19 +18,19 @@ import trio
 from rich.console import Console
 from rich.text import Text
 
+from sim_mcp.base.errors import Failure
+from sim_mcp.base.findings import SELFTEST_SIMULATOR
+from sim_mcp.base.settings import Settings
+from sim_mcp.base.version import build
 from sim_mcp.cli.client import connect
+from sim_mcp.cli.selftest.scratch_simulator import newest_iphone, scratch_simulator
 from sim_mcp.cli.selftest.transcript import RecordingRunner, Transcript
 from sim_mcp.cli.selftest.trial import Row, Skip, Trial, all_rows
 from sim_mcp.cli.text import printable
-from sim_mcp.drivers.home import Home
-from sim_mcp.drivers.scratch_simulator import newest_iphone, scratch_simulator
-from sim_mcp.drivers.simctl import Simctl
-from sim_mcp.drivers.standalone import standalone_runner
-from sim_mcp.model.doctor import SELFTEST_SIMULATOR
-from sim_mcp.model.errors import Failure
-from sim_mcp.model.pool.records import Sighting
-from sim_mcp.model.settings import Settings
-from sim_mcp.version import build
+from sim_mcp.core.model.records import Sighting
+from sim_mcp.host.home import Home
+from sim_mcp.host.standalone import standalone_runner
+from sim_mcp.kinds.simulator.simctl import Simctl
 from sim_mcp.web.server import open_daemon
 
 log = logging.getLogger(__name__)

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
 
+from sim_mcp.base.errors import Failure
 from sim_mcp.cli.client import Result
-from sim_mcp.drivers.programs import Program
-from sim_mcp.drivers.runner import Completed, Runner
-from sim_mcp.model.errors import Failure
+from sim_mcp.host.programs import Program
+from sim_mcp.host.runner import Completed, Runner
 
 OUTPUT_CHARS = 500_000
 

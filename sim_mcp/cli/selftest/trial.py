@@ -10,13 +10,13 @@ import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
+from sim_mcp.base.errors import Failure
+from sim_mcp.base.settings import ScreenDriverChoice
 from sim_mcp.cli.client import Connection, Result
 from sim_mcp.cli.selftest import rows
 from sim_mcp.cli.selftest.transcript import Transcript
-from sim_mcp.drivers.programs import Program
-from sim_mcp.model.errors import Failure
-from sim_mcp.model.settings import ScreenDriverChoice
-from sim_mcp.runtime.daemon import Daemon
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.host.programs import Program
 
 SETTINGS_APP = "com.apple.Preferences"
 # A new simulator is busy for a minute or more after its first boot.

@@ -1,12 +1,12 @@
 """The memory budget, in bytes. The Mac is measured for it only while somebody looks."""
 
-from sim_mcp.model.pool import memory
-from sim_mcp.model.pool.records import State
-from sim_mcp.model.pool.twins import created
-from sim_mcp.runtime.base import now
-from sim_mcp.runtime.daemon import Daemon
-from sim_mcp.runtime.messages import Gauge
-from sim_mcp.toolsets.kit import Fields
+from sim_mcp.core.actor import now
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.model import memory
+from sim_mcp.core.model.new_simulators import created
+from sim_mcp.core.model.records import State
+from sim_mcp.core.pool.messages import Gauge
+from sim_mcp.toolkit import Fields
 
 
 def keep_fresh(daemon: Daemon) -> None:

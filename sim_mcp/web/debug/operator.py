@@ -5,10 +5,10 @@ from typing import TypeVar
 import trio
 
 from actors import Request
-from sim_mcp.model.errors import Failure
-from sim_mcp.runtime.base import ask
-from sim_mcp.runtime.daemon import Daemon
-from sim_mcp.runtime.messages import Finish, LiftQuarantine
+from sim_mcp.base.errors import Failure
+from sim_mcp.core.actor import ask
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.pool.messages import Finish, LiftQuarantine
 
 T = TypeVar("T")
 

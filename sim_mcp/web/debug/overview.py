@@ -7,19 +7,19 @@ from itertools import islice
 
 import trio
 
-from sim_mcp.model.actions import Action
-from sim_mcp.model.errors import Failure
-from sim_mcp.model.pool.matching import newest_first
-from sim_mcp.model.pool.records import Device, Ending, Lease, State
-from sim_mcp.runtime.daemon import Daemon
-from sim_mcp.runtime.messages import Doubt
-from sim_mcp.runtime.routes import ActionLog
-from sim_mcp.runtime.warnings import find_warnings
-from sim_mcp.toolsets import views
-from sim_mcp.toolsets.kit import Fields
-from sim_mcp.toolsets.kit.replies import present
-from sim_mcp.toolsets.views import milliseconds
-from sim_mcp.version import build
+from sim_mcp.base.actions import Action
+from sim_mcp.base.errors import Failure
+from sim_mcp.base.version import build
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease.live import ActionLog
+from sim_mcp.core.model.matching import newest_first
+from sim_mcp.core.model.records import Device, Ending, Lease, State
+from sim_mcp.core.pool.messages import Doubt
+from sim_mcp.daemon.tools import views
+from sim_mcp.daemon.tools.views import milliseconds
+from sim_mcp.daemon.tree_warnings import find_warnings
+from sim_mcp.toolkit import Fields
+from sim_mcp.toolkit.replies import present
 from sim_mcp.web.debug.budget import budget
 from sim_mcp.web.debug.screenshots import Screenshot
 from sim_mcp.web.debug.tree import measured, resident_bytes

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import trio
 
-from sim_mcp.drivers import pictures
-from sim_mcp.drivers.runner import Runner
-from sim_mcp.model.errors import Failure
+from sim_mcp.base.errors import Failure
+from sim_mcp.host.runner import Runner
+from sim_mcp.screen import pictures
 
 LISTING_SECONDS = 1
 

@@ -4,7 +4,7 @@ import msgspec
 import psutil
 
 from actors import Node
-from sim_mcp.toolsets.kit import Fields
+from sim_mcp.toolkit import Fields
 
 
 def resident_bytes(pid: int) -> int | None:

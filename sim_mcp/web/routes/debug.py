@@ -7,9 +7,9 @@ import msgspec
 from quart import Blueprint, Response, request
 from quart_trio import QuartTrio
 
-from sim_mcp.model.errors import Failure
-from sim_mcp.runtime import desk
-from sim_mcp.runtime.daemon import Daemon
+from sim_mcp.base.errors import Failure
+from sim_mcp.core import pool_client
+from sim_mcp.core.daemon import Daemon
 from sim_mcp.web import access, debug
 from sim_mcp.web.debug import budget, operator
 from sim_mcp.web.debug.overview import actions_of, overview
@@ -123,7 +123,7 @@ def _add_buttons(page: Blueprint, daemon: Daemon) -> None:
 
     @page.post("/prune")
     async def prune() -> Response:
-        return _json({"ok": True, "simulators": await desk.prune(daemon)})
+        return _json({"ok": True, "simulators": await pool_client.prune(daemon)})
 
 
 def _visit() -> access.Visit:

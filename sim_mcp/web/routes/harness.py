@@ -7,12 +7,12 @@ import trio
 from quart import Response, websocket
 from quart_trio import QuartTrio
 
-from sim_mcp.drivers.harness.page import Line
-from sim_mcp.model.errors import Failure
-from sim_mcp.runtime.daemon import Daemon
-from sim_mcp.runtime.harness.apps import tidy
-from sim_mcp.runtime.kinds.harness import harnesses
-from sim_mcp.runtime.messages import Doubt
+from sim_mcp.base.errors import Failure
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.pool.messages import Doubt
+from sim_mcp.kinds.harness.apps import tidy
+from sim_mcp.kinds.harness.kind import harnesses
+from sim_mcp.kinds.harness.page import Line
 from sim_mcp.web.access import DIAL_IN
 from sim_mcp.web.site import json_response
 

@@ -4,8 +4,8 @@ import trio
 from quart import Response
 from quart_trio import QuartTrio
 
-from sim_mcp.runtime.daemon import Daemon
-from sim_mcp.version import build
+from sim_mcp.base.version import build
+from sim_mcp.core.daemon import Daemon
 from sim_mcp.web.site import json_response
 
 

@@ -7,8 +7,8 @@ import trio
 from quart import Response
 from quart_trio import QuartTrio
 
-from sim_mcp.runtime import stream
-from sim_mcp.runtime.daemon import Daemon
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.features.video import stream
 from sim_mcp.web.site import json_response
 
 STILL_SECONDS = 10

@@ -1,7 +1,7 @@
 """The sample app as a page in real Chromium, behind the web-view harness."""
 
-from sim_mcp.drivers.screen import Ability
-from tests.harness.support import lease_page
+from sim_mcp.screen.driver import Ability
+from tests.kinds.harness.support import lease_page
 from tests.screen.stages import Stage
 
 

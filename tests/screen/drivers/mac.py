@@ -1,7 +1,7 @@
 """The sample app in a window, through the Mac agent."""
 
-from sim_mcp.drivers.mac_screen import MacScreen
-from tests.mac.desk import SAMPLE, open_desk
+from sim_mcp.kinds.mac.screen import MacScreen
+from tests.kinds.mac.desktop import SAMPLE, open_desk
 from tests.screen.stages import Stage
 
 

@@ -1,5 +1,5 @@
-from sim_mcp.drivers.phone.wda_screen import WdaScreen
-from tests.phones.support import lease_phone
+from sim_mcp.kinds.phone.wda_screen import WdaScreen
+from tests.kinds.phone.support import lease_phone
 
 
 async def phone(request, serve):

@@ -1,8 +1,8 @@
 """The debugger, as far as Apple's own app allows."""
 
+from sim_mcp.base.errors import Failure
 from sim_mcp.cli.selftest.trial import SETTINGS_APP, Row, Skip, Trial, expect
-from sim_mcp.model.errors import Failure
-from sim_mcp.runtime.debugger.session import adapter_program
+from sim_mcp.features.debugger.session import adapter_program
 
 ORDER = 60
 

@@ -1,8 +1,8 @@
 """The list of phones. They belong to people, so none is touched."""
 
+from sim_mcp.base.errors import Failure
 from sim_mcp.cli.selftest.trial import Row, Skip, Trial
-from sim_mcp.drivers.phone.devicectl import list_phones
-from sim_mcp.model.errors import Failure
+from sim_mcp.kinds.phone.devicectl import list_phones
 
 ORDER = 80
 

@@ -3,7 +3,7 @@
 import trio
 
 from sim_mcp.cli.selftest.trial import SETTINGS_APP, Row, Trial, expect
-from sim_mcp.drivers.programs import SIMSLIM
+from sim_mcp.host.programs import SIMSLIM
 
 ORDER = 90
 

@@ -12,11 +12,11 @@ from functools import partial
 import trio
 from PIL import Image
 
+from sim_mcp.base.errors import Failure
+from sim_mcp.base.settings import ScreenDriverChoice
 from sim_mcp.cli.selftest.transcript import OUTPUT_CHARS
 from sim_mcp.cli.selftest.trial import Row, Skip, Trial, expect
-from sim_mcp.drivers.programs import AXE, IDB, SERVE_SIM
-from sim_mcp.model.errors import Failure
-from sim_mcp.model.settings import ScreenDriverChoice
+from sim_mcp.host.programs import AXE, IDB, SERVE_SIM
 
 ORDER = 20
 GENERAL = "com.apple.settings.general"

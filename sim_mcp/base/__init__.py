@@ -1,0 +1,1 @@
+"""Pure records that every layer uses: failures, settings and the version."""

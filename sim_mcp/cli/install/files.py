@@ -1,0 +1,168 @@
+"""The files in which MCP clients list their servers. They are the user's, and may be in use."""
+
+import os
+import shutil
+import stat
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+
+from sim_mcp.base.errors import Failure
+from sim_mcp.cli.install.clients.document import Document
+from sim_mcp.cli.install.clients.table import Client
+from sim_mcp.cli.install.clients.text import Malformed
+
+BACKUP_SUFFIX = ".bak-sim-mcp"
+ATTEMPTS = 5
+# Claude Code renews its lock while it lives, and takes over one that is this old.
+STALE_LOCK_SECONDS = 10
+APPLICATIONS = Path("/Applications")
+
+
+class ClientFile:
+    def __init__(self, client: Client, path: Path) -> None:
+        self.client = client
+        self.path = path
+        # Beside a link and not its target, which is often in a repository of dotfiles.
+        self.backup = path.with_name(path.name + BACKUP_SUFFIX)
+
+    @property
+    def target(self) -> Path:
+        return Path(os.path.realpath(self.path))
+
+    @property
+    def is_private(self) -> bool:
+        return not self.path.stat().st_mode & 0o077
+
+    def make_private(self) -> None:
+        self.path.chmod(self.path.stat().st_mode & 0o700)
+
+    def read(self) -> Document:
+        return Document(self.client, _read(self.path))
+
+    def original(self) -> Document:
+        """The file as it was before our first edit."""
+        with suppress(Malformed):
+            return Document(self.client, _read(self.backup))
+        return Document(self.client, None)
+
+    def rewrite(self, edit: Callable[[Document], bytes | None], *, private: bool) -> None:
+        """None from `edit` deletes the file. If the client writes meanwhile, start again."""
+        with _locked(self.path) if self.client.locks else nullcontext():
+            for _ in range(ATTEMPTS):
+                document = self.read()
+                if self._swap(document, edit(document), private):
+                    return
+        raise Failure("busy", f"{self.path} keeps changing. Quit the client, then try again.")
+
+    def _swap(self, old: Document, content: bytes | None, private: bool) -> bool:
+        target, mode = self.target, 0o600
+        if old.content is None:
+            target.parent.mkdir(0o700, parents=True, exist_ok=True)
+        elif not os.access(target, os.W_OK):
+            raise Failure("read_only", f"{target} is read-only. Make it writable, then try again.")
+        elif not private:
+            mode = stat.S_IMODE(target.stat().st_mode)
+
+        with _draft(target, content or b"", mode) as draft:
+            if old.content is not None and not self.backup.exists() and not old.is_all_ours:
+                # A link appears whole or not at all, and never replaces a file.
+                with _draft(self.backup, old.content, 0o600) as copy, suppress(FileExistsError):
+                    self.backup.hardlink_to(copy)
+            # Last of all, to leave a client that takes no lock the least time to slip in.
+            if _read(target) != old.content:
+                return False
+            if content is None:
+                target.unlink()
+            else:
+                draft.replace(target)
+        return True
+
+
+class Account:
+    """The clients of one user."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self.home = Path(environment.get("HOME") or Path.home())
+        self._environment = environment
+
+    def has(self, client: Client) -> bool:
+        base = client.base(self.home, self._environment)
+        signs = [base / sign for sign in client.signs]
+        if client.app:
+            signs += [APPLICATIONS / client.app, self.home / "Applications" / client.app]
+        return any(sign.exists() for sign in signs) or bool(
+            client.program and shutil.which(client.program, path=self._environment.get("PATH", ""))
+        )
+
+    def files(self, client: Client) -> list[ClientFile]:
+        """The files that hold our entry, or should."""
+        base = client.base(self.home, self._environment)
+        files = [ClientFile(client, base / name) for name in client.files]
+        if len(files) == 1:
+            return files
+        if client.files_are_alternatives:
+            existing = [file for file in files if file.path.exists()]
+            return [file for file in existing if _may_hold_entry(file)] or (existing or files)[:1]
+        # One edition's file may be a link to the other's.
+        editions = {file.target: file for file in files if file.path.parent.exists()}
+        return list(editions.values()) or files[:1]
+
+
+def _may_hold_entry(file: ClientFile) -> bool:
+    with suppress(Malformed, OSError):
+        return file.read().has_entry
+    return True
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise Malformed("is not a regular file")
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+
+
+@contextmanager
+def _draft(beside: Path, content: bytes, mode: int) -> Iterator[Path]:
+    """A file with this content on disk. Nobody else can read it before it has its mode."""
+    descriptor, name = tempfile.mkstemp(".sim-mcp", f".{beside.name}.", beside.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fchmod(descriptor, mode)
+            os.fsync(descriptor)
+        yield Path(name)
+    finally:
+        Path(name).unlink(missing_ok=True)
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    lock = path.with_name(f"{path.name}.lock")
+    lock.parent.mkdir(0o700, parents=True, exist_ok=True)
+    deadline = time.monotonic() + 2 * STALE_LOCK_SECONDS
+    while not _take(lock):
+        if time.monotonic() > deadline:
+            raise Failure("busy", f"The client is holding {lock}. Quit it, then try again.")
+        time.sleep(0.05)
+    try:
+        yield
+    finally:
+        with suppress(FileNotFoundError):
+            lock.rmdir()
+
+
+def _take(lock: Path) -> bool:
+    with suppress(FileNotFoundError):
+        if time.time() - lock.stat().st_mtime > STALE_LOCK_SECONDS:
+            lock.rmdir()
+    try:
+        lock.mkdir()
+    except FileExistsError:
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""The pool, its leases and its state file. It knows no feature and no kind by name."""

@@ -1,0 +1,1 @@
+"""A live lease: its actor, and what its calls work with."""

@@ -1,0 +1,132 @@
+"""Calls that name a simulator, held or not, and how each is kept clear of a hand-over.
+
+On a held simulator the call is an input of the holder's actor, even when it is somebody else's
+and forced, so the fence covers it. On any other it is an errand: a chore, during which the
+scheduler grants the device to nobody.
+"""
+
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import TypeVar
+
+import outcome
+import trio
+from msgspec import Struct
+
+from sim_mcp.base.actions import Action
+from sim_mcp.base.errors import Failure
+from sim_mcp.core import pool_client, undo_log
+from sim_mcp.core.actor import PATIENCE, ask
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease.actor import Perform
+from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.model.events import ChoreRequested
+from sim_mcp.core.model.records import Chore
+from sim_mcp.core.model.refusals import find_device, require_authority
+from sim_mcp.core.pool.messages import DoChore
+
+T = TypeVar("T")
+
+
+class Visit(Struct, frozen=True):
+    daemon: Daemon
+    udid: str
+    space: Workspace | None
+    """None if nobody holds the device. What is changed then is no lease's, and so it stays."""
+
+    @asynccontextmanager
+    async def changing(self, setting: str, former: str, new: str) -> AsyncIterator[None]:
+        """Around a change that hand-over is to undo."""
+        daemon, udid = self.daemon, self.udid
+        was_changed = setting in daemon.ledger.traces(udid).changed
+        try:
+            if self.space and new != former:
+                await undo_log.before_changing(daemon, udid, setting, former)
+            yield
+        except Failure as failure:
+            if failure.details.get("outcome") == "refused" and not was_changed:
+                undo_log.after_restoring(daemon, udid, setting)
+            raise
+        if not self.space or daemon.ledger.traces(udid).changed.get(setting) == new:
+            undo_log.after_restoring(daemon, udid, setting)
+
+    @asynccontextmanager
+    async def leaving(self, what: str) -> AsyncIterator[None]:
+        """Around a change that cannot be undone. `what` completes "An earlier lease ..."."""
+        before = self.daemon.ledger.traces(self.udid).leftovers
+        try:
+            if self.space:
+                undo_log.note_leftover(self.daemon, self.udid, what)
+                await self.daemon.ledger.flush()
+            yield
+        except Failure as failure:
+            if failure.details.get("outcome") == "refused":
+                undo_log.note(self.daemon, self.udid, leftovers=before)
+            raise
+
+
+class Errands(dict[str, Callable[[], Awaitable[None]]]):
+    """By chore id, those that have not begun. Taking one out is what makes it run only once."""
+
+    async def run(self, chore_id: str) -> None:
+        if errand := self.pop(chore_id, None):
+            await errand()
+
+
+async def visit(
+    daemon: Daemon,
+    udid: str,
+    action: Action,
+    work: Callable[[Visit], Awaitable[T]],
+    *,
+    lease_id: str | None,
+    force: bool,
+) -> T:
+    device = daemon.state.devices.get(udid)
+    if not (device and device.holder):
+        await pool_client.refresh(daemon)
+        return await _run_errand(daemon, udid, action, work)
+    if device.holder != lease_id:
+        require_authority(daemon.state, find_device(daemon.state, udid), lease_id, force)
+        action.summary = f"{action.summary} (forced by another caller)".lstrip()
+    if not (route := daemon.routes.get(device.holder)):
+        message = f"{device.identity.title} is being prepared for a lease. Try again shortly."
+        raise Failure("busy", message, outcome="refused")
+
+    async def as_input(space: Workspace) -> T:
+        return await work(Visit(daemon, udid, space))
+
+    return await route.ask(Perform(action=action, work=as_input, is_input=True))
+
+
+async def _run_errand(
+    daemon: Daemon, udid: str, action: Action, work: Callable[[Visit], Awaitable[T]]
+) -> T:
+    errands, chore = daemon.kept(Errands), Chore(secrets.token_hex(8), "errand")
+    results: list[outcome.Outcome[T]] = []
+
+    async def errand() -> None:
+        try:
+            results.append(outcome.Value(await work(Visit(daemon, udid, None))))
+        except Failure as failure:
+            failure.details.setdefault("outcome", "unknown")
+            results.append(outcome.Error(failure))
+
+    errands[chore.id] = errand
+    try:
+        with trio.move_on_after(PATIENCE - pool_client.REFRESH_SECONDS):
+            await ask(daemon.pool, DoChore(ChoreRequested(udid, chore)))
+    except Failure as failure:
+        if not results:
+            how = "refused" if chore.id in errands else "unknown"
+            raise failure.with_details(outcome=how) from failure
+    finally:
+        began = errands.pop(chore.id, None) is None
+    if results:
+        return results[0].unwrap()
+    if began:
+        message = f"{action.tool} has not finished. Check what it did before repeating it."
+        raise Failure("still_running", message, outcome="unknown")
+    message = f"{action.tool} was not sent, as the simulator was busy. Try again."
+    raise Failure("busy", message, outcome="refused")

@@ -1,0 +1,102 @@
+"""The way from a lease id to its actor. Tool calls take it, and so never pass through the pool."""
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+import msgspec
+import trio
+
+from actors import Ref, Request
+from sim_mcp.base.actions import Action
+from sim_mcp.base.errors import Failure
+from sim_mcp.core.actor import PATIENCE, ask
+from sim_mcp.core.feature import Kept
+from sim_mcp.core.model.records import Ending, Lease
+from sim_mcp.core.model.refusals import lease_over
+from sim_mcp.host.disk import Disk
+
+T = TypeVar("T")
+
+ACTIONS_KEPT = 1000
+
+
+class ActionLog:
+    def __init__(self, disk: Disk, handle: str) -> None:
+        self._disk = disk
+        self._handle = handle
+        self.recent: deque[Action] = deque(maxlen=ACTIONS_KEPT)
+        for line in disk.read_actions(handle)[-ACTIONS_KEPT:]:
+            with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                self.recent.append(msgspec.json.decode(line, type=Action))
+
+    def add(self, action: Action) -> None:
+        self.recent.append(action)
+        self._disk.append_action(self._handle, msgspec.json.encode(action))
+
+
+class Route:
+    """A live lease. It outlasts restarts of the lease's actor, and closes when the lease ends."""
+
+    def __init__(self, lease: Lease, actions: ActionLog) -> None:
+        self.lease = lease
+        self.actions = actions
+        self.ending: Ending | None = None
+        self._actor: Ref | None = None
+        self._changed = trio.Event()
+        self._calls = 0
+        self._last_used: float | None = None
+        self.kept = Kept()
+
+    @property
+    def time_left(self) -> float:
+        """The clock starts when the holder learns of the lease, and stands still during calls."""
+        if self._calls or self._last_used is None:
+            return self.lease.ticket.ttl
+        return self._last_used + self.lease.ticket.ttl - trio.current_time()
+
+    def renew(self) -> None:
+        self._last_used = trio.current_time()
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        self._calls += 1
+        try:
+            yield
+        finally:
+            self._calls -= 1
+            self.renew()
+
+    def attach(self, actor: Ref) -> None:
+        self._actor = actor
+        self._wake()
+
+    def close(self, ending: Ending) -> None:
+        self.ending = ending
+        self._wake()
+
+    def _wake(self) -> None:
+        self._changed.set()
+        self._changed = trio.Event()
+
+    async def ask(self, request: Request[T]) -> T:
+        """Ask the lease's actor. If the lease ends meanwhile, the failure says why."""
+        with self.in_use():
+            actor = await self._attached()
+            try:
+                return await ask(actor, request)
+            except Failure as failure:
+                if self.ending and failure.code == "interrupted":
+                    raise lease_over(self.ending).with_details(**failure.details) from failure
+                raise
+
+    async def _attached(self) -> Ref:
+        with trio.move_on_after(PATIENCE):
+            while not self.ending and (not self._actor or self._actor.exit):
+                await self._changed.wait()
+        if self.ending:
+            raise lease_over(self.ending)
+        if not self._actor:
+            raise Failure("busy", "The lease is still being set up. Try again.", outcome="refused")
+        return self._actor

@@ -1,0 +1,283 @@
+"""The pass that ends every event: put idle devices to work, then serve the queue in order.
+
+No claim on a device outlasts a pass. Each pass walks the queue from the oldest ticket, and
+each ticket takes the best offer that is left: a free device, one on its way, or one to boot or
+create. So whatever becomes free, and for whomever it was booted, it goes to the oldest ticket that
+it fits. Room to boot goes in the same order: a ticket that lacks it shuts down what is free, and
+until it has enough no later ticket boots anything.
+"""
+
+from enum import IntEnum
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from sim_mcp.core.model.boot_budget import Room
+from sim_mcp.core.model.events import Measure, TicketMoved
+from sim_mcp.core.model.explain import why_waiting
+from sim_mcp.core.model.matching import (
+    beyond_repair,
+    candidates,
+    fits,
+    has_exact_name,
+    newest_first,
+)
+from sim_mcp.core.model.memory import expected_use
+from sim_mcp.core.model.new_simulators import christen, twins, unborn
+from sim_mcp.core.model.ownership import give_up
+from sim_mcp.core.model.quota import Quota
+from sim_mcp.core.model.records import Device, Expectation, Shortage, Ticket, Wanted
+from sim_mcp.core.model.slim_features import lacking
+from sim_mcp.core.model.transaction import Draft
+from sim_mcp.core.model.upkeep import tend
+
+
+class Offer(IntEnum):
+    """From the best to the worst."""
+
+    FREE = 0
+    ON_ITS_WAY = 1
+    OURS_TO_BOOT = 2
+    BEING_CREATED = 3
+    TO_CREATE = 4
+    THEIRS_TO_BOOT = 5
+
+    @property
+    def needs_boot(self) -> bool:
+        return self > Offer.ON_ITS_WAY
+
+
+Option = tuple[Device, Offer]
+
+
+def dispatch(draft: Draft) -> None:
+    for udid, device in list(draft.state.devices.items()):
+        if device.identity.kind in draft.state.surveyed:
+            tend(draft, udid)
+    this_round = _Round(draft)
+    this_round.serve_queue()
+    this_round.retire_the_unwanted()
+
+
+def _offer(device: Device) -> Offer | None:
+    if device.holder or device.chores or device.quarantine or device.unsettled:
+        return None
+    if device.custody.doomed:
+        return None
+    if device.work:
+        return Offer.ON_ITS_WAY if device.running and device.work.kind != "shutdown" else None
+    if device.running:
+        return Offer.FREE if device.probed else None
+    if not device.is_simulator:
+        return None
+    return Offer.OURS_TO_BOOT if device.custody.created_here else Offer.THEIRS_TO_BOOT
+
+
+def _as_needed_by(ticket: Ticket, device: Device) -> Device:
+    """A simulator that is to get services back needs the memory of a stock one."""
+    if not (ticket.may_unslim and device.custody.boots_slim):
+        return device
+    return replace(device, custody=replace(device.custody, boots_slim=False))
+
+
+def _rank(ticket: Ticket, option: Option) -> tuple[object, ...]:
+    device, offer = option
+    visits, newest = device.custody.visits, newest_first(device.identity)
+    return (
+        not has_exact_name(ticket.wanted, device.identity),
+        min(offer, Offer.OURS_TO_BOOT),
+        -visits.get(ticket.session_id, 0),
+        offer,
+        bool(lacking(ticket.wanted, device.custody.slimness)),
+        newest[:2],
+        not device.custody.created_here,
+        # The one that was used last is the likeliest to be wanted back.
+        device.last_visit if device.running else 0,
+        newest,
+    )
+
+
+class _Round:
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._offers: dict[str, Option] = {
+            device.udid: (device, offer)
+            for device in draft.state.devices.values()
+            if device.identity.kind in draft.state.surveyed
+            and (offer := _offer(device)) is not None
+        } | {device.udid: (device, Offer.BEING_CREATED) for device in unborn(draft.state)}
+        self._expecting: dict[str, Expectation] = {}
+        self._shortage: Shortage | None = None
+        self._quota = Quota(draft, self._is_idle)
+
+    @cached_property
+    def _room(self) -> Room:
+        return Room(self._draft.state, self._draft.now)
+
+    def serve_queue(self) -> None:
+        draft = self._draft
+        # Offers only dwindle, so what failed for one ticket fails for all later ones like it.
+        hopeless: tuple[set[Wanted], set[Wanted]] = (set(), set())
+        unwilling = []
+        for ticket in list(draft.state.tickets.values()):
+            if ticket.wanted not in hopeless[ticket.auto_boot]:
+                if self._serve(ticket) or self._turn_away(ticket):
+                    continue
+                hopeless[ticket.auto_boot].add(ticket.wanted)
+            if not ticket.may_queue:
+                unwilling.append(ticket)
+        draft.emit(*(TicketMoved(id) for id in draft.state.expecting if id not in self._expecting))
+        draft.update(expecting=self._expecting, shortage=self._shortage)
+        for ticket in unwilling:
+            why = f"queue is false and none is free: {why_waiting(draft.state, ticket)}"
+            draft.finish(ticket.id, "busy", why)
+
+    def retire_the_unwanted(self) -> None:
+        draft = self._draft
+        for device, offer in list(self._offers.values()):
+            if offer is Offer.BEING_CREATED or device.work:
+                continue
+            if device.custody.disposable:
+                self._doom(device)
+            elif offer is Offer.FREE and device.idle_until(draft.state.rules) <= draft.now.clock:
+                draft.start_work(device.udid, "shutdown")
+
+    def _serve(self, ticket: Ticket) -> bool:
+        if not (options := self._options(ticket)):
+            return False
+        if len(options) > 1:
+            options.sort(key=lambda option: _rank(ticket, option))
+        device, offer = next(filter(self._is_within_reach, options), options[0])
+        if offer is Offer.FREE:
+            del self._offers[device.udid]
+            self._draft.grant(ticket, device)
+            return True
+        if offer is Offer.TO_CREATE and (failure := self._quota.refusal(ticket)):
+            give_up(self._draft, failure, [ticket.id] if ticket.wanted.fresh else [])
+            return ticket.wanted.fresh
+        if offer.needs_boot and not self._make_room(ticket, device):
+            return False
+        self._offers.pop(device.udid, None)
+        # It passed these over for an exact name, but keeps its right to them until that arrives.
+        for other, its_offer in options:
+            if its_offer is Offer.FREE:
+                del self._offers[other.udid]
+        self._expecting[ticket.id] = (
+            self._bring_up(ticket, device, offer)
+            if offer.needs_boot
+            else Expectation(device.udid, device.identity.title)
+        )
+        return True
+
+    def _options(self, ticket: Ticket) -> list[Option]:
+        state = self._draft.state
+        may_boot = ticket.auto_boot and not self._shortage
+        options = [
+            (_as_needed_by(ticket, device), offer)
+            for device, offer in self._offers.values()
+            if (may_boot or not offer.needs_boot) and fits(state.rules, ticket.wanted, device)
+        ]
+        resting = state.setback and self._draft.now.clock < state.setback.retry
+        if (
+            not may_boot
+            or "simulator" not in state.surveyed
+            or (resting and not ticket.wanted.fresh)
+        ):
+            return options
+        # A simulator that was kept is deleted for another only when there is no other way.
+        quota = self._quota
+        if quota.left(eventually=True) > 0 or (
+            not options and not quota.awaits_a_match(ticket) and quota.victims()
+        ):
+            options += [(twin, Offer.TO_CREATE) for twin in twins(state, ticket.wanted)]
+        return options
+
+    def _is_within_reach(self, option: Option) -> bool:
+        device, offer = option
+        return not offer.needs_boot or self._room.lack(device) not in ("slot", "memory")
+
+    def _bring_up(self, ticket: Ticket, device: Device, offer: Offer) -> Expectation:
+        """Take the next step towards a boot that has been given room."""
+        draft, lack = self._draft, self._room.lack(device)
+        if offer is Offer.TO_CREATE and not self._free_quota(ticket):
+            lack = "reading"
+        self._room.charge(device)
+        if lack == "reading":
+            draft.emit(Measure())
+            # The reading may show that these have to go, so no later ticket gets them yet.
+            for spare in filter(self._is_spare, draft.state.devices.values()):
+                if spare.udid in self._offers:
+                    self._offers[spare.udid] = (spare, Offer.ON_ITS_WAY)
+        if offer is Offer.TO_CREATE:
+            if lack in (None, "turn") and self._quota.left() > 0:
+                secret = f"{ticket.id} {draft.now.clock} {draft.next_generation()}"
+                device = christen(draft.state, device, secret)
+                draft.start_creation(device)
+            else:
+                self._quota.promise()
+                lack = lack or "quota"
+        elif offer is not Offer.BEING_CREATED and not lack:
+            draft.remember(device.udid, boots_slim=device.custody.boots_slim)
+            draft.start_work(device.udid, "boot")
+        return Expectation(device.udid, device.identity.title, lack)
+
+    def _make_room(self, ticket: Ticket, device: Device) -> bool:
+        """See to it that it can boot soon, if shutting down free simulators can do that."""
+        state = self._draft.state
+        devices, cap = state.devices.values(), state.rules.max_booted
+        is_futile = 0 < cap <= sum(each.belongs_to_person for each in devices)
+        # It may take several, and they may come free one at a time.
+        while (lack := self._room.lack(device, eventually=True)) in ("slot", "memory"):
+            spare = [each for each in devices if self._is_spare(each)]
+            if is_futile or not spare:
+                self._shortage = Shortage(lack, expected_use(state, device), ticket.id)
+                return False
+            victim = min(spare, key=lambda each: (not each.quarantine, each.idle_since))
+            self._offers.pop(victim.udid, None)
+            self._room.count_on_leaving(victim)
+            self._draft.start_work(victim.udid, "shutdown")
+        return True
+
+    def _free_quota(self, ticket: Ticket) -> bool:
+        """False if that has to wait for a reading, which may yet rule the new one out."""
+        victims, reading = self._quota.victims(), self._quota.reading_for(ticket)
+        for victim in victims:
+            if reading:
+                self._doom(victim)
+            else:
+                self._offers.pop(victim.udid, None)
+                self._quota.earmark(victim)
+        return bool(reading or not victims)
+
+    def _doom(self, device: Device) -> None:
+        self._offers.pop(device.udid, None)
+        self._room.count_on_leaving(device)
+        self._draft.remember(device.udid, doomed=True)
+        tend(self._draft, device.udid)
+
+    def _is_idle(self, device: Device) -> bool:
+        """Whether the daemon may do as it likes with it, and no earlier ticket counts on it."""
+        if device.belongs_to_person or device.work or device.chores or device.custody.doomed:
+            return False
+        if device.quarantine:
+            return not device.is_stuck
+        _, offer = self._offers.get(device.udid, (None, None))
+        return offer in (Offer.FREE, Offer.OURS_TO_BOOT)
+
+    def _is_spare(self, device: Device) -> bool:
+        return device.counts_against_cap and self._is_idle(device)
+
+    def _turn_away(self, ticket: Ticket) -> bool:
+        """End a ticket that could be met only by rebooting a simulator of the person's."""
+        state = self._draft.state
+        matches = candidates(state, ticket.wanted) if ticket.wanted.requires else []
+        if not matches or not all(beyond_repair(ticket.wanted, device) for device in matches):
+            return False
+        if twins(state, ticket.wanted):
+            return False
+        why = (
+            f"{why_waiting(state, ticket)}, so it is not rebooted unasked. If the user agrees, "
+            'call sim_slim with mode="off" and noReboot=false'
+        )
+        self._draft.finish(ticket.id, "features_off", why)
+        return True

@@ -1,0 +1,180 @@
+"""What can happen to the pool, and what the scheduler asks for in return."""
+
+from msgspec import Struct
+
+from sim_mcp.base.errors import Failure
+from sim_mcp.core.model.records import (
+    Chore,
+    Ending,
+    Identity,
+    Kind,
+    Lease,
+    Reading,
+    Sighting,
+    Slimness,
+    Ticket,
+)
+
+
+class Requested(Struct, frozen=True):
+    ticket: Ticket
+
+
+class Polled(Struct, frozen=True):
+    ticket_id: str
+    holding: float
+    """How long the poll may stay open, in seconds."""
+
+
+class Announcing(Struct, frozen=True):
+    """An answer is about to carry this lease's id."""
+
+    lease_id: str
+
+
+class Collected(Struct, frozen=True):
+    """The holder has been told its lease id."""
+
+    ticket_id: str
+
+
+class Finished(Struct, frozen=True):
+    """The ticket, or the lease that it became, is over."""
+
+    ticket_id: str
+    code: str
+    why: str
+
+
+class Surveyed(Struct, frozen=True):
+    sightings: tuple[Sighting, ...]
+    generation: int
+    """The state's generation when the listing began."""
+    kind: Kind = "simulator"
+    departure: str = "its simulator was deleted"
+    """Why a lease ends whose target is not among them."""
+
+
+class WorkDone(Struct, frozen=True):
+    udid: str
+    generation: int
+    slimness: Slimness | None = None
+    """As just read, if it was."""
+    warnings: tuple[str, ...] = ()
+    found_running: bool = False
+    """A boot found that somebody else had got there first."""
+
+
+class WorkFailed(Struct, frozen=True):
+    udid: str
+    generation: int
+    failure: Failure
+
+
+class Created(Struct, frozen=True):
+    name: str
+    udid: str
+
+
+class CreationFailed(Struct, frozen=True):
+    name: str
+    failure: Failure
+    attempted: bool
+    """Whether simctl was started, and so may have made one after all."""
+
+
+class Measured(Struct, frozen=True):
+    reading: Reading
+
+
+class ChoreRequested(Struct, frozen=True):
+    udid: str
+    chore: Chore
+    lease_id: str | None = None
+    force: bool = False
+
+
+class QuarantineLifted(Struct, frozen=True):
+    udid: str
+
+
+class Ticked(Struct, frozen=True):
+    pass
+
+
+Event = (
+    Requested
+    | Polled
+    | Announcing
+    | Collected
+    | Finished
+    | Surveyed
+    | WorkDone
+    | WorkFailed
+    | Created
+    | CreationFailed
+    | Measured
+    | ChoreRequested
+    | QuarantineLifted
+    | Ticked
+)
+
+
+class Save(Struct, frozen=True):
+    """Something changed that must survive a restart."""
+
+
+class Survey(Struct, frozen=True):
+    """The inventory is in doubt."""
+
+    kind: Kind
+
+
+class Measure(Struct, frozen=True):
+    """A boot waits for a reading of the Mac's memory."""
+
+
+class Create(Struct, frozen=True):
+    """To be done only once the state is on disk."""
+
+    identity: Identity
+
+
+class Reassign(Struct, frozen=True):
+    """This device's work or holder changed, or it left the pool."""
+
+    udid: str
+
+
+class TicketMoved(Struct, frozen=True):
+    """Whoever waits on this ticket may now have an answer."""
+
+    ticket_id: str
+
+
+class LeaseOpened(Struct, frozen=True):
+    lease: Lease
+
+
+class LeaseClosed(Struct, frozen=True):
+    """The lease has ended, or gone back to being a ticket before its holder heard of it."""
+
+    ending: Ending
+
+
+class ChoreEnded(Struct, frozen=True):
+    chore_id: str
+    failure: Failure | None = None
+
+
+Effect = (
+    Save
+    | Survey
+    | Measure
+    | Create
+    | Reassign
+    | TicketMoved
+    | LeaseOpened
+    | LeaseClosed
+    | ChoreEnded
+)

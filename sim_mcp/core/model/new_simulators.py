@@ -1,0 +1,86 @@
+"""The simulators that the daemon creates. Each is the twin of a match: same type, same runtime."""
+
+import re
+from hashlib import sha256
+
+from msgspec.structs import replace
+
+from sim_mcp.base.errors import Failure
+from sim_mcp.core.model.matching import candidates, is_excluded, matches
+from sim_mcp.core.model.memory import GB, gigabytes
+from sim_mcp.core.model.records import CREATED_MARK, Custody, Device, Identity, State, Wanted
+
+LEAST_FREE_DISK = 5 * GB
+
+
+def twins(state: State, wanted: Wanted) -> list[Device]:
+    """What could be created for the request, were there no limit. None has a UDID yet."""
+    if wanted.kind != "simulator" or wanted.udid or not state.rules.max_created:
+        return []
+    originals = [d.identity for d in candidates(state, wanted) if d.identity.device_type]
+    models = (replace(s, udid="", name=_name(s, fresh=wanted.fresh)) for s in originals)
+    custody = Custody(created_here=True, disposable=wanted.fresh)
+    return [Device(model, custody) for model in dict.fromkeys(models) if matches(wanted, model)]
+
+
+def could_be_met(state: State, wanted: Wanted) -> bool:
+    return bool(twins(state, wanted) if wanted.fresh else candidates(state, wanted))
+
+
+def _name(original: Identity, *, fresh: bool) -> str:
+    """Whoever asks for a simulator by a name that the person gave it wants that one, and its data.
+
+    So a twin that is kept goes by its type.
+    """
+    kind, name = original.device_type.rpartition(".")[2], original.plain_name
+    is_stock = _letters(kind).startswith(_letters(name) or "?")
+    # simctl would take a leading hyphen for an option.
+    return name.lstrip("-") if fresh or is_stock else kind.replace("-", " ")
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", text).casefold()
+
+
+def christen(state: State, twin: Device, secret: str) -> Device:
+    """Give it a name that nobody can foresee, which stands for its UDID until it has one."""
+    # A restart can repeat the secret, and a second order must not take the record of the first.
+    secret += "".join(state.creations)
+    name = f"{twin.identity.name}{CREATED_MARK}{sha256(secret.encode()).hexdigest()[:8]})"
+    return replace(twin, identity=replace(twin.identity, udid=name, name=name))
+
+
+def low_disk(free: int | None) -> Failure | None:
+    """A disk that could not be measured passes, or no fresh request could be met."""
+    if free is None or free >= LEAST_FREE_DISK:
+        return None
+    return Failure(
+        "low_disk",
+        f"The disk has {gigabytes(free)} free, and a new simulator needs "
+        f"{gigabytes(LEAST_FREE_DISK)}. Free some space; `sim-mcp prune` may help.",
+    )
+
+
+def created(state: State) -> list[Device]:
+    """All that count against SIM_MCP_MAX_CREATED, those being made included."""
+    ours = (device for device in state.devices.values() if device.custody.created_here)
+    return [d for d in ours if not is_excluded(state.rules, d.identity)] + unborn(state)
+
+
+def unborn(state: State) -> list[Device]:
+    return [Device(c.identity, c.custody) for c in state.creations.values() if not c.lost_until]
+
+
+def why_kept(state: State, device: Device) -> str | None:
+    """What keeps a simulator from being pruned, if anything does."""
+    if not device.custody.created_here:
+        return "the daemon did not create it"
+    if is_excluded(state.rules, device.identity):
+        return "SIM_MCP_EXCLUDE names it"
+    if lease := state.holder_of(device):
+        return f"it is leased to {lease.ticket.session_id}"
+    if device.belongs_to_person:
+        return "it was booted outside the daemon"
+    if device.chores or any(each.udid == device.udid for each in state.expecting.values()):
+        return "a request is waiting for it"
+    return None

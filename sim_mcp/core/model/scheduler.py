@@ -1,0 +1,220 @@
+"""The pool's transitions: `step(state, event, now)` gives the next state and its effects.
+
+These hold after every step:
+
+* A device has at most one holder and at most one piece of work.
+* A device that lost its holder is not granted until a drain has succeeded. That is the fence.
+* A device is not granted until a probe has passed since it booted or last misbehaved.
+* No ticket waits while a later one takes a device that fits both.
+* A lease never opens on a device that is known to lack a feature that it requires.
+* Boots in progress count against the cap and the memory, and at most two run at once.
+* Room to boot goes to tickets in order, and no free simulator stays up while one lacks it.
+* A kept simulator is deleted for another only when that one has the memory and the disk.
+* Only what the daemon booted is shut down unasked, and only what it created is deleted.
+* A simulator that was created for a fresh lease has no other holder, before or after.
+
+Results from outside carry the generation that they belong to, and a stale one changes nothing.
+An event that is refused raises `Failure`, and leaves the caller with the state that it had.
+"""
+
+from typing import assert_never
+
+from msgspec.structs import replace
+
+from sim_mcp.base.errors import Failure
+from sim_mcp.core.model import events, memory, ownership
+from sim_mcp.core.model.dispatch import dispatch
+from sim_mcp.core.model.events import Effect, Event
+from sim_mcp.core.model.matching import no_match
+from sim_mcp.core.model.new_simulators import could_be_met, why_kept
+from sim_mcp.core.model.records import (
+    Custody,
+    Device,
+    Lease,
+    Moment,
+    Quarantine,
+    State,
+    Ticket,
+    Work,
+)
+from sim_mcp.core.model.refusals import find_device, require_authority
+from sim_mcp.core.model.slim_features import lacking
+from sim_mcp.core.model.survey import take_survey
+from sim_mcp.core.model.transaction import GRANT_LAPSE, TICKET_LAPSE, Draft
+
+MAX_TICKETS = 10_000
+MAX_CHORES = 8
+FIRST_RETRY = 15
+LONGEST_RETRY = 600
+
+
+def step(state: State, event: Event, now: Moment) -> tuple[State, list[Effect]]:
+    draft = Draft(state, now)
+    match event:
+        case events.Requested(ticket):
+            _enqueue(draft, ticket)
+        case events.Polled(ticket_id, holding):
+            if ticket_id in state.lapses:
+                draft.state.lapses[ticket_id] = now.clock + holding + TICKET_LAPSE
+        case events.Announcing(lease_id):
+            draft.state.leases[lease_id] = replace(state.leases[lease_id], unannounced=False)
+            draft.emit(events.Save())
+        case events.Collected(ticket_id):
+            draft.state.lapses.pop(ticket_id, None)
+        case events.Finished(ticket_id, code, why):
+            draft.finish(ticket_id, code, why)
+        case events.Surveyed():
+            take_survey(draft, event)
+        case events.WorkDone() | events.WorkFailed():
+            _conclude_work(draft, event)
+        case events.Created() | events.CreationFailed():
+            ownership.conclude(draft, event)
+        case events.Measured(reading):
+            draft.update(reading=reading, footprints=memory.learn(state, reading))
+        case events.ChoreRequested():
+            _add_chore(draft, event)
+        case events.QuarantineLifted(udid):
+            device = state.devices.get(udid) or find_device(state, udid)
+            draft.change(device.udid, quarantine=None, strikes=0)
+        case events.Ticked():
+            _lapse(draft)
+        case _:
+            assert_never(event)
+    dispatch(draft)
+    return draft.state, list(dict.fromkeys(draft.effects))
+
+
+def next_tick(state: State, now: Moment) -> float:
+    """When the passing of time next matters, on the monotonic clock. Perhaps never."""
+    times = [d.quarantine.retry for d in state.devices.values() if d.quarantine]
+    times += [
+        d.idle_until(state.rules) for d in state.devices.values() if d.probed and not d.holder
+    ]
+    if state.setback:
+        times.append(state.setback.retry)
+    if state.reading and state.shortage and state.shortage.lack == "memory":
+        times.append(memory.expiry(state.reading))
+    first_lapse = min(state.lapses.values(), default=float("inf"))
+    return min([first_lapse, *(time for time in times if time > now.clock)])
+
+
+def _enqueue(draft: Draft, ticket: Ticket) -> None:
+    if ticket.wanted.fresh and not draft.state.rules.max_created:
+        message = "SIM_MCP_MAX_CREATED=0 lets the daemon create no simulator. Ask without `fresh`."
+        raise Failure("creation_off", message)
+    if not could_be_met(draft.state, ticket.wanted):
+        raise no_match(draft.state, ticket.wanted)
+    if len(draft.state.tickets) >= MAX_TICKETS:
+        raise Failure("queue_full", f"{MAX_TICKETS:,} tickets are waiting. Try again later.")
+    ticket = replace(ticket, number=draft.next_generation(), created_at=draft.now.wall)
+    draft.state.tickets[ticket.id] = ticket
+    draft.state.lapses[ticket.id] = draft.now.clock + TICKET_LAPSE
+    draft.emit(events.Save())
+
+
+def _lapse(draft: Draft) -> None:
+    for ticket_id in [id for id, when in draft.state.lapses.items() if when <= draft.now.clock]:
+        lease = draft.state.lease_for(ticket_id)
+        if lease and lease.ready:
+            why = f"its grant was not picked up within {GRANT_LAPSE // 60} minutes"
+        else:
+            why = f"it was not polled for {TICKET_LAPSE // 60} minutes"
+        draft.finish(ticket_id, "lapsed", why)
+
+
+def _conclude_work(draft: Draft, result: events.WorkDone | events.WorkFailed) -> None:
+    device = draft.state.devices.get(result.udid)
+    if not device or not device.work or device.work.generation != result.generation:
+        return
+    work = device.work
+    draft.change(device.udid, work=None, idle_since=draft.now.clock)
+    if work.switches_power:
+        draft.update(switched=draft.next_generation())
+        draft.change(device.udid, switched=draft.state.switched)
+        draft.remember(device.udid, boot_stamp=None)
+    draft.emit(events.Reassign(device.udid))
+    if isinstance(result, events.WorkDone):
+        _succeed(draft, device, work, result)
+    else:
+        _fail(draft, device, work, result.failure)
+
+
+def _succeed(draft: Draft, device: Device, work: Work, result: events.WorkDone) -> None:
+    udid = device.udid
+    if slimness := result.slimness:
+        boots_slim = bool(slimness.disabled) and slimness.lasts
+        draft.remember(udid, slimness=slimness, boots_slim=boots_slim)
+    if result.found_running:
+        draft.remember(udid, booted_here=False)
+        draft.change(udid, unused=False)
+    elif work.kind in ("boot", "probe"):
+        draft.change(udid, probed=device.running, quarantine=None, strikes=0)
+    elif work.kind == "shutdown":
+        draft.mark_off(udid)
+    elif work.kind == "delete":
+        # It stays until a listing lacks it, or an older listing would bring it back.
+        draft.mark_off(udid)
+        draft.change(udid, custody=Custody(), unsettled=True, quarantine=None)
+        draft.emit(events.Save(), events.Survey("simulator"))
+    elif work.kind == "drain":
+        draft.remember(udid, undrained=False)
+    elif work.kind == "prepare" and (lease := draft.state.holder_of(device)):
+        _open(draft, lease, work, result)
+    if work.chore_id and work.kind == device.chores[0].kind:
+        draft.end_chore(udid)
+
+
+def _open(draft: Draft, lease: Lease, work: Work, result: events.WorkDone) -> None:
+    device = draft.state.devices[lease.udid]
+    if off := lacking(lease.ticket.wanted, device.custody.slimness):
+        why = f"{device.identity.title} still has {', '.join(off)} off"
+        if work.may_restore:
+            draft.finish(lease.ticket.id, "features_off", ". ".join([why, *result.warnings]))
+        else:
+            draft.evict(lease, "features_off", why)
+        return
+    lease = replace(lease, ready=True, unannounced=True, warnings=result.warnings)
+    draft.state.leases[lease.id] = lease
+    draft.state.lapses[lease.ticket.id] = draft.now.clock + GRANT_LAPSE
+    draft.emit(events.LeaseOpened(lease), events.Save(), events.TicketMoved(lease.ticket.id))
+
+
+def _fail(draft: Draft, device: Device, work: Work, failure: Failure) -> None:
+    udid = device.udid
+    # Until a survey says otherwise it counts as running, which errs on the side of the cap.
+    draft.change(udid, probed=False)
+    draft.emit(events.Survey(device.identity.kind))
+    if work.chore_id:
+        draft.end_chore(udid, failure)
+    if work.kind == "slim":
+        return
+    pause = min(FIRST_RETRY * 2 ** min(device.strikes, 10), LONGEST_RETRY)
+    quarantine = Quarantine(work.kind, str(failure), draft.now.clock + pause)
+    draft.change(udid, quarantine=quarantine, strikes=device.strikes + 1)
+    if device.custody.disposable:
+        draft.remember(udid, doomed=True)
+    if lease := draft.state.holder_of(device):
+        draft.evict(lease, "quarantined", f"its device failed: {failure}")
+
+
+def _add_chore(draft: Draft, request: events.ChoreRequested) -> None:
+    device, chore = find_device(draft.state, request.udid), request.chore
+    if len(device.chores) >= MAX_CHORES:
+        message = f"{device.identity.title} has {MAX_CHORES} requests waiting. Try again later."
+        raise Failure("busy", message)
+    if chore.kind == "delete":
+        if why := why_kept(draft.state, device):
+            raise Failure("busy", f"{device.identity.title} stays, as {why}.")
+        draft.remember(device.udid, doomed=True)
+    elif device.custody.doomed and not device.belongs_to_person:
+        message = f"{device.identity.title} is being deleted. Use another."
+        raise Failure("unknown_device", message, outcome="refused")
+    if chore.kind == "errand":
+        # Force reaches only the lease that its caller saw, and this one began later.
+        require_authority(draft.state, device, None, force=False)
+    if chore.kind in ("shutdown", "slim"):
+        require_authority(draft.state, device, request.lease_id, request.force)
+    if chore.kind == "shutdown" and (lease := draft.state.holder_of(device)):
+        how = "its holder called" if request.lease_id == lease.id else "another caller forced"
+        draft.evict(lease, "shut_down", f"{how} sim_shutdown")
+    draft.change(device.udid, chores=(*device.chores, chore))

@@ -1,0 +1,79 @@
+"""What can be asked of the pool, and what it is told from below."""
+
+from msgspec import Struct
+
+from actors import Message, Request
+from sim_mcp.core.model.events import ChoreRequested, Event
+from sim_mcp.core.model.records import Kind, Lease, Ticket, Wanted, Wish
+
+
+class Standing(Struct, frozen=True):
+    """Where a ticket stands. Whatever it says is on disk."""
+
+    ticket: Ticket
+    lease: Lease | None
+    position: int | None
+    reason: str | None
+    reused: bool
+
+
+class Patience(Struct, frozen=True):
+    """How long to hold a call open for a grant, in seconds."""
+
+    in_queue: float
+    while_on_its_way: float
+
+
+class Acquire(Request[Standing]):
+    ticket: Ticket
+    patience: Patience
+
+
+class Poll(Request[Standing]):
+    ticket_id: str
+    patience: Patience
+
+
+class Finish(Request[tuple[str, ...]]):
+    """End a ticket or its lease. Answered, with any warnings, once the device is handed on."""
+
+    ticket_id: str
+    code: str
+    why: str
+    only_if_waiting: bool = False
+
+
+class DoChore(Request[None]):
+    """Answered when the chore is done. It goes on if the asker leaves."""
+
+    event: ChoreRequested
+
+
+class LiftQuarantine(Request[None]):
+    udid: str
+
+
+class Refresh(Request[None]):
+    """Answered when the state reflects a listing that began after this request."""
+
+    kind: Kind = "simulator"
+
+
+class Admit(Request[Wanted]):
+    """Have a kind's source turn a caller's wish into something that the scheduler can match."""
+
+    wish: Wish
+
+
+class Happened(Message):
+    event: Event
+
+
+class Gauge(Message):
+    """Somebody is looking at the memory budget."""
+
+
+class Doubt(Message):
+    """Something suggests that a target changed outside the daemon."""
+
+    kind: Kind = "simulator"

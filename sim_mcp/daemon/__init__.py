@@ -1,0 +1,1 @@
+"""The whole daemon: its list of features, its root actor and its catalogue of tools."""

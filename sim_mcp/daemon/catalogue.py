@@ -1,0 +1,119 @@
+"""Every tool, and the one way to call one."""
+
+import importlib
+import logging
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from sim_mcp.base.errors import Failure, suggestion
+from sim_mcp.base.settings import Settings
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.model.matching import NOUNS
+from sim_mcp.toolkit import Answer, Tool, Toolset
+from sim_mcp.toolkit.arguments import decode
+from sim_mcp.toolkit.declare import Handler
+from sim_mcp.toolkit.replies import present
+
+log = logging.getLogger(__name__)
+
+INSTRUCTIONS = """\
+Many agents share this Mac's simulators, so lease one before using it.
+1. lease_acquire with your session_id, a short task and a random request_id (repeat that if you \
+retry). If it says queued, call queue_status with \
+the ticket_id and wait_sec until it is assigned. A ticket is normal: never boot or drive a \
+simulator by other means to skip the queue.
+2. Pass the lease_id to app_install, app_launch, ui_describe, ui_tap and the rest.
+3. Every call renews the lease. Call lease_heartbeat only across long idle spells.
+4. lease_release as soon as you are done; others may be waiting.
+A failed action's outcome is "refused" (nothing was sent) or "unknown" (look before repeating it). \
+Use force only if the user asked for it."""
+
+_MODULES = """daemon.tools.lease daemon.tools.pool daemon.tools.history daemon.tools.doctor
+screen.tools kinds.mac.tools kinds.harness.tools features.apps.phone features.apps.tools.app
+features.apps.tools.files features.apps.tools.logs features.proxy.tools features.debugger.tools
+features.controls.tools.controls features.controls.tools.configure features.camera.tools
+features.video.tools.stream features.video.tools.recording features.profiling.tools"""
+_FIRST = ("lease", "pool", "ui", "app")
+
+
+@cache
+def all_tools() -> dict[str, Tool]:
+    tools: list[Tool] = []
+    variants = []
+    for name in _MODULES.split():
+        toolset = getattr(importlib.import_module(f"sim_mcp.{name}"), "toolset", None)
+        if isinstance(toolset, Toolset):
+            tools += toolset.tools
+            variants += toolset.variants
+    rank = {name: index for index, name in enumerate(_FIRST)}
+    tools.sort(key=lambda tool: (rank.get(tool.toolset, len(rank)), tool.toolset, tool.name))
+    by_name = {tool.name: tool for tool in tools}
+    for name, kind, handler in variants:
+        by_name[name].handlers[kind] = handler
+    return by_name
+
+
+def select(settings: Settings, toolsets: Iterable[str] = ()) -> dict[str, Tool]:
+    """The tools that the operator has enabled, narrowed to these toolsets if any are named."""
+    wanted = set(toolsets)
+    known = ["core", *dict.fromkeys(tool.toolset for tool in all_tools().values())]
+    if unknown := sorted(wanted.difference(known)):
+        message = f"No toolset is called {unknown[0][:100]!r}. Choose from: {', '.join(known)}."
+        raise Failure("unknown_toolset", message)
+    return {
+        name: tool
+        for name, tool in all_tools().items()
+        if tool.enabled(settings)
+        and (not wanted or tool.toolset in wanted or (tool.core and "core" in wanted))
+    }
+
+
+async def call(
+    daemon: Daemon, offered: dict[str, Tool], name: str, arguments: dict[str, Any] | None
+) -> Answer:
+    """Never raises: a failure is an answer whose `ok` is false."""
+    try:
+        tool = offered.get(name) or _refuse(daemon, offered, name)
+        args = decode(tool.arguments, arguments)
+        result = await _handler(daemon, tool, getattr(args, "lease_id", None))(daemon, args)
+    except Failure as failure:
+        fields = {"ok": False, "code": failure.code, "error": str(failure)}
+        return Answer(fields | present(failure.details))
+    except Exception:
+        # A caller's task has no supervisor, and an agent can do nothing with a bare -32603.
+        log.exception("%s failed", name)
+        error = f"{name} hit a bug in sim-mcp. {daemon.home.log} has the traceback to report."
+        return Answer({"ok": False, "code": "internal", "error": error, "outcome": "unknown"})
+    answer = result if isinstance(result, Answer) else Answer(result)
+    return Answer({"ok": True} | present(answer.fields), answer.text, answer.picture)
+
+
+def _handler(daemon: Daemon, tool: Tool, lease_id: str | None) -> Handler:
+    if not (route := daemon.routes.get(lease_id or "")):
+        return next(iter(tool.handlers.values()))
+    if handler := tool.handlers.get(kind := route.lease.kind):
+        return handler
+    route.renew()
+    instead = [
+        other.name
+        for other in select(daemon.settings, [tool.toolset]).values()
+        if kind in other.handlers
+    ]
+    advice = f" Of its toolset, these do: {', '.join(instead)}." if instead else ""
+    message = (
+        f"{tool.name} does not work on a {NOUNS[kind]}.{advice} For this one, acquire a lease of "
+        f"kind {' or '.join(tool.handlers)}."
+    )
+    raise Failure("unsupported", message, outcome="refused")
+
+
+def _refuse(daemon: Daemon, offered: dict[str, Tool], name: str) -> Tool:
+    tool = all_tools().get(name)
+    if not tool:
+        message = f"No tool is called {name[:100]!r}.{suggestion(name, offered)}"
+    elif tool.enabled(daemon.settings):
+        message = f"This connection leaves out {name}. Add {tool.toolset} to ?tools= in its URL."
+    else:
+        message = f"{name} is switched off in the daemon's settings. Ask the user to enable it."
+    raise Failure("unknown_tool", message, outcome="refused")

@@ -1,0 +1,66 @@
+"""The top of the tree. Children start in this order, and stop in the opposite one."""
+
+from collections.abc import Callable
+from functools import partial
+
+import trio
+
+from actors import Actor, Policy, owning_process
+from sim_mcp.core.actor import DaemonActor
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.pool.actor import Pool
+from sim_mcp.core.store import Store
+from sim_mcp.daemon.pruner import Pruner
+from sim_mcp.features.proxy import host_proxy
+from sim_mcp.host.guardian import open_guardian
+from sim_mcp.host.home import Home
+
+Factory = Callable[[], Actor]
+
+ROOT = Policy(restarts=0, stop_allowance=40)
+GUARDIAN = Policy(restarts=10)
+STORE = Policy(mailbox=16_384)
+POOL = Policy(mailbox=4096, stop_allowance=25)
+PRUNER = Policy(escalate=False, backoff=5)
+HTTP = Policy(stop_allowance=5)
+
+
+class Root(DaemonActor):
+    def __init__(
+        self, daemon: Daemon, *, guardian: Factory | None = None, http: Factory | None = None
+    ) -> None:
+        self._daemon = daemon
+        self._guardian = guardian
+        self._http = http
+
+    async def start(self) -> None:
+        daemon = self._daemon
+        daemon.root = self.ref
+        if self._guardian:
+            await self.spawn("guardian", self._guardian, GUARDIAN).started()
+        daemon.ledger.store = self.spawn("store", partial(Store, daemon.ledger), STORE)
+        host_proxy.start_if_allowed(daemon, self.spawn)
+        daemon.pool = self.spawn("pool", partial(Pool, daemon), POOL)
+        await daemon.pool.started()
+        self.spawn("pruner", partial(Pruner, daemon), PRUNER)
+        if self._http:
+            await self.spawn("http", self._http, HTTP).started()
+
+
+class Guardian(DaemonActor):
+    """Keeps a guardian process alive, by crashing and so restarting when it dies."""
+
+    def __init__(self, home: Home, lock: int) -> None:
+        self._home = home
+        self._lock = lock
+        self._watching = trio.Event()
+
+    async def start(self) -> None:
+        self.job("watch", self._watch)
+        await self._watching.wait()
+
+    async def _watch(self) -> None:
+        async with open_guardian(self._home, self._lock) as process:
+            with owning_process(process.pid, "guardian"):
+                self._watching.set()
+                raise RuntimeError(f"the guardian exited with status {await process.wait()}")

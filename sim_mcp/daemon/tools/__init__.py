@@ -1,0 +1,1 @@
+"""The tools for leases, the queue and the pool."""

@@ -1,0 +1,48 @@
+"""What was done under a lease."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+from msgspec.structs import replace
+
+from sim_mcp.base.actions import Action
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease.live import ActionLog
+from sim_mcp.screen.model.steps import MAX_STEPS
+from sim_mcp.toolkit import EVERY_KIND, Effect, Fields, Leased, Toolset
+
+toolset = Toolset("lease", kinds=EVERY_KIND)
+
+
+class LeaseActions(Leased):
+    """List what was done under your lease, newest last. Works after it has ended too. format
+    "steps" gives its input as ui_batch steps that replay by selector."""
+
+    limit: Annotated[int, Meta(ge=1, le=100)] = 100
+    format: Literal["actions", "steps"] | None = None
+
+
+@toolset.tool(Effect.READS)
+async def lease_actions(daemon: Daemon, args: LeaseActions) -> Fields:
+    ending = daemon.state.ending_of(args.lease_id)
+    if ending and ending.lease_id == args.lease_id:
+        log = ActionLog(daemon.ledger.disk, ending.handle)
+    else:
+        log = daemon.route(args.lease_id).actions
+    if args.format == "steps":
+        return _export([action for action in log.recent if action.steps], args.limit)
+    shown = (replace(action, steps=[], refs=0) for action in list(log.recent)[-args.limit :])
+    return {"actions": msgspec.to_builtins(list(shown))}
+
+
+def _export(inputs: list[Action], limit: int) -> Fields:
+    steps = [step for action in inputs[-limit:] for step in action.steps]
+    notes = []
+    if len(inputs) > limit:
+        notes.append(f"{len(inputs) - limit} earlier calls are left out.")
+    if any(step.endswith(" --secret") for step in steps):
+        notes.append("Replace each --secret with its text, which was not recorded.")
+    if len(steps) > MAX_STEPS:
+        notes.append(f"A batch takes {MAX_STEPS} steps at a time.")
+    return {"steps": steps, "note": " ".join(notes) or None}

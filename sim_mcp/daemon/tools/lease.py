@@ -1,0 +1,208 @@
+"""Getting a simulator, keeping it and giving it back."""
+
+from typing import Annotated
+
+from msgspec import Meta, field
+
+from sim_mcp.base.settings import Milliseconds
+from sim_mcp.core import pool_client
+from sim_mcp.core.actor import ask
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.model.records import Kind, Wanted, Wish
+from sim_mcp.core.model.refusals import require_session, ticket_over
+from sim_mcp.core.pool.messages import Finish, Patience, Poll, Standing
+from sim_mcp.daemon.tools import views
+from sim_mcp.kinds.simulator.slimming import Categories, known_features, split_categories
+from sim_mcp.toolkit import (
+    EVERY_KIND,
+    Arguments,
+    BundleId,
+    Effect,
+    Fields,
+    Leased,
+    MaxChars,
+    Name,
+    Seconds,
+    Toolset,
+    absolute_path,
+    doc,
+    fit_rows,
+)
+from sim_mcp.toolkit.arguments import invalid
+from sim_mcp.toolkit.replies import MAX_CHARS
+
+toolset = Toolset("lease", kinds=EVERY_KIND)
+
+Condition = Annotated[str, Meta(max_length=200)]
+
+
+class LeaseAcquire(Arguments):
+    """Lease a simulator for your sole use (an iPhone by default), booting one if need be. Gives a
+    lease_id, or if all are busy a ticket_id for queue_status."""
+
+    session_id: Name
+    client: Name = "unknown"
+    task: Annotated[Annotated[str, Meta(max_length=1000)] | None, doc("Shown to others")] = None
+    udid: Condition | None = None
+    device: Annotated[Condition | None, doc("Part of its name")] = None
+    os_version: Annotated[Condition | None, doc('"26" or "26.5"')] = field(
+        default=None, name="osVersion"
+    )
+    platform: Condition | None = None
+    wait_sec: Annotated[Seconds | None, doc("Hold the call until granted")] = None
+    request_id: Annotated[Name | None, doc("Random; repeat it on a retry")] = None
+    queue: bool = True
+    auto_boot: bool = True
+    fresh: Annotated[bool, doc("A clean one, deleted at release")] = False
+    slim: Annotated[bool | None, doc("Save memory; lasting, breaks push and StoreKit")] = None
+    slim_except: Categories | None = None
+    requires: Annotated[
+        tuple[Condition, ...], Meta(max_length=50), doc("push, storekit, universal-links, ...")
+    ] = ()
+    stream: Annotated[bool, doc("Also give a streamUrl to watch")] = False
+    ttl_ms: Milliseconds | None = None
+    kind: Annotated[
+        Kind | None, doc("Default simulator. device: a phone; mac, harness: an app")
+    ] = None
+    bundle_id: Annotated[BundleId | None, doc("mac")] = None
+    app_name: Annotated[Name | None, doc("mac, harness")] = None
+    url: Annotated[Name | None, doc("harness")] = None
+    path: Annotated[str | None, doc("harness: a debug build to launch, with args and env")] = None
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+
+
+_ONLY_FOR: dict[str, tuple[Kind, ...]] = {
+    **dict.fromkeys(("slim", "slim_except", "requires", "stream", "fresh"), ("simulator",)),
+    **dict.fromkeys(("url", "path", "args", "env"), ("harness",)),
+    "bundle_id": ("mac",),
+    "app_name": ("mac", "harness"),
+}
+
+
+def _wish(args: LeaseAcquire) -> Wish:
+    kind = args.kind or "simulator"
+    for name, kinds in _ONLY_FOR.items():
+        if getattr(args, name) and kind not in kinds:
+            raise invalid(f"`{name}` is only for kind {' or '.join(kinds)}, and this is {kind}.")
+    conditions = (args.udid, args.device, args.os_version, args.platform)
+    udid, device, os_version, platform = ((text or "").strip() or None for text in conditions)
+    if args.fresh and (udid or not args.auto_boot):
+        raise invalid("`fresh` boots a new simulator, so leave out `udid` and `auto_boot`.")
+    features = known_features(args.requires)
+    wanted = Wanted(udid, device, os_version, platform, features, kind, args.fresh)
+    path = str(absolute_path("path", args.path)) if args.path else None
+    return Wish(wanted, args.bundle_id, args.app_name, args.url, path, args.args, args.env)
+
+
+@toolset.tool(Effect.CHANGES, core=True)
+async def lease_acquire(daemon: Daemon, args: LeaseAcquire) -> Fields:
+    ticket = pool_client.new_ticket(
+        session_id=args.session_id,
+        client=args.client,
+        task=args.task,
+        request_id=args.request_id,
+        ttl=(args.ttl_ms or daemon.settings.lease_ttl_ms) / 1000,
+        auto_boot=args.auto_boot,
+        may_queue=args.queue,
+        slim=args.slim,
+        slim_except=split_categories(args.slim_except),
+        stream=args.stream,
+    )
+    standing = await pool_client.acquire(daemon, ticket, _wish(args), args.wait_sec)
+    reused = standing.reused or None
+    return {"queued": not standing.lease, **_standing(daemon, standing), "reused": reused}
+
+
+def _standing(daemon: Daemon, standing: Standing) -> Fields:
+    if standing.lease:
+        return views.grant(daemon, standing.lease)
+    return {
+        "ticket_id": standing.ticket.id,
+        "handle": standing.ticket.handle,
+        "position": standing.position,
+        "reason": standing.reason,
+    }
+
+
+class LeaseRelease(Leased):
+    """Give your simulator back; the next in the queue gets it at once. It stays booted."""
+
+    session_id: Name | None = None
+
+
+@toolset.tool(Effect.DESTROYS, core=True)
+async def lease_release(daemon: Daemon, args: LeaseRelease) -> Fields:
+    lease = daemon.route(args.lease_id).lease
+    require_session(lease.ticket, args.session_id, "Lease")
+    warnings = await ask(daemon.pool, Finish(lease.ticket.id, "released", "it was released"))
+    heirs = [heir for heir in daemon.state.leases.values() if heir.udid == lease.udid]
+    return {
+        "released": lease.handle,
+        "udid": lease.udid,
+        "dispatched": [views.lease_row(daemon, heir) for heir in heirs],
+        "warnings": warnings or None,
+    }
+
+
+class LeaseHeartbeat(Leased):
+    """Renew your lease across a long idle spell. Any other call with it renews it too."""
+
+    session_id: Name | None = None
+
+
+@toolset.tool(Effect.CHANGES, core=True)
+async def lease_heartbeat(daemon: Daemon, args: LeaseHeartbeat) -> Fields:
+    lease = daemon.route(args.lease_id).lease
+    require_session(lease.ticket, args.session_id, "Lease")
+    ttl_ms = views.milliseconds(lease.ticket.ttl)
+    return {"handle": lease.handle, "udid": lease.udid, "expires_in_ms": ttl_ms}
+
+
+class LeaseList(Arguments):
+    """List who holds which simulator, and for how much longer."""
+
+    max_chars: MaxChars = MAX_CHARS
+
+
+@toolset.tool(Effect.READS)
+async def lease_list(daemon: Daemon, args: LeaseList) -> Fields:
+    leases = daemon.state.leases.values()
+    rows = (views.lease_row(daemon, lease) for lease in leases)
+    return fit_rows("leases", rows, len(leases), args.max_chars)
+
+
+class QueueStatus(Arguments):
+    """Check your ticket: "waiting", or "assigned" with a lease_id. It lapses if not polled for 10
+    minutes. Without a ticket_id, list the queue."""
+
+    ticket_id: str | None = None
+    wait_sec: Annotated[Seconds, doc("Hold the call until granted; 25 is good")] = 0
+    max_chars: MaxChars = MAX_CHARS
+
+
+@toolset.tool(Effect.READS, core=True)
+async def queue_status(daemon: Daemon, args: QueueStatus) -> Fields:
+    if not args.ticket_id:
+        state = daemon.state
+        rows = (views.ticket_row(state, t, n) for n, t in enumerate(state.tickets.values(), 1))
+        return fit_rows("waiting", rows, len(state.tickets), args.max_chars)
+    poll = Poll(args.ticket_id, Patience(args.wait_sec, args.wait_sec))
+    standing = await ask(daemon.pool, poll)
+    return {"status": "assigned" if standing.lease else "waiting", **_standing(daemon, standing)}
+
+
+class QueueCancel(Arguments):
+    """Leave the queue."""
+
+    ticket_id: str
+    session_id: Name | None = None
+
+
+@toolset.tool(Effect.DESTROYS, core=True)
+async def queue_cancel(daemon: Daemon, args: QueueCancel) -> Fields:
+    if not (ticket := daemon.state.request(args.ticket_id)):
+        raise ticket_over(daemon.state.ending_of(args.ticket_id))
+    require_session(ticket, args.session_id, "Ticket")
+    cancel = Finish(ticket.id, "cancelled", "it was cancelled", only_if_waiting=True)
+    return {"cancelled": ticket.handle, "warnings": await ask(daemon.pool, cancel) or None}

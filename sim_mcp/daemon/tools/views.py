@@ -1,0 +1,91 @@
+"""The pool's records as callers see them. Only `grant` holds a secret."""
+
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.model.explain import device_status, why_passed_over, why_waiting
+from sim_mcp.core.model.matching import describe
+from sim_mcp.core.model.records import Device, Lease, State, Ticket
+from sim_mcp.features.video import stream
+from sim_mcp.kinds.simulator import companion
+from sim_mcp.toolkit import Fields
+from sim_mcp.toolkit.replies import present
+
+
+def milliseconds(seconds: float) -> int:
+    return round(seconds * 1000)
+
+
+def grant(daemon: Daemon, lease: Lease) -> Fields:
+    device, route = daemon.state.devices[lease.udid], daemon.routes.get(lease.id)
+    return {
+        "lease_id": lease.id,
+        "handle": lease.handle,
+        **_identity(device),
+        "ttl_ms": milliseconds(lease.ticket.ttl),
+        **(companion.serving(daemon, route).fields if route and device.is_simulator else {}),
+        "streamUrl": stream.url_of(daemon, lease),
+        "warnings": lease.warnings or None,
+    }
+
+
+def lease_row(daemon: Daemon, lease: Lease) -> Fields:
+    route = daemon.routes.get(lease.id)
+    return present(
+        {
+            **requester(lease.ticket),
+            "udid": lease.udid,
+            "granted_at": milliseconds(lease.granted_at),
+            "expires_in_ms": milliseconds(max(route.time_left, 0)) if route else None,
+            "streamUrl": stream.url_of(daemon, lease),
+        }
+    )
+
+
+def ticket_row(state: State, ticket: Ticket, position: int) -> Fields:
+    return {
+        "position": position,
+        **requester(ticket),
+        "wants": describe(ticket.wanted),
+        "created_at": milliseconds(ticket.created_at),
+        "reason": why_waiting(state, ticket),
+    }
+
+
+def device_row(daemon: Daemon, device: Device) -> Fields:
+    lease = daemon.state.holder_of(device)
+    return {
+        **_identity(device),
+        "state": ("Booted" if device.running else "Shutdown") if device.is_simulator else None,
+        "status": device_status(daemon.state, device),
+        "passed_over": why_passed_over(daemon.state, device),
+        "lease": lease_row(daemon, lease) if lease else None,
+    }
+
+
+def slim_fields(device: Device) -> Fields:
+    slimness = device.custody.slimness
+    if not slimness:
+        return {}
+    return {"slim": slimness.disabled > 0, "features_off": slimness.features_off or None}
+
+
+def _identity(device: Device) -> Fields:
+    simulator = device.identity
+    return {
+        "udid": simulator.udid,
+        "name": simulator.name,
+        "platform": simulator.platform,
+        "osVersion": simulator.os_version or None,
+        "kind": None if device.is_simulator else simulator.kind,
+        "created": device.custody.created_here or None,
+        "fresh": device.custody.disposable or None,
+        **slim_fields(device),
+    }
+
+
+def requester(ticket: Ticket) -> Fields:
+    return {
+        "handle": ticket.handle,
+        "session_id": ticket.session_id,
+        "client": ticket.client,
+        "task": ticket.task,
+    }

@@ -1,1 +1,0 @@
-"""Everything that deals with outside programs. No other layer starts a process."""

@@ -1,1 +1,0 @@
-"""Driving an app through a harness that is compiled into it."""

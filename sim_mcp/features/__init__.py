@@ -1,0 +1,1 @@
+"""What a holder can do with a target, besides driving its screen. One package each."""

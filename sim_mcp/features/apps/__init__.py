@@ -1,0 +1,1 @@
+"""Installing and launching apps, and reading their logs, crashes and files."""

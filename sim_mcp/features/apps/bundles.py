@@ -1,0 +1,97 @@
+"""Apps as files: builds on the Mac, and what a simulator has installed."""
+
+import plistlib
+from pathlib import Path
+from xml.parsers.expat import ExpatError
+
+import msgspec
+
+from sim_mcp.base.errors import Failure
+from sim_mcp.features.apps.model.bundles import Build, InstalledApp
+from sim_mcp.host.programs import Program
+from sim_mcp.host.runner import Runner
+from sim_mcp.kinds.simulator.simctl import Simctl
+
+PLUTIL = Program("plutil", "put /usr/bin, where macOS keeps it, on the daemon's PATH")
+
+BUILD_FOR_SIMULATOR = (
+    "Build with -destination 'generic/platform=iOS Simulator', and pass the .app in "
+    "Debug-iphonesimulator."
+)
+
+
+def read_build(bundle: Path) -> Build:
+    """Raises `Failure` with what the path holds instead of an app. It blocks."""
+    try:
+        if not (bundle / "Info.plist").is_file():
+            raise _not_an_app(bundle, _what_else(bundle))
+        info = plistlib.loads((bundle / "Info.plist").read_bytes())
+    except OSError as error:
+        raise _not_an_app(bundle, f"cannot be read: {error.strerror}.") from error
+    except (ValueError, ExpatError) as error:
+        raise _not_an_app(bundle, "has a damaged Info.plist. Build it again.") from error
+    keys = ("CFBundleIdentifier", "CFBundleExecutable")
+    if not isinstance(info, dict) or not all(isinstance(info.get(key), str) for key in keys):
+        raise _not_an_app(bundle, f"lacks {' or '.join(keys)} in its Info.plist. Build it again.")
+    executable = bundle / info["CFBundleExecutable"]
+    # In a debug build the executable is a stub, which Xcode need not link again.
+    code = [path for path in (executable, Path(f"{executable}.debug.dylib")) if path.is_file()]
+    if not code:
+        raise _not_an_app(bundle, "has no executable, as when a build fails. Build it again.")
+    version, build = (info.get(key) for key in ("CFBundleShortVersionString", "CFBundleVersion"))
+    platforms = info.get("CFBundleSupportedPlatforms")
+    listed = platforms[0] if isinstance(platforms, list) and platforms else ""
+    return Build(
+        bundle_id=info["CFBundleIdentifier"],
+        version=None if version is None else str(version),
+        build=None if build is None else str(build),
+        built_at=max(path.stat().st_mtime for path in code),
+        platform=str(listed or info.get("DTPlatformName", "")),
+    )
+
+
+def _what_else(path: Path) -> str:
+    if not path.exists():
+        return "does not exist. Check the path, and that the build succeeded."
+    if path.suffix.lower() in (".ipa", ".xcarchive"):
+        return f"is packaged for real devices. {BUILD_FOR_SIMULATOR}"
+    if (path / "Contents" / "Info.plist").exists():
+        return f"is a Mac app. {BUILD_FOR_SIMULATOR}"
+    if inside := sorted(path.glob("*.app")):
+        return f"is not an app. Did you mean {inside[0]}?"
+    return f"is not an app bundle: it has no Info.plist. {BUILD_FOR_SIMULATOR}"
+
+
+def _not_an_app(bundle: Path, problem: str) -> Failure:
+    return Failure("bad_bundle", f"{bundle} {problem}", outcome="refused")
+
+
+async def installed_apps(runner: Runner, udid: str) -> dict[str, InstalledApp]:
+    listing = await Simctl(runner).run("listapps", udid)
+    done = await runner.run(PLUTIL, "-convert", "json", "-o", "-", "--", "-", stdin=listing.stdout)
+    try:
+        return msgspec.json.decode(done.stdout, type=dict[str, InstalledApp])
+    except msgspec.DecodeError as error:
+        problem = done.complaint if done.status else error
+        message = f"`simctl listapps` printed something unexpected ({problem}). Try again."
+        raise Failure("simctl_failed", message) from error
+
+
+async def container_of(runner: Runner, udid: str, bundle_id: str, kind: str) -> Path:
+    """`kind` is app, data or the id of an app group."""
+    try:
+        done = await Simctl(runner).run("get_app_container", udid, bundle_id, kind)
+    except Failure as failure:
+        if failure.code != "simctl_failed":
+            raise
+        # simctl's own words are "No such file" and its usage text.
+        if not (app := (await installed_apps(runner, udid)).get(bundle_id)):
+            message = f"{bundle_id} is not installed on this simulator. See app_list."
+            raise Failure("not_installed", message) from failure
+        if kind in (kinds := ("data", "app", *app.groups)):
+            raise
+        message = f"`container` must be one of: {', '.join(kinds)}."
+        raise Failure("invalid_argument", message) from failure
+    if not done.text.startswith("/"):
+        raise Failure("not_found", f"{bundle_id} has no {kind} container.")
+    return Path(done.text.removesuffix("\n"))

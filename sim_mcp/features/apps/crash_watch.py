@@ -1,0 +1,209 @@
+"""Noticing that a lease's app has died, and finding out why.
+
+The process tells at once that the app is gone. Only a report proves a crash, and macOS writes that
+some seconds later. Each is told once: the exit if its report is slow, and the report when it comes.
+"""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import trio
+
+from sim_mcp.core import undo_log
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.lease.live import Route
+from sim_mcp.core.lease.observers import Witness
+from sim_mcp.features.apps.crash_folder import Entry, Filed, find_crashes
+from sim_mcp.features.apps.log_follower import AppLog
+from sim_mcp.features.apps.model.crashes import Report, shortened, stack_lines
+from sim_mcp.host.process_watch import HostProcess
+
+REPORT_SECONDS = 4
+"""How long a reply waits for the report of an app that has just died."""
+EXCUSE_SECONDS = 10
+"""An app that is seen running this long after it was meant to end has not been ended."""
+RUNS_KEPT = 100
+RUNS_WITH_LOGS = 8
+NAME = "crashes"
+
+
+@dataclass
+class Run:
+    """One life of one app."""
+
+    bundle_id: str
+    pid: int
+    process: HostProcess
+    excused_at: float | None = None
+    is_over: bool = False
+    """Its end has been dealt with."""
+    unexplained: bool = False
+    """It ended, nobody meant it to, and no report has come."""
+    last_words: str | None = None
+
+    @property
+    def has_just_died(self) -> bool:
+        return not self.is_over and not self.process.is_alive
+
+
+@dataclass
+class Runs:
+    """The apps of one lease, through `Route.kept`."""
+
+    all: deque[Run] = field(default_factory=lambda: deque(maxlen=RUNS_KEPT))
+    installed: set[str] = field(default_factory=set)
+    launched_with: dict[str, tuple[Sequence[str], Mapping[str, str]]] = field(default_factory=dict)
+    """The arguments and environment of each app's last launch."""
+    passed_over: set[int] = field(default_factory=set)
+    """Processes that have had the screen and are not watched, such as the home screen's."""
+    looked_at: set[Entry] = field(default_factory=set)
+    untold: list[Filed] = field(default_factory=list)
+    told: set[str] = field(default_factory=set)
+    """The names of the reports that the holder has seen."""
+    newest_told: float = 0
+    told_before_restart: float = 0
+    """When the newest of those crashes happened, and the newest that an earlier daemon told."""
+
+    @property
+    def alive(self) -> list[Run]:
+        return [run for run in self.all if not run.is_over and run.process.is_alive]
+
+    def newest_pids(self) -> list[int]:
+        return [run.pid for run in reversed(self.all)][:RUNS_WITH_LOGS]
+
+    def add(self, bundle_id: str, pid: int) -> None:
+        if not any(run.pid == pid for run in self.alive):
+            self.all.append(Run(bundle_id, pid, HostProcess(pid)))
+
+    def of(self, pid: int) -> Run | None:
+        return next((run for run in reversed(self.all) if run.pid == pid), None)
+
+    def excuse(self, bundle_id: str | None) -> None:
+        # One that is dead already died of something else.
+        for run in self.alive:
+            if bundle_id in (None, run.bundle_id):
+                run.excused_at = trio.current_time()
+
+    def explain(self, filed: Filed, log: AppLog) -> str | None:
+        """Count a report as seen, and return its reason, for which the log is the better source."""
+        self.told.add(filed.path.name)
+        self.newest_told = max(self.newest_told, filed.time)
+        if not (run := self.of(filed.report.pid)) or run.process.is_alive:
+            return filed.report.reason
+        run.is_over, run.unexplained = True, False
+        run.last_words = run.last_words or log.of(run.pid).last_words
+        # No runtime announces a bad access, so any such words were about something else.
+        if filed.report.exception.startswith("EXC_BAD_ACCESS"):
+            return filed.report.reason
+        return run.last_words or filed.report.reason
+
+
+def is_apples(bundle_id: str) -> bool:
+    return bundle_id.startswith("com.apple.")
+
+
+def remember(daemon: Daemon, route: Route) -> None:
+    """Write down what the next daemon needs to miss no death, and to tell none twice."""
+    runs = route.kept(Runs)
+    if runs.all or runs.newest_told:
+        watched = (run for run in runs.all if not run.is_over and run.excused_at is None)
+        needs = {"pids": {run.bundle_id: run.pid for run in watched}, "told": runs.newest_told}
+        undo_log.note_helper(daemon, route.lease.udid, NAME, needs)
+
+
+def restore(daemon: Daemon, route: Route) -> bool:
+    """Returns whether the lease was watching."""
+    runs, needs = route.kept(Runs), daemon.ledger.traces(route.lease.udid).helpers.get(NAME)
+    if needs and not runs.all:
+        runs.newest_told = runs.told_before_restart = needs["told"]
+        for bundle_id, pid in needs["pids"].items():
+            runs.add(bundle_id, pid)
+    return bool(needs)
+
+
+class CrashWitness(Witness):
+    def __init__(self, space: Workspace) -> None:
+        self._space = space
+        self._runs = space.route.kept(Runs)
+        self._log = space.route.kept(AppLog)
+
+    def obstacle(self) -> None:
+        """A dead app is none, as the home screen can be driven. But an action is about to begin."""
+        for run in self._runs.alive:
+            if run.excused_at and trio.current_time() - run.excused_at > EXCUSE_SECONDS:
+                run.excused_at = None
+
+    async def obstructed(self) -> None:
+        while not any(run.has_just_died and run.excused_at is None for run in self._runs.all):
+            await trio.sleep(0.1)
+
+    async def report(self) -> dict[str, Any]:
+        runs = self._runs
+        dead = [run for run in runs.all if run.has_just_died]
+        await self._look()
+        with trio.move_on_after(REPORT_SECONDS):
+            while any(self._awaits_report(run) for run in dead):
+                await trio.sleep(0.1)
+                await self._look()
+        # Nothing is marked as told before this point, so that a cancelled call loses nothing.
+        fields: dict[str, Any] = {}
+        fresh = [filed for filed in runs.untold if filed.path.name not in runs.told]
+        runs.untold = []
+        if briefs := [self._brief(filed) for filed in sorted(fresh, key=lambda each: each.time)]:
+            others = {"others": f"{len(briefs) - 1} more in app_crashes"} if briefs[1:] else {}
+            fields["crash"] = briefs[-1] | others
+        for run in dead:
+            if not run.is_over and run.excused_at is None:
+                fields["app_exited"] = self._exit(run)
+            run.is_over = True
+        remember(self._space.daemon, self._space.route)
+        return fields
+
+    def _awaits_report(self, run: Run) -> bool:
+        is_reported = any(filed.report.pid == run.pid for filed in self._runs.untold)
+        return run.excused_at is None and not (is_reported or run.is_over)
+
+    async def _look(self) -> None:
+        space, runs = self._space, self._runs
+        since = space.route.lease.granted_at
+        found = await trio.to_thread.run_sync(
+            find_crashes, space.daemon.environment, space.udid, since, frozenset(runs.looked_at)
+        )
+        runs.looked_at |= found.looked_at
+        known = runs.told | {filed.path.name for filed in runs.untold}
+        runs.untold += [
+            filed
+            for filed in found.crashes
+            if filed.path.name not in known and filed.time > runs.told_before_restart
+            if self._concerns_the_holder(filed.report)
+        ]
+
+    def _concerns_the_holder(self, report: Report) -> bool:
+        """The simulator's own services crash now and then. Those are left to app_crashes."""
+        if not report.bundle_id or is_apples(report.bundle_id):
+            return bool(self._runs.of(report.pid))
+        return True
+
+    def _brief(self, filed: Filed) -> dict[str, Any]:
+        report, run = filed.report, self._runs.of(filed.report.pid)
+        brief: dict[str, Any] = {"app": report.bundle_id or report.process, "pid": report.pid}
+        if run and run.unexplained:
+            brief["note"] = "This explains the exit told earlier. It is not a new crash."
+        elif any(other.bundle_id == report.bundle_id for other in self._runs.alive):
+            brief["note"] = "This was an earlier run. The app is running now."
+        brief["exception"] = report.exception
+        if reason := self._runs.explain(filed, self._log):
+            brief["reason"] = shortened(reason, 240)
+        brief["frames"] = stack_lines(report.telling_frames, limit=5, width=120)
+        # Taking them here, fewer and shorter, keeps the whole reply small.
+        errors, _ = self._log.of(report.pid).take(limit=2, width=120)
+        return brief | ({"last_errors": errors} if errors else {})
+
+    def _exit(self, run: Run) -> dict[str, Any]:
+        run.unexplained, run.last_words = True, self._log.of(run.pid).last_words
+        words = {"last_words": shortened(run.last_words, 400)} if run.last_words else {}
+        note = "It ended, and there is no crash report so far. app_crashes shows one if it comes."
+        return {"app": run.bundle_id, "pid": run.pid, **words, "note": note}

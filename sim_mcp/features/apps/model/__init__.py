@@ -1,0 +1,1 @@
+"""Pure parsers and records for bundles, crash reports and logs."""

@@ -1,0 +1,100 @@
+"""Putting names, files and lines to the frames of a crash report.
+
+Symbols are only ever taken from a file with the image's own UUID. Those of another build would
+give answers that look right and are not.
+"""
+
+import logging
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import trio
+from msgspec.structs import replace
+
+from sim_mcp.base.errors import Failure
+from sim_mcp.core.lease.context import Workspace
+from sim_mcp.features.apps import atos
+from sim_mcp.features.apps.atos import Build, Symbol
+from sim_mcp.features.apps.model.crashes import Frame, Image, Report, is_system_path
+from sim_mcp.host.runner import Runner
+
+log = logging.getLogger(__name__)
+
+SEARCH_SECONDS = 10
+MAX_ADDRESSES = 2000
+
+_DERIVED_DATA = "Library/Developer/Xcode/DerivedData"
+
+
+async def symbolicated(space: Workspace, report: Report) -> Report:
+    """The report with what a matching dSYM adds to it. Without one, or on any failure, as it is.
+
+    The dSYM is sought beside each app that this lease installed, then in Xcode's DerivedData.
+    """
+    wanted = {image.uuid for image in unresolved_images(report)}
+    if not wanted:
+        return report
+    installs = (a for a in reversed(space.route.actions.recent) if a.tool == "app_install")
+    beside = list(dict.fromkeys(Path(action.summary).parent for action in installs))
+    home = Path(space.daemon.environment.get("HOME") or Path.home())
+    with trio.move_on_after(SEARCH_SECONDS):
+        builds = await trio.to_thread.run_sync(_find, wanted, beside, home, abandon_on_cancel=True)
+        try:
+            return await resolved(space.daemon.runner, report, builds)
+        except Failure as failure:
+            log.warning("cannot symbolicate the crash of %s: %s", report.process, failure)
+    return report
+
+
+def unresolved_images(report: Report) -> list[Image]:
+    """The developer's own images that have a frame without a line."""
+    images = (f.image for f in (*report.exception_frames, *report.frames) if not f.line)
+    return list(dict.fromkeys(i for i in images if i and i.uuid and not is_system_path(i.path)))
+
+
+def _find(wanted: set[str], beside: list[Path], home: Path) -> dict[str, Build]:
+    def folders() -> Iterable[Path]:
+        yield from beside
+        yield from (home / _DERIVED_DATA).glob("*/Build/Products/*")
+
+    found: dict[str, Build] = {}
+    for folder in folders():
+        found |= {build.uuid: build for build in atos.builds_in(folder) if build.uuid in wanted}
+        if len(found) == len(wanted):
+            break
+    return found
+
+
+async def resolved(runner: Runner, report: Report, builds: Mapping[str, Build]) -> Report:
+    """`builds` are by UUID."""
+    stacks = (report.frames, report.exception_frames)
+    # A deeper frame holds a return address, which may already belong to the next line or function.
+    places = (
+        [frame.address - (depth > 0) for depth, frame in enumerate(report.frames)],
+        [frame.address - 1 for frame in report.exception_frames],
+    )
+    placed = [list(zip(*pair, strict=True)) for pair in zip(stacks, places, strict=True)]
+    by_image: dict[Image, dict[int, None]] = {}
+    for frame, place in (*placed[0], *placed[1]):
+        if frame.image and frame.image.uuid in builds and place >= frame.image.base >= 0:
+            by_image.setdefault(frame.image, {})[place] = None
+
+    symbols: dict[int, Symbol | None] = {}
+    for image, wanted in by_image.items():
+        build, addresses = builds[image.uuid], list(wanted)[:MAX_ADDRESSES]
+        lines = await atos.look_up(runner, build.file, addresses, build.arch, image.base)
+        symbols |= zip(addresses, map(atos.parse_symbol, lines), strict=True)
+    frames, thrown = (
+        tuple(_named(frame, place, symbols.get(place)) for frame, place in stack)
+        for stack in placed
+    )
+    return replace(report, frames=frames, exception_frames=thrown)
+
+
+def _named(frame: Frame, place: int, symbol: Symbol | None) -> Frame:
+    if not symbol or (frame.symbol and not symbol.line):
+        return frame
+    offset = None if symbol.offset is None else symbol.offset + frame.address - place
+    return replace(
+        frame, symbol=symbol.name, symbol_offset=offset, file=symbol.file, line=symbol.line
+    )

@@ -1,0 +1,1 @@
+"""The `app_*` and `sim_log_*` tools."""

@@ -1,0 +1,153 @@
+"""What an app leaves on disk: its crash reports and its containers."""
+
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from time import time_ns
+from typing import Annotated
+
+import trio
+from msgspec import Meta
+
+from sim_mcp.base.actions import Action
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease.context import Workspace
+from sim_mcp.features.apps.bundles import container_of
+from sim_mcp.features.apps.crash_folder import Filed, find_crashes
+from sim_mcp.features.apps.crash_watch import Runs, remember
+from sim_mcp.features.apps.log_follower import AppLog
+from sim_mcp.features.apps.model.crashes import shortened, stack_lines
+from sim_mcp.features.apps.symbols import SEARCH_SECONDS, symbolicated
+from sim_mcp.host.copies import copy_out
+from sim_mcp.toolkit import BundleId, Effect, Fields, Leased, Toolset, absolute_path, doc, perform
+from sim_mcp.toolkit.long_work import start_or_collect
+from sim_mcp.toolkit.replies import present
+
+toolset = Toolset("app")
+
+UNREADABLE_SHOWN = 10
+FILES_SHOWN = 30
+
+
+class AppCrashes(Leased):
+    """This lease's crash reports, newest first: exception, reason and stack."""
+
+    bundle_id: BundleId | None = None
+    earlier: Annotated[bool, doc("Also from before the lease")] = False
+    limit: Annotated[int, Meta(ge=1, le=20)] = 3
+    depth: Annotated[int, Meta(ge=1, le=200)] = 15
+
+
+@toolset.tool(Effect.READS, core=True)
+async def app_crashes(daemon: Daemon, args: AppCrashes) -> Fields:
+    async def look(space: Workspace) -> Fields:
+        since = 0 if args.earlier else space.route.lease.granted_at
+        found = await trio.to_thread.run_sync(
+            find_crashes, daemon.environment, space.udid, since, abandon_on_cancel=True
+        )
+        # Older reports have only the process's name.
+        wanted = [
+            filed
+            for filed in found.crashes
+            if args.bundle_id in (None, filed.report.bundle_id, filed.report.process)
+        ]
+        deadline = trio.current_time() + SEARCH_SECONDS
+        rows = [await _row(space, filed, args.depth, deadline) for filed in wanted[: args.limit]]
+        remember(daemon, space.route)
+        more = len(wanted) - len(rows)
+        unreadable = [f"{name}: {why}" for name, why in found.unreadable.items()]
+        if len(unreadable) > UNREADABLE_SHOWN:
+            unreadable[UNREADABLE_SHOWN:] = [f"… {len(unreadable) - UNREADABLE_SHOWN} more"]
+        exits = _unreported_exits(space, {filed.report.pid for filed in wanted}, args.bundle_id)
+        return {
+            "crashes": rows,
+            "left_out": f"{more} more; raise limit to see them" if more else None,
+            "exited_without_report": exits or None,
+            "note": "macOS can take half a minute to write a report." if exits else None,
+            "unreadable": unreadable or None,
+        }
+
+    action = Action("app_crashes", args.bundle_id or "")
+    return await perform(daemon, args.lease_id, action, look, is_input=False)
+
+
+async def _row(space: Workspace, filed: Filed, depth: int, deadline: float) -> Fields:
+    report = filed.report
+    with trio.move_on_at(deadline):
+        report = await symbolicated(space, report)
+    reason = space.route.kept(Runs).explain(filed, space.route.kept(AppLog))
+    frames = report.telling_frames
+    row = {
+        "app": report.bundle_id or report.process,
+        "pid": report.pid,
+        "time": datetime.fromtimestamp(filed.time).astimezone().isoformat(" ", "seconds"),
+        "exception": report.exception,
+        "reason": reason and shortened(reason, 2000),
+        "thread": report.thread or None,
+        "frames": stack_lines(frames, depth),
+        "more_frames": max(len(frames) - depth, 0) or None,
+        "path": str(filed.path),
+    }
+    return present(row)
+
+
+def _unreported_exits(space: Workspace, reported: set[int], bundle_id: str | None) -> list[Fields]:
+    log = space.route.kept(AppLog)
+    runs = (
+        run
+        for run in reversed(space.route.kept(Runs).all)
+        if run.unexplained or (run.has_just_died and run.excused_at is None)
+        if run.pid not in reported and bundle_id in (None, run.bundle_id)
+    )
+    return [
+        present({"app": run.bundle_id, "pid": run.pid, "last_words": words})
+        for run in islice(runs, 5)
+        for words in [run.last_words or log.of(run.pid).last_words]
+    ]
+
+
+class AppPullContainer(Leased):
+    """Copy an app's files (documents, databases, preferences) to a new folder."""
+
+    bundle_id: BundleId
+    container: Annotated[BundleId, doc("data, app or an app group's id")] = "data"
+    path: Annotated[str, Meta(pattern=r"\A[^\0]*\Z", max_length=1000), doc("Only this part")] = ""
+    output_dir: str | None = None
+    confirm: Annotated[bool, doc("Needed on a phone")] = False
+
+
+@toolset.tool(Effect.CHANGES)
+async def app_pull_container(daemon: Daemon, args: AppPullContainer) -> Fields:
+    folder = copies_folder(daemon, args)
+
+    async def pull(space: Workspace) -> Fields:
+        source = await container_of(daemon.runner, space.udid, args.bundle_id, args.container)
+        copy = folder / copy_name(space, args)
+        limit = daemon.settings.artefact_mb * 2**20
+        sizes = await trio.to_thread.run_sync(copy_out, source, args.path, copy, limit)
+        names = sorted(sizes, key=lambda name: (name.startswith(("Library/Caches", "tmp")), name))
+        return {"path": str(copy), "source": str(source), **copied_files(sizes, names)}
+
+    action = Action("app_pull_container", f"{args.bundle_id} {args.container} {args.path}".strip())
+    key = ("pull", args.bundle_id, args.container, args.path, folder)
+    return await start_or_collect(daemon, args.lease_id, action, pull, key=key, status="copying")
+
+
+def copies_folder(daemon: Daemon, args: AppPullContainer) -> Path:
+    if args.output_dir:
+        return absolute_path("output_dir", args.output_dir)
+    return daemon.temporary_folder / "sim-mcp-containers"
+
+
+def copy_name(space: Workspace, args: AppPullContainer) -> str:
+    return f"{space.udid}-{time_ns() // 10**6}-{args.bundle_id[:100]}"
+
+
+def copied_files(sizes: dict[str, int], names: list[str]) -> Fields:
+    """`names` are in the order in which to show them."""
+    return {
+        "file_count": len(sizes),
+        "bytes": sum(sizes.values()),
+        "files": names[:FILES_SHOWN],
+        "left_out": f"{len(names) - FILES_SHOWN} more names" if names[FILES_SHOWN:] else None,
+    }

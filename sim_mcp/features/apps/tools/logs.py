@@ -1,0 +1,107 @@
+"""Reading a simulator's log. It changes nothing, so it needs no lease."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+import trio
+from msgspec import Meta
+
+from sim_mcp.base.actions import Action
+from sim_mcp.core import pool_client
+from sim_mcp.core.actor import PATIENCE
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.model.refusals import find_device
+from sim_mcp.features.apps.model.logs import Tail, combined_filter
+from sim_mcp.features.apps.simlog import read_log
+from sim_mcp.toolkit import Arguments, Effect, Fields, MaxChars, Name, Toolset, doc, perform
+from sim_mcp.toolkit.arguments import invalid
+from sim_mcp.toolkit.replies import MAX_CHARS
+
+toolset = Toolset("sim")
+
+SHOW_SECONDS = 22
+START_SECONDS = 3
+"""How long `log` may take to start. A stream's window opens with its first output."""
+
+
+class _Filtered(Arguments):
+    lease_id: str | None = None
+    udid: Name | None = None
+    process: Annotated[Name, Meta(pattern=r"\A[^\0-\x1f]*\Z"), doc("Executable name")] | None = None
+    predicate: Annotated[str, Meta(pattern=r"\A[^\0]*\Z", max_length=10_000)] | None = None
+    max_chars: MaxChars = MAX_CHARS
+
+
+class SimLogShow(_Filtered):
+    """Read the recent log of a lease_id or udid. A predicate is like: eventMessage CONTAINS "x".
+    print() output is not logged."""
+
+    last: Annotated[str, doc("30s, 5m, 1h")] = "5m"
+    info: bool = False
+    debug: bool = False
+    signpost: bool = False
+
+
+@toolset.tool(Effect.READS, core=True)
+async def sim_log_show(daemon: Daemon, args: SimLogShow) -> Fields:
+    if not re.fullmatch("[1-9][0-9]{0,5}[smhd]", args.last):
+        raise invalid("`last` must be a whole number and s, m, h or d, such as 90s or 5m.")
+    switches = {"--info": args.info or args.debug, "--debug": args.debug}
+    switches["--signpost"] = args.signpost
+    command = ["show", "--last", args.last, *(name for name, on in switches.items() if on)]
+    fields = await _collect(daemon, args, command, SHOW_SECONDS)
+    if fields["timedOut"]:
+        fields["note"] = "The newest lines were not reached. Shorten `last`, or add `process`."
+    return fields
+
+
+class SimLogStream(_Filtered):
+    """Collect the live log for timeout_sec. Filters as in sim_log_show."""
+
+    level: Literal["default", "info", "debug"] = "default"
+    timeout_sec: Annotated[float, Meta(gt=0, le=60)] = 5
+
+
+@toolset.tool(Effect.READS)
+async def sim_log_stream(daemon: Daemon, args: SimLogStream) -> Fields:
+    return await _collect(daemon, args, ["stream", "--level", args.level], args.timeout_sec)
+
+
+async def _collect(
+    daemon: Daemon, args: _Filtered, command: Sequence[str], seconds: float
+) -> Fields:
+    predicate = combined_filter(args.predicate, args.process)
+
+    async def read(udid: str) -> Fields:
+        tail = Tail(args.max_chars)
+
+        def hear(lines: str) -> None:
+            window.deadline = min(window.deadline, trio.current_time() + seconds)
+            tail.add(lines)
+
+        with trio.move_on_after(START_SECONDS + seconds) as window:
+            await read_log(daemon.runner, udid, command, predicate, hear)
+        log = tail.text("Narrow it with process or predicate.")
+        fields = {"udid": udid, "log": log, "truncated": tail.truncated}
+        if not log and "." in (args.process or ""):
+            fields["note"] = "`process` takes the executable's name, not the bundle id."
+        return fields | {"timedOut": window.cancelled_caught}
+
+    async def read_leased(space: Workspace) -> Fields:
+        if args.udid and args.udid.upper() != space.udid:
+            raise invalid("`udid` is not this lease's simulator. Pass only one of the two.")
+        return await read(space.udid)
+
+    if args.lease_id:
+        action = Action(f"sim_log_{command[0]}", (predicate or "")[:200])
+        patience = max(PATIENCE, seconds + 2 * START_SECONDS)
+        return await perform(
+            daemon, args.lease_id, action, read_leased, is_input=False, patience=patience
+        )
+    if not args.udid:
+        raise invalid("Pass your `lease_id`, or a simulator's `udid`.")
+    if args.udid.upper() not in daemon.state.devices:
+        await pool_client.refresh(daemon)
+    return await read(find_device(daemon.state, args.udid).udid)

@@ -1,0 +1,1 @@
+"""A synthetic camera for apps on a simulator."""

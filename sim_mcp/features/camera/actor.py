@@ -1,0 +1,128 @@
+"""A simulator's synthetic camera.
+
+serve-sim detaches the process that feeds it, which may hold the Mac's webcam open. So the feed has
+an actor under its device's, which stops it, and a line in the journal in case the daemon is killed.
+"""
+
+import logging
+import signal
+from functools import partial
+
+import psutil
+import trio
+
+from actors import Message, Policy, owning_process, receives
+from sim_mcp.base.errors import Failure
+from sim_mcp.core import undo_log
+from sim_mcp.core.actor import DaemonActor
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease.context import Helpers
+from sim_mcp.core.lease.device_calls import Visit
+from sim_mcp.features.apps import simulator_apps
+from sim_mcp.features.controls.changes import serve_sim
+from sim_mcp.kinds.simulator.injections import Injection, Injections
+from sim_mcp.kinds.simulator.serve_sim import COMMAND_SECONDS, Source
+
+log = logging.getLogger(__name__)
+
+NAME = "camera"
+WATCH_SECONDS = 2
+CAMERA = Policy(escalate=False, stop_allowance=COMMAND_SECONDS + 3)
+
+
+class DeviceHelpers(dict[str, Helpers]):
+    """By UDID, the children of each device's actor other than its lease."""
+
+
+class Feeding(Message):
+    helper_pid: int
+
+
+class Camera(DaemonActor):
+    def __init__(self, daemon: Daemon, udid: str) -> None:
+        self._daemon = daemon
+        self._udid = udid
+        self._watched: set[int] = set()
+
+    @receives(Feeding)
+    def _feeding(self, message: Feeding) -> None:
+        self.show(", ".join(_apps_with_feed(self._daemon, self._udid)))
+        if (pid := message.helper_pid) not in self._watched:
+            self._watched.add(pid)
+            self.job("feed", partial(self._watch, pid))
+
+    async def _watch(self, pid: int) -> None:
+        journal = self._daemon.runner.journal
+        journal.spawned(pid, signal.SIGTERM, grace=2)
+        try:
+            with owning_process(pid, "camera helper"):
+                while psutil.pid_exists(pid):
+                    await trio.sleep(WATCH_SECONDS)
+        finally:
+            journal.reaped(pid)
+
+    async def cleanup(self) -> None:
+        self._daemon.kept(Injections).remove(self._udid, NAME)
+        if _apps_with_feed(self._daemon, self._udid):
+            try:
+                await _switch_off(self._daemon, self._udid)
+            except Failure as failure:
+                log.warning("cannot stop the camera of %s: %s", self._udid, failure)
+
+
+async def start(visit: Visit, bundle_id: str, source: Source, name: str | None) -> bool:
+    """Returns whether later launches will have the feed too."""
+    daemon, udid = visit.daemon, visit.udid
+    program, helpers = serve_sim(daemon), daemon.kept(DeviceHelpers)[udid]
+    earlier = _apps_with_feed(daemon, udid)
+    bundle_ids = tuple(dict.fromkeys([*earlier, bundle_id]))
+    await undo_log.record(daemon, udid, camera_apps=bundle_ids)
+    actor = helpers.ensure(NAME, partial(Camera, daemon, udid), CAMERA)
+    simulator_apps.expect_exit(daemon, udid, bundle_id)
+    try:
+        feed = await program.start_camera(udid, bundle_id, source, name)
+    except Failure:
+        # The helper starts before the launch that may have failed.
+        if not earlier:
+            await helpers.stop(NAME)
+        raise
+    if visit.space:
+        undo_log.note_leftover(daemon, udid, f"granted {bundle_id} the camera permission.")
+    if not feed:
+        return False
+    actor.signal(Feeding(feed.helper_pid))
+    daemon.kept(Injections).add(
+        udid, NAME, Injection(feed.library, feed.env, frozenset(bundle_ids))
+    )
+    # serve-sim's own launch has neither the app's arguments nor the lease's other libraries.
+    if visit.space:
+        await simulator_apps.relaunch(visit.space, bundle_id)
+    return True
+
+
+async def stop(daemon: Daemon, udid: str) -> None:
+    await _switch_off(daemon, udid)
+    await daemon.kept(DeviceHelpers)[udid].stop(NAME)
+
+
+async def undo(daemon: Daemon, udid: str) -> None:
+    if not _apps_with_feed(daemon, udid):
+        return
+    try:
+        await _switch_off(daemon, udid)
+    except Failure as failure:
+        undo_log.note_leftover(daemon, udid, f"left a camera feed that did not stop. {failure}")
+        undo_log.note(daemon, udid, camera_apps=())
+    await daemon.kept(DeviceHelpers)[udid].stop(NAME)
+
+
+async def _switch_off(daemon: Daemon, udid: str) -> None:
+    program = serve_sim(daemon)
+    for bundle_id in _apps_with_feed(daemon, udid):
+        simulator_apps.expect_exit(daemon, udid, bundle_id)
+    await program.stop_camera(udid)
+    undo_log.note(daemon, udid, camera_apps=())
+
+
+def _apps_with_feed(daemon: Daemon, udid: str) -> tuple[str, ...]:
+    return daemon.ledger.traces(udid).camera_apps

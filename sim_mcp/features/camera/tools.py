@@ -1,0 +1,114 @@
+"""A synthetic camera for apps on a simulator, which has none of its own."""
+
+from typing import Annotated, Literal
+
+from sim_mcp.base.actions import Action
+from sim_mcp.core import pool_client
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease.device_calls import Visit
+from sim_mcp.core.model.refusals import find_device
+from sim_mcp.features.camera import actor as camera
+from sim_mcp.features.controls.changes import serve_sim
+from sim_mcp.kinds.simulator.serve_sim import Source
+from sim_mcp.toolkit import BundleId, Effect, Fields, Name, Toolset, doc
+from sim_mcp.toolkit.arguments import invalid
+from sim_mcp.toolkit.by_udid import OnDevice, existing_file, named_udid, on_device, plain_word
+
+toolset = Toolset("camera")
+
+_STATUS_FIELDS = ("alive", "source", "mirror", "helperPid", "bundleIds", "error")
+_NOT_KEPT = "This serve-sim did not name its library, so a later app_launch will lose the feed."
+
+
+class CameraStart(OnDevice):
+    """Relaunch an app with a fake camera feed. Later launches keep it."""
+
+    bundle_id: BundleId
+    source: Source = "placeholder"
+    file: Annotated[str | None, doc("Image or video")] = None
+    webcam: Name | None = None
+
+
+@toolset.tool(Effect.DESTROYS)
+async def camera_start(daemon: Daemon, args: CameraStart) -> Fields:
+    name = _source_name(args.source, args.file, args.webcam)
+    # serve-sim would take these for its own subcommands.
+    if args.bundle_id in ("status", "switch", "mirror"):
+        raise invalid(f"`bundle_id` cannot be {args.bundle_id!r}. Pass one like com.example.App.")
+
+    async def start(visit: Visit) -> Fields:
+        lasts = await camera.start(visit, args.bundle_id, args.source, name)
+        warnings = None if lasts else [_NOT_KEPT]
+        return {"bundle_id": args.bundle_id, "source": args.source, "warnings": warnings}
+
+    action = Action("camera_start", f"{args.bundle_id} {args.source}")
+    return await on_device(daemon, args, action, start)
+
+
+class CameraSwitch(OnDevice):
+    """Change the camera's source without a relaunch."""
+
+    source: Source
+    file: str | None = None
+    webcam: Name | None = None
+
+
+@toolset.tool(Effect.CHANGES)
+async def camera_switch(daemon: Daemon, args: CameraSwitch) -> Fields:
+    name = _source_name(args.source, args.file, args.webcam)
+
+    async def switch(visit: Visit) -> Fields:
+        await serve_sim(daemon).switch_camera(visit.udid, args.source, name)
+        return {"source": args.source}
+
+    return await on_device(daemon, args, Action("camera_switch", args.source), switch)
+
+
+class CameraMirror(OnDevice):
+    """Mirror the camera's preview; auto mirrors the front camera."""
+
+    mode: Literal["auto", "on", "off"]
+
+
+@toolset.tool(Effect.CHANGES)
+async def camera_mirror(daemon: Daemon, args: CameraMirror) -> Fields:
+    async def mirror(visit: Visit) -> Fields:
+        await serve_sim(daemon).mirror_camera(visit.udid, args.mode)
+        return {"mode": args.mode}
+
+    return await on_device(daemon, args, Action("camera_mirror", args.mode), mirror)
+
+
+class CameraStatus(OnDevice):
+    """Show the camera's source and apps."""
+
+
+@toolset.tool(Effect.READS)
+async def camera_status(daemon: Daemon, args: CameraStatus) -> Fields:
+    if (udid := named_udid(daemon, args)) not in daemon.state.devices:
+        await pool_client.refresh(daemon)
+    status = await serve_sim(daemon).camera_status(find_device(daemon.state, udid).udid)
+    return {"udid": udid} | {name: status.get(name) for name in _STATUS_FIELDS}
+
+
+class CameraStop(OnDevice):
+    """Stop the camera feed and the apps that have it."""
+
+
+@toolset.tool(Effect.DESTROYS)
+async def camera_stop(daemon: Daemon, args: CameraStop) -> Fields:
+    async def stop(visit: Visit) -> Fields:
+        await camera.stop(daemon, visit.udid)
+        return {"stopped": True}
+
+    return await on_device(daemon, args, Action("camera_stop", ""), stop)
+
+
+def _source_name(source: Source, file: str | None, webcam: str | None) -> str | None:
+    if (source == "file") != bool(file):
+        raise invalid('Pass `file` with source="file", and only then.')
+    if webcam and source != "webcam":
+        raise invalid('Pass `webcam` only with source="webcam".')
+    if file:
+        return str(existing_file("file", file))
+    return webcam and plain_word("webcam", webcam)

@@ -1,0 +1,1 @@
+"""A device's settings: changing them, and restoring them at hand-over."""

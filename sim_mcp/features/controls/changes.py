@@ -1,0 +1,183 @@
+"""Changing a simulator's settings, and changing them back at hand-over."""
+
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+
+from sim_mcp.base.errors import Failure
+from sim_mcp.core import undo_log
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.lease.device_calls import Visit
+from sim_mcp.features.controls.device_settings import DeviceSettings
+from sim_mcp.host.programs import SERVE_SIM
+from sim_mcp.kinds.simulator import companion
+from sim_mcp.kinds.simulator.driver_choice import choose_driver, prepare_choice
+from sim_mcp.kinds.simulator.pasteboard import Pasteboard
+from sim_mcp.kinds.simulator.serve_sim import (
+    MEMORY_WARNING,
+    Command,
+    ServeSim,
+    debug_switch,
+    rotation,
+)
+from sim_mcp.screen import clipboard
+
+log = logging.getLogger(__name__)
+
+# Settings go by the words that the next holder may be told.
+APPEARANCE = "appearance"
+TEXT_SIZE = "text size"
+LOCATION = "location"
+STATUS_BAR = "status bar"
+ORIENTATION = "orientation"
+CLIPBOARD = "clipboard"
+DEBUG_OPTION = "Core Animation option "
+
+_UI_OPTIONS = {APPEARANCE: "appearance", TEXT_SIZE: "content_size"}
+_OUTLAST_SHUTDOWN = (APPEARANCE, TEXT_SIZE, LOCATION, STATUS_BAR, companion.AUTOMATION)
+
+
+def serve_sim(daemon: Daemon) -> ServeSim:
+    """Raises `Failure`, with the install command, if it is missing."""
+    daemon.runner.find(SERVE_SIM)
+    return ServeSim(daemon.runner, daemon.temporary_folder, daemon.settings.serve_sim_port_base)
+
+
+def settings_of(visit: Visit) -> DeviceSettings:
+    return DeviceSettings(visit.daemon.simctl, visit.udid)
+
+
+async def set_ui(visit: Visit, setting: str, value: str) -> None:
+    device, option = settings_of(visit), _UI_OPTIONS[setting]
+    former = visit.daemon.ledger.traces(visit.udid).changed.get(setting)
+    if former := former or await device.read_ui(option):
+        guard = visit.changing(setting, former, value)
+    else:
+        guard = visit.leaving(f"changed the {setting}, whose former value could not be read.")
+    async with guard:
+        await device.set_ui(option, value)
+
+
+async def set_location(visit: Visit, place: str) -> None:
+    async with visit.changing(LOCATION, "", place):
+        await settings_of(visit).set_location(place)
+
+
+async def set_status_bar(visit: Visit, overrides: Mapping[str, str]) -> None:
+    """With no overrides, clear it."""
+    daemon, device = visit.daemon, settings_of(visit)
+    is_first = visit.space and STATUS_BAR not in daemon.ledger.traces(visit.udid).changed
+    # They are listed as numeric codes, which `override` does not take back.
+    had_overrides = is_first and await device.status_bar_overrides()
+    async with visit.changing(STATUS_BAR, "", "overridden" if overrides else ""):
+        await (device.override_status_bar(overrides) if overrides else device.clear_status_bar())
+    if had_overrides:
+        undo_log.note_leftover(
+            daemon, visit.udid, "replaced the status bar's overrides, now cleared."
+        )
+
+
+def _idb_serves(daemon: Daemon, space: Workspace | None) -> bool:
+    choice = companion.serving(daemon, space.route) if space else choose_driver(daemon)
+    return choice.name == "idb"
+
+
+async def rotate(visit: Visit, orientation: str) -> None:
+    daemon, udid = visit.daemon, visit.udid
+    await prepare_choice(daemon)
+    if not _idb_serves(daemon, visit.space):
+        # Nothing else reads the orientation back, and a simulator boots upright.
+        async with visit.changing(ORIENTATION, "portrait", orientation):
+            await serve_sim(daemon).send(udid, rotation(orientation))
+        return
+    async with companion.client_for(daemon, udid, visit.space) as client:
+        former = daemon.ledger.traces(udid).changed.get(ORIENTATION) or await client.orientation()
+        async with visit.changing(ORIENTATION, former or "portrait", orientation):
+            await client.rotate(orientation)
+    if visit.space:
+        companion.session_of(visit.space).may_be_upside_down = orientation.endswith("upside_down")
+
+
+async def warn_of_memory(visit: Visit) -> None:
+    await prepare_choice(visit.daemon)
+    if not _idb_serves(visit.daemon, visit.space):
+        await serve_sim(visit.daemon).send(visit.udid, MEMORY_WARNING)
+        return
+    async with companion.client_for(visit.daemon, visit.udid, visit.space) as client:
+        await client.warn_of_memory()
+
+
+async def set_debug_option(visit: Visit, option: str, enabled: bool) -> None:
+    state = "on" if enabled else "off"
+    async with visit.changing(DEBUG_OPTION + option, "off", state):
+        await serve_sim(visit.daemon).send(visit.udid, debug_switch(option, state))
+
+
+async def undo(daemon: Daemon, udid: str) -> None:
+    """Put back every setting that was changed. The next holder hears of any that will not go."""
+    changed = daemon.ledger.traces(udid).changed
+    commands: dict[str, Command] = {}
+    for setting, former in changed.items():
+        if setting == ORIENTATION and not _idb_serves(daemon, None):
+            commands[setting] = rotation(former)
+        elif setting.startswith(DEBUG_OPTION):
+            commands[setting] = debug_switch(setting.removeprefix(DEBUG_OPTION), former)
+        else:
+            restore = partial(_restore, daemon, udid, setting, former)
+            await _attempt(daemon, udid, [setting], restore)
+    if commands:
+        await _attempt(
+            daemon, udid, list(commands), lambda: serve_sim(daemon).send(udid, *commands.values())
+        )
+
+
+def forget_what_shutdown_undid(daemon: Daemon, udid: str) -> None:
+    """The rest waits for the device to boot, and is undone before its next grant."""
+    changed = daemon.ledger.traces(udid).changed
+    undo_log.after_restoring(daemon, udid, *(s for s in changed if s not in _OUTLAST_SHUTDOWN))
+
+
+async def _restore(daemon: Daemon, udid: str, setting: str, former: str) -> None:
+    device = DeviceSettings(daemon.simctl, udid)
+    if setting in _UI_OPTIONS:
+        await device.set_ui(_UI_OPTIONS[setting], former)
+    elif setting == LOCATION:
+        await device.set_location(former)
+    elif setting == STATUS_BAR:
+        await device.clear_status_bar()
+    elif setting == CLIPBOARD:
+        async with daemon.kept(clipboard.Clipboards).lock:
+            await Pasteboard(daemon.runner, udid).write(former)
+    elif setting == companion.AUTOMATION:
+        await device.end_automation_mode()
+    elif setting == ORIENTATION:
+        await _turn_back(daemon, udid, former)
+    else:
+        raise Failure("unsupported", "Another version of sim-mcp changed it.")
+
+
+async def _turn_back(daemon: Daemon, udid: str, orientation: str) -> None:
+    try:
+        async with companion.client_for(daemon, udid, None) as client:
+            await client.rotate(orientation)
+    except Failure as failure:
+        if failure.code == "not_booted" or not daemon.runner.has(SERVE_SIM):
+            raise
+        await serve_sim(daemon).send(udid, rotation(orientation))
+
+
+async def _attempt(
+    daemon: Daemon, udid: str, settings: list[str], restore: Callable[[], Awaitable[None]]
+) -> None:
+    try:
+        await restore()
+    except Failure as failure:
+        if failure.code == "not_booted":
+            raise
+        names = " and the ".join(settings)
+        log.warning("cannot restore the %s of %s: %s", names, udid, failure)
+        undo_log.note_leftover(
+            daemon, udid, f"changed the {names}, and undoing it failed. {failure}"
+        )
+    undo_log.after_restoring(daemon, udid, *settings)

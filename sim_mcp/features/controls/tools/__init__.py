@@ -1,0 +1,1 @@
+"""The `sim_*` tools that change a device's settings."""

@@ -1,0 +1,107 @@
+"""Rotating a simulator, its Core Animation switches, memory warnings and push notifications."""
+
+from typing import Annotated, Any
+
+import msgspec
+
+from sim_mcp.base.actions import Action
+from sim_mcp.base.errors import Failure
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease.device_calls import Visit
+from sim_mcp.features.controls import changes
+from sim_mcp.kinds.simulator.serve_sim import DebugOption, Orientation
+from sim_mcp.kinds.simulator.slimming import feature_warnings
+from sim_mcp.screen.call import Turn
+from sim_mcp.screen.model.screen import Screen
+from sim_mcp.toolkit import Answer, BundleId, Effect, Fields, Toolset, doc
+from sim_mcp.toolkit.arguments import invalid
+from sim_mcp.toolkit.by_udid import OnDevice, on_device, on_device_with_screen
+
+toolset = Toolset("sim")
+
+MAX_PAYLOAD = 4096
+
+
+class SimRotate(OnDevice):
+    """Rotate a simulator until the lease ends."""
+
+    orientation: Orientation
+    observe: bool = True
+
+
+@toolset.tool(Effect.CHANGES)
+async def sim_rotate(daemon: Daemon, args: SimRotate) -> Answer:
+    async def rotate(visit: Visit) -> Fields:
+        await changes.rotate(visit, args.orientation)
+        return {"orientation": args.orientation}
+
+    def has_turned(turn: Turn, screen: Screen) -> bool:
+        is_wide = screen.bounds.width > screen.bounds.height
+        return is_wide == args.orientation.startswith("landscape")
+
+    action = Action("sim_rotate", args.orientation)
+    return await on_device_with_screen(daemon, args, action, rotate, args.observe, has_turned)
+
+
+class SimCaDebug(OnDevice):
+    """Switch a Core Animation debug overlay, or slow animations."""
+
+    option: DebugOption
+    enabled: bool
+
+
+@toolset.tool(Effect.CHANGES)
+async def sim_ca_debug(daemon: Daemon, args: SimCaDebug) -> Fields:
+    async def switch(visit: Visit) -> Fields:
+        await changes.set_debug_option(visit, args.option, args.enabled)
+        return {"option": args.option, "enabled": args.enabled}
+
+    action = Action("sim_ca_debug", f"{args.option} {'on' if args.enabled else 'off'}")
+    return await on_device(daemon, args, action, switch)
+
+
+class SimMemoryWarning(OnDevice):
+    """Send the running apps a memory warning."""
+
+
+@toolset.tool(Effect.CHANGES)
+async def sim_memory_warning(daemon: Daemon, args: SimMemoryWarning) -> Fields:
+    async def warn(visit: Visit) -> Fields:
+        await changes.warn_of_memory(visit)
+        return {"memoryWarning": True}
+
+    return await on_device(daemon, args, Action("sim_memory_warning", ""), warn)
+
+
+class SimPush(OnDevice):
+    """Send an app a push notification."""
+
+    bundle_id: BundleId
+    payload: Annotated[dict[str, Any], doc('{"aps":{"alert":"Hi"}}')]
+
+
+@toolset.tool(Effect.CHANGES)
+async def sim_push(daemon: Daemon, args: SimPush) -> Fields:
+    payload = _encode_payload(args.payload)
+
+    async def push(visit: Visit) -> Fields:
+        warnings = feature_warnings(daemon, visit.udid, "push", "the app may not get this") or None
+        try:
+            await changes.settings_of(visit).push(args.bundle_id, payload)
+        except Failure as failure:
+            raise failure.with_details(warnings=warnings) from failure
+        return {"bundle_id": args.bundle_id, "warnings": warnings}
+
+    return await on_device(daemon, args, Action("sim_push", args.bundle_id), push)
+
+
+def _encode_payload(payload: dict[str, Any]) -> bytes:
+    if not isinstance(payload.get("aps"), dict):
+        raise invalid('`payload` needs an "aps" object, as in {"aps":{"alert":"Hi"}}.')
+    try:
+        encoded = msgspec.json.encode(payload)
+    except (UnicodeError, RecursionError) as error:
+        raise invalid(f"`payload` cannot be written as JSON: {error}.") from error
+    if len(encoded) > MAX_PAYLOAD:
+        raise invalid(f"`payload` is {len(encoded):,} bytes, and iOS takes {MAX_PAYLOAD:,}.")
+    return encoded

@@ -1,0 +1,175 @@
+"""How a lease's calls reach its debugger, and how a stop reaches the replies of its actions."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+import trio
+
+from actors import Ref
+from sim_mcp.base.errors import Failure
+from sim_mcp.core.actor import ask
+from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.lease.live import Route
+from sim_mcp.core.lease.observers import Witness
+from sim_mcp.features.apps.model.crashes import shortened
+from sim_mcp.features.debugger.actor import NAME, POLICY, Debugger, Use
+from sim_mcp.features.debugger.debuggee import source_line
+from sim_mcp.features.debugger.inspector import frame_fields
+from sim_mcp.features.debugger.model.bodies import Stopped
+from sim_mcp.features.debugger.session import Session, Subject, adapter_program
+
+T = TypeVar("T")
+Fields = dict[str, Any]
+
+REPORT_SECONDS = 5
+FRAMES_SEARCHED = 24
+FRAMES_SHOWN = 5
+LOCALS_SHOWN = 20
+
+
+class Console:
+    actor: Ref
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+
+    async def use(self, name: str, work: Callable[[Session], Awaitable[T]], deadline: float) -> T:
+        with trio.move_on_at(deadline):
+            try:
+                return await ask(self.actor, Use(name, work))
+            except Failure as failure:
+                if failure.code == "adapter_failed":
+                    failure.details["warning"] = self.session.warning
+                raise
+        raise Failure(
+            "timeout",
+            "lldb-dap has not answered. It may be loading symbols, so try again; if it stays "
+            "silent, call debug_detach.",
+            outcome="unknown",
+        )
+
+    async def halted(self, deadline: float) -> None:
+        """Wait for a stop or the end, or else the deadline."""
+        with trio.move_on_at(deadline):
+            await self.session.until(lambda: self.session.state in ("stopped", "terminated"))
+
+    async def snapshot(self, deadline: float) -> Fields:
+        """The state. At a stop also the place, the frames and the locals, as far as time allows."""
+        session = self.session
+        session.check()
+        fields: Fields = {"state": session.state}
+        if fields["state"] == "stopped" and session.stop:
+            fields |= _stop_fields(session.stop)
+            try:
+                await self.use("describe", partial(_describe, fields), deadline)
+            except Failure as failure:
+                fields["incomplete"] = str(failure)
+        elif session.exit_code is not None:
+            fields["exit_code"] = session.exit_code
+        return dict(fields)
+
+
+def _stop_fields(stop: Stopped) -> Fields:
+    fields: Fields = {"reason": stop.reason}
+    if stop.hit_breakpoint_ids:
+        fields["breakpoint_ids"] = stop.hit_breakpoint_ids
+    elif stop.description and stop.reason != "step":
+        fields["description"] = shortened(stop.description, 1000)
+    return fields | {"thread": stop.thread_id}
+
+
+async def _describe(fields: Fields, session: Session) -> None:
+    """Fills `fields` as it goes, for a caller who cannot wait for the end."""
+    adapter, stop = session.stopped()
+    frames = await session.inspector.stack(adapter, stop.thread_id, FRAMES_SEARCHED)
+    if not frames:
+        return
+    # A crash or a pause is usually deep in the system's code, where there is nothing to see.
+    own = next((n for n, frame in enumerate(frames) if (frame.file or "").startswith("/")), 0)
+    frame = frames[own]
+    fields["frame"] = own
+    fields["at"] = f"{frame.file}:{frame.line}" if frame.file else shortened(frame.name, 200)
+    if frame.file:
+        reading = partial(source_line, frame.file, frame.line)
+        if code := await trio.to_thread.run_sync(reading, abandon_on_cancel=True):
+            fields["source_line"] = shortened(code, 300)
+    shown = [n for n in range(len(frames)) if n < FRAMES_SHOWN or own <= n < own + 3]
+    fields["frames"] = [frame_fields(n, frames[n]) for n in shown]
+    found = await session.inspector.locals(adapter, frame)
+    fields["locals"] = found[:LOCALS_SHOWN]
+    if len(found) > LOCALS_SHOWN:
+        fields["left_out"] = f"{len(found) - LOCALS_SHOWN} more locals; see debug_locals"
+
+
+class _Watch(Witness):
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._session = console.session
+        self._reported: object = None
+
+    def _holds_app(self) -> bool:
+        session = self._session
+        return not session.subject.path and session.state in ("initializing", "stopped")
+
+    def obstacle(self) -> Failure | None:
+        if not self._holds_app():
+            return None
+        stop = self._session.stop
+        why = f"stopped by: {stop.reason}" if stop else "the attach is under way"
+        message = (
+            f"{self._session.subject} is paused in the debugger ({why}), so its screen cannot "
+            "answer. Call debug_continue or debug_detach."
+        )
+        return Failure("paused", message, outcome="refused")
+
+    async def obstructed(self) -> None:
+        await self._session.until(self._holds_app)
+
+    async def report(self) -> Fields:
+        session = self._session
+        news = {"stopped": session.stop, "terminated": session}.get(session.state)
+        if session.subject.path or not news or news is self._reported:
+            return {}
+        self._reported = news
+        with suppress(Failure):
+            return {NAME: await self._console.snapshot(trio.current_time() + REPORT_SECONDS)}
+        return {NAME: {"state": "terminated", "error": str(session.failure)}}
+
+
+class _Latest:
+    console: Console | None = None
+
+
+def find(route: Route) -> Console | None:
+    console = route.kept(_Latest).console
+    return console if console and not console.actor.exit else None
+
+
+def require(route: Route) -> Console:
+    if not (console := find(route)):
+        message = "This lease has no debug session. Call debug_attach or debug_launch first."
+        raise Failure("no_debug_session", message, outcome="refused")
+    return console
+
+
+async def begin(space: Workspace, subject: Subject) -> Console:
+    """Replace the lease's session, unless it is still getting hold of this very subject."""
+    former = find(space.route)
+    if former and (former.session.subject, former.session.state) == (subject, "initializing"):
+        return former
+    program = await adapter_program(space.daemon)
+    # A process takes one debugger at a time.
+    await space.helpers.stop(NAME)
+    console = space.route.kept(_Latest).console = Console(Session(space, subject))
+    debugger = partial(Debugger, console.session, program, space.witnesses, _Watch(console))
+    console.actor = space.helpers.ensure(NAME, debugger, POLICY)
+    return console
+
+
+async def end(space: Workspace) -> Session | None:
+    """Returns the session that it ended, if there was one."""
+    console = find(space.route)
+    await space.helpers.stop(NAME)
+    return console.session if console else None

@@ -1,0 +1,1 @@
+"""Profiling an app with Instruments."""

@@ -1,0 +1,1 @@
+"""The process that sums up a trace."""

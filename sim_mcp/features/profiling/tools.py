@@ -1,0 +1,84 @@
+"""Profiling an app with Instruments."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from sim_mcp.base.actions import Action
+from sim_mcp.base.errors import Failure
+from sim_mcp.core.actor import PATIENCE
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease.context import Workspace
+from sim_mcp.features.profiling import recording
+from sim_mcp.features.profiling.sidecar.summary import Share, Summary
+from sim_mcp.features.profiling.xctrace import CPU_TEMPLATES, Xctrace
+from sim_mcp.toolkit import Effect, Fields, Leased, Name, Seconds, Toolset, absolute_path, doc
+from sim_mcp.toolkit.long_work import start_or_collect
+
+toolset = Toolset("profile")
+
+
+class ProfileTrace(Leased):
+    """Record an Instruments trace and sum up the app's hottest functions and stacks. To profile an
+    interaction: call with wait_sec=0, act, then repeat the call."""
+
+    duration_sec: Annotated[float, Meta(gt=0, le=60)] = 5
+    template: Annotated[str, Meta(pattern=r"\A[^\0-][^\0]*\Z", max_length=1000)] = "Time Profiler"
+    attach: Annotated[Name, doc("Bundle id, name or pid; default: last launched")] | None = None
+    output_dir: str | None = None
+    wait_sec: Seconds = PATIENCE
+
+
+@toolset.tool(Effect.CHANGES)
+async def profile_trace(daemon: Daemon, args: ProfileTrace) -> Fields:
+    folder = daemon.temporary_folder / "sim-mcp-traces"
+    if args.output_dir:
+        folder = absolute_path("output_dir", args.output_dir)
+    spellings = {name.casefold(): name for name in CPU_TEMPLATES}
+    template = spellings.get(args.template.casefold(), args.template)
+
+    async def profile(space: Workspace) -> Fields:
+        pid, app = await recording.subject(space, args.attach) or (None, None)
+        trace, table = await recording.record(space, template, args.duration_sec, folder, pid)
+        fields = {"path": str(trace), "template": template, "duration_sec": args.duration_sec}
+        fields |= {"app": app, "pid": pid}
+        if not table:
+            return fields | {"note": "No summary: it has no CPU samples. Open it in Instruments."}
+        if not pid:
+            return fields | {"note": "No summary: launch an app first, or name one in `attach`."}
+        try:
+            summary = await Xctrace(daemon.runner).summarise(trace, table, pid)
+        except Failure as failure:
+            return fields | {"note": f"No summary. {failure}"}
+        return fields | _summary_fields(summary)
+
+    return await start_or_collect(
+        daemon,
+        args.lease_id,
+        Action("profile_trace", f"{template}, {args.duration_sec:g} s"),
+        profile,
+        key=("trace", template, args.duration_sec, args.attach, folder),
+        status="recording",
+        patience=args.wait_sec,
+    )
+
+
+def _summary_fields(summary: Summary) -> Fields:
+    def shares(rows: list[Share]) -> list[str] | None:
+        return [f"{row.weight / max(summary.weight, 1):.1%} {row.name}" for row in rows] or None
+
+    note = None
+    if not summary.complete:
+        note = "The export was cut short or damaged. These figures cover the part before that."
+    elif not summary.samples:
+        note = "The app used no CPU. Drive it while recording: see wait_sec."
+    total = {"cycles": summary.weight} if summary.in_cycles else {"cpu_ms": summary.weight // 10**6}
+    return {
+        "samples": summary.samples,
+        **total,
+        "threads": shares(summary.threads),
+        "hottest_self": shares(summary.hottest),
+        "app_code_with_callees": shares(summary.own),
+        "stacks": shares(summary.stacks),
+        "note": note,
+    }

@@ -1,0 +1,1 @@
+"""Watching and mocking the HTTPS requests of a leased simulator."""

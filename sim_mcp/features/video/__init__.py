@@ -1,0 +1,1 @@
+"""A simulator's screen in motion: the live view and recordings."""

@@ -1,0 +1,96 @@
+"""A lease's screen recording. However its actor is stopped, the file is finished first."""
+
+import time
+from functools import partial
+from pathlib import Path
+
+import trio
+from msgspec import Struct
+
+from actors import Policy, Reply, Request, answers
+from sim_mcp.base.errors import Failure
+from sim_mcp.core import undo_log
+from sim_mcp.core.actor import DaemonActor, ask
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease.context import Workspace
+from sim_mcp.features.video.capture import FINISH_RECORDING, movie_seconds, record
+
+NAME = "video"
+LONGEST_SECONDS = 3600
+# A restart would record over the file.
+RECORDER = Policy(restarts=0, escalate=False, stop_allowance=FINISH_RECORDING.grace + 3)
+
+
+class Movie(Struct, frozen=True):
+    path: Path
+    seconds: float
+    size: int
+    ended_early: bool
+
+
+class AwaitStart(Request[None]):
+    """Begin recording. Answered when it has begun, or with the reason that it has not."""
+
+
+class Recorder(DaemonActor):
+    def __init__(self, space: Workspace, path: Path) -> None:
+        self._space = space
+        self._path = path
+
+    @answers(AwaitStart)
+    def _begin(self, _: AwaitStart, reply: Reply[None]) -> None:
+        self.show(self._path.name)
+        runner, udid = self._space.daemon.runner, self._space.udid
+        work = partial(record, runner, udid, self._path, partial(reply.send, None))
+        ended = partial(self._ended, reply)
+        self.job("record", work, done=ended, failed=ended)
+        self.after(LONGEST_SECONDS, self.ref.stop)
+
+    def _ended(self, reply: Reply[None], why: Failure) -> None:
+        reply.fail(why)
+        self.ref.stop()
+
+
+def video_folder(daemon: Daemon) -> Path:
+    return daemon.temporary_folder / "sim-mcp-videos"
+
+
+async def start(space: Workspace) -> tuple[Path, bool]:
+    """Returns the file, and whether it was already being recorded."""
+    daemon, udid = space.daemon, space.udid
+    if space.helpers.find(NAME) and (under_way := _path(space)):
+        return under_way, True
+    path = video_folder(daemon) / f"{udid}-{time.time_ns() // 1000}.mp4"
+    await trio.Path(path.parent).mkdir(0o700, parents=True, exist_ok=True)
+    try:
+        await ask(
+            space.helpers.ensure(NAME, partial(Recorder, space, path), RECORDER), AwaitStart()
+        )
+    except Failure:
+        await space.helpers.stop(NAME)
+        await trio.Path(path).unlink(missing_ok=True)
+        raise
+    undo_log.note_helper(daemon, udid, NAME, str(path))
+    await daemon.ledger.flush()
+    return path, False
+
+
+async def stop(space: Workspace) -> Movie:
+    if not (path := _path(space)):
+        message = "This lease is not recording. Call video_start first."
+        raise Failure("not_recording", message, outcome="refused")
+    was_recording = await space.helpers.stop(NAME)
+    undo_log.note_helper(space.daemon, space.udid, NAME, None)
+    seconds = await trio.to_thread.run_sync(movie_seconds, path)
+    if seconds is None:
+        message = (
+            "The recorder ended without finishing its file, which will not play. If video_start "
+            "now says that a recording is in progress, the simulator needs a reboot."
+        )
+        raise Failure("video_unfinished", message, path=str(path))
+    return Movie(path, seconds, (await trio.Path(path).stat()).st_size, not was_recording)
+
+
+def _path(space: Workspace) -> Path | None:
+    recorded = space.daemon.ledger.traces(space.udid).helpers.get(NAME)
+    return Path(recorded) if recorded else None

@@ -1,0 +1,175 @@
+"""A lease's live view: one capture, shown to any number of viewers.
+
+Only the newest frame is kept. A viewer takes that one whenever it is ready for another, so a slow
+viewer skips frames and holds up nobody. The key in the URL opens this view and nothing else.
+"""
+
+import hmac
+import logging
+import secrets
+from collections.abc import AsyncGenerator
+from functools import partial
+
+import trio
+
+from actors import Reply, Request, answers
+from sim_mcp.base.errors import Failure
+from sim_mcp.core import undo_log
+from sim_mcp.core.actor import DaemonActor, ask
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.model.records import Lease
+from sim_mcp.features.video import capture
+from sim_mcp.host.programs import AXE
+from sim_mcp.kinds.simulator import companion
+from sim_mcp.kinds.simulator.driver_choice import choose_driver
+
+log = logging.getLogger(__name__)
+
+NAME = "stream"
+FIRST_PAUSE = 0.25
+LONGEST_PAUSE = 30
+STEADY_SECONDS = 30
+
+
+class Broadcast:
+    """It is kept with the route, so that a viewer may come before the capture has begun."""
+
+    def __init__(self) -> None:
+        self.frame: bytes | None = None
+        self._closings = 0
+        self._changed = trio.Event()
+
+    def publish(self, frame: bytes | None) -> None:
+        self.frame = frame
+        self._changed.set()
+        self._changed = trio.Event()
+
+    def close(self) -> None:
+        """Send the present viewers away."""
+        self._closings += 1
+        self.publish(None)
+
+    def frames(self) -> AsyncGenerator[bytes, None]:
+        # Counted now: a generator's body would not start until its first read.
+        return self._frames_until_closed(self._closings)
+
+    async def _frames_until_closed(self, closings: int) -> AsyncGenerator[bytes, None]:
+        while self._closings == closings:
+            changed = self._changed
+            if self.frame:
+                yield self.frame
+            await changed.wait()
+
+
+class AwaitFrame(Request[None]):
+    """Answered once frames flow, or with the reason that they do not."""
+
+
+class Stream(DaemonActor):
+    def __init__(self, space: Workspace) -> None:
+        self._space = space
+        self._broadcast = space.route.kept(Broadcast)
+        self._pause = FIRST_PAUSE
+        self._waiting: list[Reply[None]] = []
+        self._trouble: Failure | None = None
+
+    async def start(self) -> None:
+        self._capture()
+
+    @answers(AwaitFrame)
+    def _await_frame(self, _: AwaitFrame, reply: Reply[None]) -> None:
+        if self._trouble:
+            reply.fail(self._trouble.with_details())
+        elif self._broadcast.frame:
+            reply.send(None)
+        else:
+            self._waiting.append(reply)
+
+    def _capture(self) -> None:
+        self._trouble = None
+        ended = partial(self._capture_ended, trio.current_time())
+        self.job("capture", self._follow, done=ended, failed=ended)
+
+    async def _follow(self) -> Failure:
+        space = self._space
+        if companion.serving(space.daemon, space.route).name == "idb":
+            session = companion.session_of(space)
+            failure = await capture.idb_frames(session.client, self._publish)
+            if self._broadcast.frame or not space.daemon.runner.has(AXE):
+                return failure
+        return await capture.axe_frames(space.daemon.runner, space.udid, self._publish)
+
+    def _publish(self, frame: bytes) -> None:
+        self.show("live")
+        self._broadcast.publish(frame)
+        while self._waiting:
+            self._waiting.pop().send(None)
+
+    def _capture_ended(self, began: float, why: Failure) -> None:
+        if trio.current_time() - began > STEADY_SECONDS:
+            self._pause = FIRST_PAUSE
+        if self._pause < LONGEST_PAUSE:
+            log.warning("the stream of %s will restart: %s", self._space.udid, why)
+        self.show(f"restarting in {self._pause:g} s: {why}")
+        self._trouble = why
+        self._broadcast.publish(None)
+        while self._waiting:
+            self._waiting.pop().fail(why.with_details())
+        self.after(self._pause, self._capture)
+        self._pause = min(self._pause * 2, LONGEST_PAUSE)
+
+    async def cleanup(self) -> None:
+        self._broadcast.close()
+
+
+def url_of(daemon: Daemon, lease: Lease) -> str | None:
+    key = _key(daemon, lease.udid) if lease.ready else None
+    return key and f"{daemon.url}/stream/{key}.mjpeg"
+
+
+def find(daemon: Daemon, key: str) -> Broadcast | None:
+    for route in daemon.routes.values():
+        known = _key(daemon, route.lease.udid)
+        if known and hmac.compare_digest(known.encode(), key.encode()):
+            return route.kept(Broadcast)
+    return None
+
+
+def order(daemon: Daemon, udid: str) -> None:
+    """Give the device's lease a stream, which `resume` then starts."""
+    if (choice := choose_driver(daemon)).name is None:
+        raise Failure("missing_program", choice.reason, outcome="refused")
+    if choice.name == "axe":
+        daemon.runner.find(AXE)
+    undo_log.note_helper(daemon, udid, NAME, _key(daemon, udid) or secrets.token_hex(16))
+
+
+def resume(space: Workspace) -> None:
+    if _key(space.daemon, space.udid):
+        space.helpers.ensure(NAME, partial(Stream, space))
+
+
+async def start(space: Workspace) -> None:
+    """Returns once frames flow. A new stream that gives none is not kept."""
+    is_new = not _key(space.daemon, space.udid)
+    order(space.daemon, space.udid)
+    try:
+        await ask(space.helpers.ensure(NAME, partial(Stream, space)), AwaitFrame())
+        await space.daemon.ledger.flush()
+    except Failure as failure:
+        if is_new:
+            await stop(space)
+        raise failure.with_details(outcome="refused") from failure
+
+
+async def stop(space: Workspace) -> bool:
+    """Returns whether there was one. Its URL is dead for good."""
+    undo_log.note_helper(space.daemon, space.udid, NAME, None)
+    stopped = await space.helpers.stop(NAME)
+    await space.daemon.ledger.flush()
+    return stopped
+
+
+def _key(daemon: Daemon, udid: str) -> str | None:
+    return daemon.ledger.traces(udid).helpers.get(NAME)

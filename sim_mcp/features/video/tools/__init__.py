@@ -1,0 +1,1 @@
+"""The `stream_*` and `video_*` tools."""

@@ -1,0 +1,37 @@
+"""Recording the screen of a leased simulator."""
+
+from sim_mcp.base.actions import Action
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.features.video import recorder
+from sim_mcp.toolkit import Effect, Fields, Leased, Toolset, perform
+
+toolset = Toolset("ui")
+
+_ENDED_EARLY = "It had already ended: after an hour, or as the simulator or the daemon restarted."
+
+
+class VideoStart(Leased):
+    """Record the screen to an .mp4 until video_stop or the lease's end, for at most an hour."""
+
+
+@toolset.tool(Effect.CHANGES)
+async def video_start(daemon: Daemon, args: VideoStart) -> Fields:
+    action = Action("video_start", "")
+    path, under_way = await perform(daemon, args.lease_id, action, recorder.start, is_input=True)
+    return {"path": str(path), "already_recording": under_way or None}
+
+
+class VideoStop(Leased):
+    """Finish the recording and get its path."""
+
+
+@toolset.tool(Effect.CHANGES)
+async def video_stop(daemon: Daemon, args: VideoStop) -> Fields:
+    action = Action("video_stop", "")
+    movie = await perform(daemon, args.lease_id, action, recorder.stop, is_input=True)
+    return {
+        "path": str(movie.path),
+        "duration_sec": round(movie.seconds, 1),
+        "bytes": movie.size,
+        "note": _ENDED_EARLY if movie.ended_early else None,
+    }

@@ -1,0 +1,1 @@
+"""The Mac that the daemon runs on: its processes and its files."""

@@ -1,0 +1,45 @@
+"""Starting the guardian, and finishing the clean-up of a daemon that died."""
+
+import fcntl
+import logging
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+import trio
+
+from sim_mcp.host.files import private
+from sim_mcp.host.home import Home
+from sim_mcp.host.sidecar.journal import replay
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def recovered(home: Home) -> Iterator[int]:
+    """Wait for the former guardian, end what it missed, and give the lock to pass to the next."""
+    with open(home.cleanup_lock, "ab", opener=private) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if ended := replay(home.journal):
+            log.warning("ended processes that a former daemon left running: %s", ended)
+        yield lock.fileno()
+
+
+@asynccontextmanager
+async def open_guardian(home: Home, lock: int) -> AsyncIterator[trio.Process]:
+    """Leaving the block sets the guardian off, so leave it only after every helper has ended."""
+    process = await trio.lowlevel.open_process(
+        [sys.executable, "-P", "-m", "sim_mcp.host.sidecar.guardian", str(home.journal)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        pass_fds=[lock],
+        start_new_session=True,
+    )
+    assert process.stdin
+    try:
+        yield process
+    finally:
+        with trio.CancelScope(shield=True):
+            await process.stdin.aclose()
+            await process.wait()

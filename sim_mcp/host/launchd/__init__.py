@@ -1,0 +1,1 @@
+"""The launchd job that keeps the daemon running."""

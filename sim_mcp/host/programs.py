@@ -1,0 +1,58 @@
+"""The outside programs, and where to find them."""
+
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from sim_mcp.base.errors import Failure
+
+# launchd's PATH holds neither.
+HOMEBREW_FOLDERS = ("/opt/homebrew/bin", "/usr/local/bin")
+
+
+class Program(Struct, frozen=True):
+    name: str
+    install: str
+    variable: str | None = None
+    """The setting that names its path."""
+    location: str | None = None
+    """Its path, if another program has told us. The setting still wins."""
+
+
+XCRUN = Program("xcrun", "install Xcode, then run: sudo xcode-select -s /Applications/Xcode.app")
+AXE = Program("axe", "run: brew install cameroncooke/axe/axe", "AXE_BIN")
+IDB = Program("idb_companion", "run: brew install facebook/fb/idb", "IDB_COMPANION_BIN")
+SIMSLIM = Program("simslim", "run: brew install mobai-app/tap/simslim", "SIMSLIM_BIN")
+SERVE_SIM = Program("serve-sim", "run: npm install -g serve-sim", "SERVE_SIM_BIN")
+LLDB_DAP = Program("lldb-dap", "install Xcode 16 or later, which has it", "LLDB_DAP_BIN")
+ATOS = Program("atos", XCRUN.install)
+MITMDUMP = Program("mitmdump", "run: brew install mitmproxy", "MITMDUMP_BIN")
+
+
+class Finder:
+    """Looks a program up at each use, so that installing one needs no restart."""
+
+    def __init__(
+        self, path: str, chosen: Mapping[str, str], fallbacks: Sequence[str] = HOMEBREW_FOLDERS
+    ) -> None:
+        """`chosen` maps a program's variable to the path or name that the operator gave."""
+        self._folders = list(dict.fromkeys(filter(None, [*path.split(os.pathsep), *fallbacks])))
+        self._chosen = chosen
+
+    @property
+    def path(self) -> str:
+        """The PATH for helpers, which start programs of their own."""
+        return os.pathsep.join(self._folders)
+
+    def find(self, program: Program) -> str:
+        chosen = self._chosen.get(program.variable or "")
+        if found := shutil.which(chosen or program.location or program.name, path=self.path):
+            return found
+        if chosen:
+            problem = f"{program.variable} names {chosen}, which is not a program. Correct it, or"
+        else:
+            problem = f"{program.name} was not found in {', '.join(self._folders)}."
+            problem += f" Set {program.variable}, or" if program.variable else " To get it,"
+        raise Failure("missing_program", f"{problem} {program.install}", outcome="refused")

@@ -1,0 +1,1 @@
+"""The guardian process, and the journal that it shares with the daemon."""

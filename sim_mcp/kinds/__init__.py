@@ -1,0 +1,1 @@
+"""The kinds of target that the pool lends. One package each."""

@@ -1,0 +1,1 @@
+"""Apps as targets, driven through a harness that is compiled into them."""

@@ -1,0 +1,1 @@
+"""Mac apps as targets, driven through Accessibility."""

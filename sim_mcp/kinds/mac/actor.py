@@ -1,0 +1,32 @@
+"""The actor that keeps the Mac agent's process."""
+
+from functools import partial
+
+from actors import Policy
+from sim_mcp.core.actor import DaemonActor
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease.context import Helpers
+from sim_mcp.kinds.mac.agent_link import LET_GO_SECONDS, AgentLink
+
+POLICY = Policy(restarts=5, escalate=False, stop_allowance=LET_GO_SECONDS + 2)
+
+
+class MacAgent(DaemonActor):
+    """It crashes, and so restarts, when the process dies. One that cannot start is let be."""
+
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon = daemon
+
+    async def start(self) -> None:
+        serve = partial(self._daemon.kept(AgentLink).serve, self._daemon.runner)
+        self.job("mac-agent", serve, done=self._ended)
+
+    def _ended(self, how: str | None) -> None:
+        if how:
+            raise RuntimeError(f"the Mac agent ended with {how}")
+        self.ref.stop()
+
+
+def ensure_agent(daemon: Daemon, inventory: Helpers) -> AgentLink:
+    inventory.ensure("mac-agent", partial(MacAgent, daemon), POLICY)
+    return daemon.kept(AgentLink)

@@ -1,0 +1,30 @@
+"""What driving Mac apps needs: the agent, and two permissions."""
+
+from sim_mcp.base.errors import Failure
+from sim_mcp.base.findings import Finding
+from sim_mcp.core import pool_client
+from sim_mcp.daemon.doctor.examine import Patient
+from sim_mcp.kinds.mac.agent_link import AgentLink
+
+ORDER = 45
+
+NEEDED_FOR = {"Accessibility": "leasing Mac apps", "Screen Recording": "screenshots of Mac apps"}
+
+
+async def check(patient: Patient) -> list[Finding]:
+    if not patient.settings.mac_apps:
+        return []
+    if not (daemon := patient.daemon):
+        detail = "Permissions depend on what started the daemon, so only it can check them."
+        return [Finding("mac apps", "warn", detail, "start the daemon, and run this again")]
+    try:
+        await pool_client.refresh(daemon, "mac")
+        found = await daemon.kept(AgentLink).ask("permissions")
+    except Failure as failure:
+        return [Finding("mac apps", "warn", str(failure), "reinstall sim-mcp, on macOS")]
+    return [
+        Finding(name.lower(), "warn", f"Not granted. It is needed for {need}.", fix)
+        if (fix := found["missing"].get(name))
+        else Finding(name.lower(), "ok", f"granted to {found['program']}")
+        for name, need in NEEDED_FOR.items()
+    ]

@@ -1,0 +1,156 @@
+"""Mac apps, driven through Accessibility. Each running copy of a listed app is a target."""
+
+import logging
+from functools import partial
+
+import trio
+from msgspec import Struct, convert
+from msgspec.structs import replace
+
+from sim_mcp.base.errors import Failure, suggestion
+from sim_mcp.base.settings import Settings
+from sim_mcp.core.kind import Keeper, Source
+from sim_mcp.core.lease.context import Helpers, Workspace
+from sim_mcp.core.model.events import WorkDone
+from sim_mcp.core.model.records import Identity, Sighting, Wanted, Wish, Work
+from sim_mcp.kinds.mac.actor import ensure_agent
+from sim_mcp.kinds.mac.agent_link import AgentLink
+from sim_mcp.kinds.mac.screen import MacScreen
+from sim_mcp.screen.clipboard import Clipboards
+from sim_mcp.screen.state import memory_of
+
+log = logging.getLogger(__name__)
+
+SWEEP_SECONDS = 2
+"""A listing starts no process, so an app that quits can be noticed this soon."""
+GIVE_BACK_SECONDS = 25
+SIMULATOR_APP = "com.apple.iphonesimulator"
+
+
+class RunningApp(Struct, frozen=True):
+    pid: int
+    bundle_id: str
+    name: str
+    regular: bool
+    """Whether it is in the Dock."""
+    front: bool
+
+    @property
+    def udid(self) -> str:
+        """With the pid in it, an app that is opened again is not taken for the one that quit."""
+        return f"mac-{self.bundle_id}-{self.pid}"
+
+
+def is_listed(settings: Settings, bundle_id: str) -> bool:
+    return bundle_id.casefold() in (each.casefold() for each in settings.mac_apps)
+
+
+async def running_apps(link: AgentLink) -> list[RunningApp]:
+    return convert(await link.ask("apps"), list[RunningApp])
+
+
+def _parts(udid: str) -> tuple[str, int]:
+    bundle_id, _, pid = udid.removeprefix("mac-").rpartition("-")
+    return bundle_id, int(pid)
+
+
+class MacKeeper(Keeper):
+    async def do(self, work: Work) -> WorkDone:
+        if work.kind == "drain" and self._daemon.settings.mac_apps:
+            link = self._daemon.kept(AgentLink)
+            try:
+                with trio.move_on_after(GIVE_BACK_SECONDS):
+                    await link.ask("give_back", pid=_parts(self._udid)[1])
+            except Failure as failure:
+                # The app is none the worse for it, so the next holder need not wait.
+                log.warning("cannot restore the Mac after %s: %s", self._udid, failure)
+        return await super().do(work)
+
+
+class MacApps(Source):
+    keeper = MacKeeper
+    departure = "its app quit, or was taken out of SIM_MCP_MAC_APPS"
+
+    @property
+    def sweep_seconds(self) -> float:
+        usual = super().sweep_seconds
+        # An agent that cannot start is not tried again every two seconds.
+        return usual if "mac" in self.daemon.inventory_failures else min(SWEEP_SECONDS, usual)
+
+    async def admit(self, wish: Wish, inventory: Helpers) -> Wanted:
+        settings = self.daemon.settings
+        if not settings.mac_apps or (wish.bundle_id and not is_listed(settings, wish.bundle_id)):
+            raise _not_listed(settings, wish.bundle_id or "the app's bundle id")
+        if not (wish.bundle_id or wish.app_name or wish.wanted.udid):
+            message = "Say which Mac app: pass bundle_id or app_name. mac_apps lists them."
+            raise Failure("invalid_argument", message)
+        link = ensure_agent(self.daemon, inventory)
+        app = _choose(settings, wish, await running_apps(link))
+        await link.ask("require", permission="Accessibility")
+        return replace(wish.wanted, udid=app.udid)
+
+    async def survey(self, inventory: Helpers) -> tuple[Sighting, ...]:
+        if not (settings := self.daemon.settings).mac_apps:
+            return ()
+        return tuple(
+            Sighting(Identity(app.udid, app.name, "macOS", "", app.bundle_id, "mac"), "Booted")
+            for app in await running_apps(ensure_agent(self.daemon, inventory))
+            if is_listed(settings, app.bundle_id)
+        )
+
+    def screen(self, space: Workspace) -> MacScreen:
+        daemon, (bundle_id, pid) = self.daemon, _parts(space.udid)
+        # The lease may be from before a restart with a shorter list.
+        if not is_listed(daemon.settings, bundle_id):
+            raise _not_listed(daemon.settings, bundle_id)
+        # No keyboard ever covers a Mac's window.
+        memory_of(space.route).keyboards_are_listed = True
+        lock = daemon.kept(Clipboards).lock
+        return MacScreen(
+            daemon.kept(AgentLink), daemon.runner, pid, lock, partial(_others_simulators, space)
+        )
+
+
+def _others_simulators(space: Workspace) -> list[tuple[str, str]]:
+    """The name and OS version of those in the leased app's windows that other sessions hold."""
+    if _parts(space.udid)[0].casefold() != SIMULATOR_APP:
+        return []
+    state, session_id = space.daemon.state, space.route.lease.ticket.session_id
+    return [
+        (device.identity.name, device.identity.os_version)
+        for device in state.devices.values()
+        if device.is_simulator
+        and (lease := state.holder_of(device))
+        and lease.ticket.session_id != session_id
+    ]
+
+
+def _choose(settings: Settings, wish: Wish, apps: list[RunningApp]) -> RunningApp:
+    asked = {"bundle_id": wish.bundle_id, "name": wish.app_name, "udid": wish.wanted.udid}
+    named = [
+        app
+        for app in apps
+        if all(not v or v.casefold() == getattr(app, k).casefold() for k, v in asked.items())
+    ]
+    allowed = [app for app in named if is_listed(settings, app.bundle_id)]
+    if len(allowed) == 1:
+        return allowed[0]
+    if allowed:
+        message = "Several running apps match. Pass the udid of one of `choices`."
+        raise Failure("ambiguous", message, choices=[app.udid for app in allowed])
+    if named:
+        raise _not_listed(settings, named[0].bundle_id)
+    names = [app.name for app in apps if is_listed(settings, app.bundle_id)]
+    what = " and ".join(repr(each[:200]) for each in asked.values() if each)
+    message = f"No running app is {what}.{suggestion(wish.app_name or '', names)}"
+    step = f"Open it (open -b {wish.bundle_id or 'BUNDLE_ID'}), then ask again."
+    raise Failure("no_match", f"{message} {step}", choices=names)
+
+
+def _not_listed(settings: Settings, bundle_id: str) -> Failure:
+    message = "Only Mac apps that SIM_MCP_MAC_APPS lists can be leased."
+    step = f"Ask the user to add {bundle_id} to it and restart the daemon."
+    return Failure("not_allowed", f"{message} {step}", allowed=settings.mac_apps or None)
+
+
+SOURCE = MacApps

@@ -1,0 +1,115 @@
+"""`xcrun devicectl`: the list of phones, and each one's apps and files."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from sim_mcp.base.errors import Failure
+from sim_mcp.host.programs import XCRUN
+from sim_mcp.host.runner import Runner
+from sim_mcp.kinds.phone import devicectl_output as output
+from sim_mcp.kinds.phone import model as phones
+from sim_mcp.kinds.phone.devicectl_output import App, dig
+from sim_mcp.kinds.phone.model import Display, Phone
+
+QUESTION_SECONDS = 15
+"""For a question that a phone in reach answers at once."""
+
+_NO_SUCH_TOOL = 72
+
+
+async def list_phones(runner: Runner) -> list[Phone]:
+    return output.parse_phones(await _run(runner, "list devices", (), QUESTION_SECONDS))
+
+
+class Devicectl:
+    """For one phone. Any of these calls raises a dormant tunnel."""
+
+    def __init__(self, runner: Runner, udid: str, timeout: float = QUESTION_SECONDS) -> None:
+        self._runner = runner
+        self._udid = udid
+        self._timeout = timeout
+
+    async def locate(self) -> Phone:
+        """As it is listed now. The address differs each time that the tunnel is rebuilt."""
+        for phone in await list_phones(self._runner):
+            if phone.udid == self._udid and phone.may_answer:
+                return phone
+        raise phones.unplugged()
+
+    async def is_locked(self) -> bool:
+        seconds = min(self._timeout, QUESTION_SECONDS)
+        state = await _run(self._runner, "device info lockState", self._device, seconds)
+        return bool(dig(state, "passcodeRequired"))
+
+    async def display(self) -> Display:
+        return output.parse_display(await self._run("info displays"))
+
+    async def apps(self, *, everything: bool = False, bundle_id: str | None = None) -> list[App]:
+        flags = ["--include-all-apps"] * everything + ["--bundle-id", bundle_id] * bool(bundle_id)
+        return output.parse_apps(await self._run("info apps", *filter(None, flags)))
+
+    async def pids(self) -> dict[str, int]:
+        """By `App.folder`."""
+        return output.parse_pids(await self._run("info processes"))
+
+    async def install(self, path: Path) -> str | None:
+        """Returns the app's bundle id."""
+        installed = dig(await self._run("install app", str(path)), "installedApplications")
+        bundle_id: str | None = dig(installed[0], "bundleID") if installed else None
+        return bundle_id
+
+    async def uninstall(self, bundle_id: str) -> None:
+        await self._run("uninstall app", bundle_id)
+
+    async def launch(
+        self, bundle_id: str, args: Sequence[str], env: Mapping[str, str], *, restart: bool
+    ) -> int | None:
+        options = ["--terminate-existing"] if restart else []
+        if env:
+            options += ["--environment-variables", msgspec.json.encode(env).decode()]
+        # Without the dashes, devicectl would take the app's flags for its own.
+        result = await self._run("process launch", *options, bundle_id, *(args and ["--", *args]))
+        pid: int | None = dig(result, "process.processIdentifier")
+        return pid
+
+    async def terminate(self, pid: int, *, kill: bool) -> None:
+        await self._run("process terminate", "--pid", str(pid), *["--kill"] * kill)
+
+    async def copy_out(self, bundle_id: str, source: str, destination: Path) -> None:
+        domain = "--domain-type", "appDataContainer", "--domain-identifier", bundle_id
+        await self._run("copy from", *domain, "--source", source, "--destination", str(destination))
+
+    @property
+    def _device(self) -> tuple[str, str]:
+        return "--device", self._udid
+
+    async def _run(self, command: str, *args: str) -> Any:
+        return await _run(self._runner, f"device {command}", (*self._device, *args), self._timeout)
+
+
+async def _run(runner: Runner, command: str, args: Sequence[str], timeout: float) -> Any:
+    with tempfile.TemporaryDirectory(prefix="sim-mcp-") as folder:
+        file = Path(folder, "result.json")
+        words = *command.split(), "--quiet", "--json-output", str(file), *args
+        done = await runner.run(XCRUN, "devicectl", *words, timeout=timeout)
+        report = _report_in(file)
+    if dig(report, "info.outcome") == "success":
+        return report.get("result")
+    if error := dig(report, "error"):
+        raise output.explain(error)
+    if done.status == _NO_SUCH_TOOL:
+        message = "This Xcode has no devicectl, which phones need. Install Xcode 15 or later."
+        raise Failure("missing_program", message, outcome="refused")
+    raise Failure("devicectl_failed", f"`devicectl {command}` failed: {done.complaint}")
+
+
+def _report_in(file: Path) -> Any:
+    """None if devicectl ended before it wrote one."""
+    try:
+        return msgspec.json.decode(file.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None

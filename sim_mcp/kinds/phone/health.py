@@ -1,0 +1,78 @@
+"""What `doctor` says of a phone: first of devicectl's lane, then of the screen's."""
+
+from sim_mcp.base.errors import Failure
+from sim_mcp.base.findings import Finding, Status
+from sim_mcp.core.actor import ask
+from sim_mcp.kinds.phone import model as phones
+from sim_mcp.kinds.phone.lifecycle import Handset
+from sim_mcp.kinds.phone.link import Link
+from sim_mcp.kinds.phone.model import Phone
+from sim_mcp.kinds.phone.wda import NOT_LISTENING, SCREENSHOT, STATUS, Call, Wda
+from sim_mcp.kinds.phone.wda_actor import Exchange
+
+_FIXES = {
+    "locked": phones.UNLOCK,
+    "unreachable": phones.CONNECT,
+    "no_tunnel": phones.CONNECT,
+    "developer_mode_off": phones.DEVELOPER_MODE,
+    "not_authorised": f"{phones.AUTOMATION}, then restart the runner",
+    "not_trusted": phones.TRUST,
+    "bad_settings": "set SIM_MCP_DEVICE_ID to the phone that the URL leads to",
+    NOT_LISTENING: "check SIM_MCP_DEVICE_WDA_URL, and that macOS allows Local Network access",
+}
+_JUST_RULED_OUT = ("locked", "unreachable", "no_tunnel", "no_runner")
+
+
+async def examine(phone: Phone, link: Link, handset: Handset | None) -> list[Finding]:
+    """`handset` is the daemon's, if this runs in one. No runner is started."""
+    known_as = f"{phone.model}, iOS {phone.os_version}, {phone.udid}"
+    apps = f"phone {phone.name}, devicectl"
+    if not phone.paired:
+        return [Finding(apps, "warn", f"{known_as}: not paired", phones.PAIR)]
+    if not phone.may_answer:
+        return [Finding(apps, "warn", f"{known_as}: not connected", phones.CONNECT)]
+    if phone.developer_mode is False:
+        return [Finding(apps, "warn", f"{known_as}: Developer Mode is off", phones.DEVELOPER_MODE)]
+    try:
+        phone = await link.wake()
+    except Failure as failure:
+        return [_warning(apps, f"{known_as}: ", failure, phones.CONNECT)]
+    works = Finding(apps, "ok", f"{known_as}: unlocked, {phone.transport}, tunnel {phone.address}")
+    return [works, await _screen_lane(f"phone {phone.name}, runner", phone, link, handset)]
+
+
+async def _screen_lane(name: str, phone: Phone, link: Link, handset: Handset | None) -> Finding:
+    lead = ""
+    try:
+        other = await link.somebody_elses(phone)
+        if not (server := (handset and handset.record.server) or other):
+            trouble = handset.record.trouble if handset else None
+            if trouble and trouble.code not in _JUST_RULED_OUT:
+                return _warning(name, "Built, but its last run was of no use. ", trouble)
+            return Finding(name, "ok", "built and stopped; it starts when a lease needs the screen")
+        await _call(STATUS, server, handset)
+        lead = f"Reachable at {server.url}, but not usable. "
+        await _call(SCREENSHOT, server, handset)
+    except Failure as failure:
+        if failure.code == NOT_LISTENING and not link.is_configured:
+            detail = "No runner answers, and none is built. The ui_* tools need one."
+            return Finding(name, "warn", detail, phones.SET_UP)
+        return _warning(name, lead, failure)
+    status: Status = "ok"
+    detail, fix = f"reachable at {server.url}, and authorised", None
+    if not (other or link.binds_to_tunnel):
+        status, detail = "warn", f"{detail}, but open to the phone's whole network"
+        fix = "keep the phone on a network that you trust, or off Wi-Fi"
+    return Finding(name, status, detail, fix)
+
+
+async def _call(call: Call, server: Wda, handset: Handset | None) -> None:
+    if handset and handset.record.server:
+        await ask(handset.runner, Exchange(call, may_start=False))
+    else:
+        await server.call(call)
+
+
+def _warning(name: str, lead: str, failure: Failure, otherwise: str = phones.SET_UP) -> Finding:
+    problem = str(failure).partition(" Ask the user to ")[0].removesuffix(" Call doctor.")
+    return Finding(name, "warn", lead + problem, _FIXES.get(failure.code, otherwise))

@@ -1,0 +1,101 @@
+"""One phone's state for the life of the daemon, and its hand-over. Its apps are never quit."""
+
+import logging
+from functools import partial
+
+from actors import Ref
+from sim_mcp.base.errors import Failure
+from sim_mcp.core import undo_log
+from sim_mcp.core.actor import ask
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.kind import Keeper
+from sim_mcp.core.lease.context import Helpers
+from sim_mcp.core.model.events import WorkDone
+from sim_mcp.core.model.records import Work
+from sim_mcp.kinds.phone import model as phones
+from sim_mcp.kinds.phone.link import Link
+from sim_mcp.kinds.phone.wda import Call, decode
+from sim_mcp.kinds.phone.wda_actor import (
+    RUNNER,
+    START_PATIENCE,
+    AwaitQuiet,
+    Exchange,
+    PhoneRunner,
+    Record,
+)
+
+log = logging.getLogger(__name__)
+
+TURN_BACK_SECONDS = 60
+"""The runner may have to start first."""
+ORIENTATIONS = {
+    "portrait": "PORTRAIT",
+    "portrait_upside_down": "UIA_DEVICE_ORIENTATION_PORTRAIT_UPSIDEDOWN",
+    "landscape_left": "LANDSCAPE",
+    "landscape_right": "UIA_DEVICE_ORIENTATION_LANDSCAPERIGHT",
+}
+
+
+class Handset:
+    def __init__(self, daemon: Daemon, udid: str) -> None:
+        self._daemon = daemon
+        self.link = Link(daemon.runner, daemon.settings, daemon.home.folder, udid)
+        self.record = Record()
+        self.helpers: Helpers | None = None
+        """Those of the phone's actor."""
+
+    @property
+    def runner(self) -> Ref:
+        assert self.helpers, "a phone's actor starts before its lease's"
+        factory = partial(PhoneRunner, self._daemon, self.link, self.record)
+        return self.helpers.ensure("runner", factory, RUNNER)
+
+    async def send(self, call: Call, start_patience: float = START_PATIENCE) -> bytes:
+        if call.acts:
+            require_writes(self._daemon)
+        return await ask(self.runner, Exchange(call, start_patience))
+
+    async def rotate(self, orientation: str) -> None:
+        former = decode(await self.send(Call("/orientation")), str)
+        await undo_log.before_changing(self._daemon, self.link.udid, "orientation", former)
+        await self.send(Call("/orientation", {"orientation": ORIENTATIONS[orientation]}, acts=True))
+
+
+class _Handsets(dict[str, Handset]):
+    pass
+
+
+def handset_of(daemon: Daemon, udid: str) -> Handset:
+    handsets = daemon.kept(_Handsets)
+    if udid not in handsets:
+        handsets[udid] = Handset(daemon, udid)
+    return handsets[udid]
+
+
+def require_writes(daemon: Daemon) -> None:
+    if not daemon.settings.device_writes:
+        raise phones.read_only()
+
+
+class PhoneKeeper(Keeper):
+    def settle_in(self, helpers: Helpers) -> None:
+        self._helpers = handset_of(self._daemon, self._udid).helpers = helpers
+
+    async def do(self, work: Work) -> WorkDone:
+        if work.kind == "drain":
+            if runner := self._helpers.find("runner"):
+                await ask(runner, AwaitQuiet())
+            await self._turn_back()
+        return await super().do(work)
+
+    async def _turn_back(self) -> None:
+        daemon, udid = self._daemon, self._udid
+        if not (former := daemon.ledger.traces(udid).changed.get("orientation")):
+            return
+        try:
+            turn = Call("/orientation", {"orientation": former}, acts=True)
+            await handset_of(daemon, udid).send(turn, TURN_BACK_SECONDS)
+        except Failure as failure:
+            # The next move of the phone puts it right, so this is not worth a quarantine.
+            log.warning("%s was not turned back: %s", udid, failure)
+        undo_log.after_restoring(daemon, udid, "orientation")

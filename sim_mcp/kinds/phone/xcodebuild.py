@@ -1,0 +1,199 @@
+"""Building WebDriverAgent's runner, and running it. Its server lives as long as xcodebuild does."""
+
+import plistlib
+import re
+import shutil
+import signal
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import aclosing
+from pathlib import Path
+from typing import NoReturn
+from xml.parsers.expat import ExpatError
+
+import trio
+
+from sim_mcp.base.errors import Failure
+from sim_mcp.host.files import replace_file
+from sim_mcp.host.programs import XCRUN
+from sim_mcp.host.runner import Runner, Stop
+from sim_mcp.kinds.phone import model as phones
+
+REPOSITORY = "https://github.com/appium/WebDriverAgent.git"
+RELEASE = "v16.12.3"
+PROJECT = "WebDriverAgent.xcodeproj"
+FETCH_SECONDS = 600
+START_SECONDS = 120
+CANNOT_LISTEN = "cannot_listen"
+EXITED = "runner_exited"
+
+# An interrupt lets xcodebuild end the test session on the phone.
+_STOP = Stop(signal.SIGINT, 5)
+_READY = re.compile(r"ServerURLHere->.*:(\d+)<-ServerURLHere")
+_LONGEST_LINE = 4000
+_WEB_SERVER = "WebDriverAgentLib/Routing/FBWebServer.m"
+_STARTS_THE_STREAM = b"[self initScreenshotsBroadcaster];"
+
+
+class Workshop:
+    """Where the runners are kept. Each phone has its own, as a signature names its phones."""
+
+    def __init__(self, runner: Runner, state_folder: Path) -> None:
+        self._runner = runner
+        self.folder = state_folder / "runner"
+
+    def test_plan(self, udid: str) -> Path | None:
+        """None if no runner has been built for this phone."""
+        plans = (self.folder / udid).glob("Build/Products/WebDriverAgentRunner_iphoneos*.xctestrun")
+        # Each SDK leaves one.
+        return max(plans, key=lambda plan: plan.stat().st_mtime, default=None)
+
+    async def fetch(self) -> Path:
+        source = self.folder / f"WebDriverAgent-{RELEASE}"
+        if not (source / PROJECT).exists():
+            draft = self.folder / "download"
+            shutil.rmtree(draft, ignore_errors=True)
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
+            clone = "git", "clone", "--depth", "1", "--branch", RELEASE, REPOSITORY, str(draft)
+            if (done := await self._runner.run(XCRUN, *clone, timeout=FETCH_SECONDS)).status:
+                message = f"WebDriverAgent could not be fetched: {done.complaint}"
+                raise Failure("fetch_failed", f"{message} Or pass --source with a checkout of it.")
+            shutil.rmtree(source, ignore_errors=True)
+            draft.rename(source)
+        return source
+
+    def without_stream(self, source: Path) -> Path:
+        """A copy to build. The video stream ignores USE_IP, and shows the screen to any network."""
+        copy = self.folder / "source"
+        shutil.rmtree(copy, ignore_errors=True)
+        try:
+            shutil.copytree(source, copy, ignore=shutil.ignore_patterns(".git", "node_modules"))
+            server = copy / _WEB_SERVER
+            server.write_bytes(server.read_bytes().replace(_STARTS_THE_STREAM, b""))
+        except OSError as error:
+            message = f"WebDriverAgent's source could not be copied: {error}. Check {source}."
+            raise Failure("storage", message) from error
+        return copy
+
+    async def build(self, source: Path, udid: str, team: str, tell: Callable[[str], None]) -> None:
+        """`tell` gets each line that xcodebuild prints."""
+        command = (
+            *("xcodebuild", "build-for-testing", "-project", str(source / PROJECT)),
+            *("-scheme", "WebDriverAgentRunner", "-destination", f"id={udid}"),
+            *("-derivedDataPath", str(self.folder / udid)),
+            *("-allowProvisioningUpdates", "-allowProvisioningDeviceRegistration"),
+            *("CODE_SIGN_STYLE=Automatic", f"DEVELOPMENT_TEAM={team}"),
+            f"PRODUCT_BUNDLE_IDENTIFIER=com.{team}.WebDriverAgentRunner",
+        )
+        said = _Said()
+
+        def hear(line: str) -> None:
+            said.append(line)
+            tell(line)
+
+        if await self._follow(command, hear) or not self.test_plan(udid):
+            advice = f"Check that Xcode > Settings > Accounts is signed in to the team {team}."
+            raise Failure("build_failed", f"The runner did not build: {said.gist} {advice}")
+
+    async def run(
+        self, udid: str, variables: Mapping[str, str], listening: Callable[[int], None]
+    ) -> NoReturn:
+        """Calls `listening` with the server's port, and raises why the runner has ended."""
+        plan = await trio.to_thread.run_sync(self._plan_with, udid, variables)
+        # Xcode would keep each run's log, and with it whatever was typed.
+        results = self.folder / udid / "run.xcresult"
+        command = (
+            *("xcodebuild", "test-without-building", "-xctestrun", str(plan)),
+            *("-destination", f"id={udid}", "-resultBundlePath", str(results)),
+        )
+        said, has_started, verdict = _Said(), False, None
+
+        def hear(line: str) -> None:
+            nonlocal has_started, verdict
+            if has_started:
+                return  # From here on, the log repeats whatever is typed.
+            said.append(line)
+            if ready := _READY.search(line):
+                has_started, limit.deadline = True, float("inf")
+                listening(int(ready[1]))
+            elif verdict := verdict or _verdict(line):
+                limit.cancel()
+
+        shutil.rmtree(results, ignore_errors=True)
+        try:
+            with trio.move_on_after(START_SECONDS) as limit:
+                await self._follow(command, hear)
+        finally:
+            shutil.rmtree(results, ignore_errors=True)
+        if has_started:
+            raise Failure(EXITED, "The runner exited.")
+        how = f"did not start in {START_SECONDS} s" if limit.cancelled_caught else "did not start"
+        advice = "If its signature has expired, run `sim-mcp device setup` again."
+        raise verdict or Failure("runner_failed", f"The runner {how}: {said.gist} {advice}")
+
+    def _plan_with(self, udid: str, variables: Mapping[str, str]) -> Path:
+        """A copy beside the original, whose paths are relative to its folder."""
+        try:
+            if not (original := self.test_plan(udid)):
+                raise FileNotFoundError("it has gone")
+            plan = plistlib.loads(original.read_bytes())
+            nested = (t for each in plan.get("TestConfigurations", ()) for t in each["TestTargets"])
+            for target in (*plan.values(), *nested):
+                if isinstance(target, dict) and "TestBundlePath" in target:
+                    target.setdefault("EnvironmentVariables", {}).update(variables)
+            replace_file(copy := original.with_name("sim-mcp.xctestrun"), plistlib.dumps(plan))
+        except (OSError, ValueError, ExpatError) as error:
+            problem = f"The runner's build cannot be used: {error}."
+            raise phones.needs_owner("no_runner", problem, phones.SET_UP) from error
+        return copy
+
+    async def _follow(self, command: tuple[str, ...], hear: Callable[[str], None]) -> int:
+        async def listen(stream: trio.abc.ReceiveStream) -> None:
+            async with aclosing(_lines(stream)) as lines:
+                async for line in lines:
+                    hear(line)
+
+        # Into a pipe, xcodebuild would otherwise hold its lines back.
+        unbuffered = {"NSUnbufferedIO": "YES"}
+        async with (
+            self._runner.open(XCRUN, *command, env=unbuffered, stop=_STOP) as process,
+            trio.open_nursery() as nursery,
+        ):
+            assert process.stdout and process.stderr
+            nursery.start_soon(listen, process.stdout)
+            nursery.start_soon(listen, process.stderr)
+            status = await process.wait()
+            nursery.cancel_scope.relative_deadline = 1
+        return status
+
+
+class _Said(deque[str]):
+    def __init__(self) -> None:
+        super().__init__(maxlen=200)
+
+    @property
+    def gist(self) -> str:
+        errors = [line for line in self if re.search(r"\berror\b", line, re.IGNORECASE)]
+        return " ".join(dict.fromkeys((errors or list(self))[-4:]))[-1000:] or "it said nothing."
+
+
+def _verdict(line: str) -> Failure | None:
+    if "enabling automation mode" in line:
+        return phones.not_authorised()
+    if re.search(r"because the device is locked|Unlock .+ to Continue", line):
+        return phones.locked()
+    if re.search(r"[Cc]ertificate is not trusted|explicitly trusted", line):
+        return phones.needs_owner("not_trusted", "The phone distrusts the runner.", phones.TRUST)
+    if "Last attempt to start web server failed" in line:
+        advice = "If another runner is on the phone, stop it or set SIM_MCP_DEVICE_WDA_URL."
+        return Failure(CANNOT_LISTEN, f"The runner could not open its port. {advice}")
+    return None
+
+
+async def _lines(stream: trio.abc.ReceiveStream) -> AsyncGenerator[str, None]:
+    rest = b""
+    async for chunk in stream:
+        *whole, rest = (rest[:_LONGEST_LINE] + chunk).split(b"\n")
+        for line in whole:
+            if text := line[:_LONGEST_LINE].decode(errors="replace").strip():
+                yield text

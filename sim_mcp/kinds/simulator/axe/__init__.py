@@ -1,0 +1,1 @@
+"""The screen driver that runs AXe's command line."""

@@ -1,0 +1,220 @@
+"""What each kind of work means for a simulator."""
+
+import logging
+from contextlib import suppress
+from typing import assert_never
+
+from msgspec.structs import replace
+
+from sim_mcp.base.errors import Failure
+from sim_mcp.core import undo_log
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.kind import Keeper
+from sim_mcp.core.lease.actor import LeaseActor
+from sim_mcp.core.lease.context import Helpers
+from sim_mcp.core.lease.device_calls import Errands
+from sim_mcp.core.model.events import WorkDone
+from sim_mcp.core.model.records import Device, Slimness, SlimOrder, Ticket, Wanted, Work
+from sim_mcp.core.model.saved import Traces
+from sim_mcp.core.model.slim_features import categories_to_keep, lacking, needs
+from sim_mcp.features.apps import simulator_apps
+from sim_mcp.features.camera import actor as camera
+from sim_mcp.features.controls import changes
+from sim_mcp.features.video import stream
+from sim_mcp.kinds.simulator import companion
+from sim_mcp.kinds.simulator.driver_choice import prepare_choice
+from sim_mcp.screen import held_touch
+
+log = logging.getLogger(__name__)
+
+PROBE_SECONDS = 20
+
+
+class SimulatorLease(LeaseActor):
+    async def start(self) -> None:
+        await super().start()
+        companion.warm_up(self._workspace)
+        held_touch.resume(self._workspace)
+        stream.resume(self._workspace)
+        simulator_apps.resume(self._workspace)
+
+
+class SimulatorKeeper(Keeper):
+    """It outlasts restarts of its target, and so can tell its own boot from somebody else's."""
+
+    lease_actor = SimulatorLease
+
+    def __init__(self, daemon: Daemon, udid: str) -> None:
+        super().__init__(daemon, udid)
+        self._boot_timeout = daemon.settings.boot_timeout_ms / 1000
+        self._attempted: Work | None = None
+
+    @property
+    def _device(self) -> Device:
+        return self._daemon.state.devices[self._udid]
+
+    @property
+    def _can_be_slim(self) -> bool:
+        return self._daemon.simslim.installed and self._device.identity.platform == "iOS"
+
+    def settle_in(self, helpers: Helpers) -> None:
+        self._daemon.kept(camera.DeviceHelpers)[self._udid] = helpers
+
+    async def do(self, work: Work) -> WorkDone:
+        done = WorkDone(self._udid, work.generation)
+        match work.kind:
+            case "boot":
+                if not await self._boot(work):
+                    return replace(done, found_running=True)
+                return replace(done, slimness=await self._probe())
+            case "probe":
+                return replace(done, slimness=await self._probe())
+            case "prepare":
+                return await self._prepare(work, done)
+            case "drain":
+                await self._clear_traces()
+                return done
+            case "shutdown":
+                await self._daemon.simctl.shutdown(self._udid)
+                return done
+            case "delete":
+                assert self._device.custody.created_here
+                await self._daemon.simctl.delete(self._udid)
+                self._daemon.ledger.note_traces(self._udid, Traces())
+                self._daemon.kept(camera.DeviceHelpers).pop(self._udid, None)
+                return done
+            case "slim":
+                assert work.slim
+                await self._slim(work.slim)
+                return replace(done, slimness=await self._probe())
+            case "errand":
+                assert work.chore_id
+                await self._daemon.kept(Errands).run(work.chore_id)
+                return done
+            case _:
+                assert_never(work.kind)
+
+    async def _boot(self, work: Work) -> bool:
+        """Returns whether the boot is the daemon's own."""
+        # If this is lost the simulator later counts as the person's, which is the safe mistake.
+        with suppress(Failure):
+            await self._daemon.ledger.flush()
+        is_retry, self._attempted = self._attempted == work, work
+        return await self._daemon.simctl.boot(self._udid, self._boot_timeout) or is_retry
+
+    async def _probe(self) -> Slimness | None:
+        simctl, simslim = self._daemon.simctl, self._daemon.simslim
+        await simctl.wait_until_booted(self._udid, self._boot_timeout)
+        limit = min(PROBE_SECONDS, self._daemon.settings.exec_timeout_ms / 1000)
+        await simctl.probe(self._udid, limit)
+        if self._can_be_slim:
+            try:
+                return await simslim.slimness(self._udid)
+            except Failure as failure:
+                log.warning("cannot tell whether %s is slim: %s", self._udid, failure)
+        return None
+
+    async def _clear_traces(self) -> None:
+        """With nothing to undo, this starts no process and writes nothing."""
+        daemon, udid = self._daemon, self._udid
+        await camera.undo(daemon, udid)
+        if self._device.running:
+            for bundle_id in daemon.ledger.traces(udid).injected:
+                await daemon.simctl.terminate(udid, bundle_id)
+            await changes.undo(daemon, udid)
+        else:
+            changes.forget_what_shutdown_undid(daemon, udid)
+        undo_log.note(daemon, udid, injected=(), helpers={})
+
+    async def _prepare(self, work: Work, done: WorkDone) -> WorkDone:
+        if not (lease := self._daemon.state.holder_of(self._device)):
+            return done
+        # The drain could not undo a device that was off, and a camera may have started since.
+        await self._clear_traces()
+        await prepare_choice(self._daemon)
+        warnings = await self._stop_others_apps(lease.ticket)
+        slimness, wanted = None, needs(lease.ticket, self._device)
+        if wanted.requires and self._can_be_slim:
+            try:
+                slimness = await self._provide(wanted, may_reboot=work.may_restore)
+            except Failure as failure:
+                warnings.append(f"The required features could not be ensured. {failure}")
+                slimness = await self._recover(rebooted=work.may_restore)
+        # Only a caller who asked for slimming needs to hear that it is not to be had.
+        if work.slim and (lease.ticket.slim or self._daemon.simslim.installed):
+            try:
+                known = slimness or self._device.custody.slimness
+                slimness = await self._slim_for_lease(work.slim, known)
+            except Failure as failure:
+                undone = "slimmed" if work.slim.on else "restored"
+                warnings.append(f"The simulator was not {undone}. {failure}")
+                slimness = await self._recover(rebooted=work.slim.may_reboot)
+        if lease.ticket.stream:
+            try:
+                stream.order(self._daemon, self._udid)
+            except Failure as failure:
+                warnings.append(f"There is no stream. {failure}")
+        warnings += self._daemon.ledger.traces(self._udid).leftovers
+        return replace(done, slimness=slimness, warnings=tuple(warnings))
+
+    async def _recover(self, *, rebooted: bool) -> Slimness | None:
+        """simslim may have failed between its shutdown and its boot."""
+        if rebooted:
+            await self._daemon.simctl.boot(self._udid, self._boot_timeout)
+        return await self._probe()
+
+    async def _provide(self, wanted: Wanted, *, may_reboot: bool) -> Slimness | None:
+        """Bring back what is required. It reads afresh, as anyone can run simslim."""
+        simslim = self._daemon.simslim
+        slimness = await simslim.slimness(self._udid)
+        if not (may_reboot and lacking(wanted, slimness)):
+            return slimness
+        # Where slimming cannot outlast a reboot, simslim refuses to reboot into another profile.
+        order = SlimOrder(slimness.lasts, categories_to_keep(slimness, wanted.requires), True)
+        await self._apply(order, in_place=False)
+        await self._probe()
+        return await simslim.slimness(self._udid)
+
+    async def _stop_others_apps(self, newcomer: Ticket) -> list[str]:
+        ledger, warnings = self._daemon.ledger, []
+        launched = ledger.traces(self._udid).launched
+        own = {app: session for app, session in launched.items() if session == newcomer.session_id}
+        for bundle_id in [app for app in launched if app not in own]:
+            try:
+                await self._daemon.simctl.terminate(self._udid, bundle_id)
+            except Failure as failure:
+                if failure.code == "not_booted":
+                    raise
+                warnings.append(f"{bundle_id}, from an earlier lease, may be running. {failure}")
+        undo_log.note(self._daemon, self._udid, launched=own)
+        return warnings
+
+    async def _slim_for_lease(self, order: SlimOrder, known: Slimness | None) -> Slimness | None:
+        """Slimming again would overwrite a profile that somebody chose."""
+        if not order.on:
+            await self._slim(order)
+        elif known and known.disabled:
+            return known
+        elif not (await self._daemon.simslim.status(self._udid)).managed_disabled:
+            await self._slim(order, prefer_in_place=True)
+        return await self._probe()
+
+    async def _slim(self, order: SlimOrder, *, prefer_in_place: bool = False) -> None:
+        simslim = self._daemon.simslim
+        in_place = order.on and (prefer_in_place or not order.may_reboot)
+        in_place = in_place and (await simslim.status(self._udid)).slims_in_place
+        if not in_place and not order.may_reboot:
+            raise Failure(
+                "needs_reboot",
+                "That needs a reboot with this simslim. To allow one, call sim_slim with "
+                "noReboot=false.",
+            )
+        await self._apply(order, in_place=in_place)
+
+    async def _apply(self, order: SlimOrder, *, in_place: bool) -> None:
+        if not order.on:
+            # Or after a crash its next boot would be admitted as a slim one.
+            await self._daemon.ledger.flush()
+        await self._daemon.simslim.apply(
+            self._udid, order, in_place=in_place, timeout=self._boot_timeout
+        )

@@ -1,1 +1,0 @@
-"""The domain actors, and what they share."""

@@ -1,1 +1,0 @@
-"""Apps with a harness: those on a port, those that dial in, and the builds that we launch."""

@@ -1,0 +1,125 @@
+"""Several steps in one call. The reading that ends one step is the one that the next begins on."""
+
+from collections.abc import Sequence
+
+import trio
+
+from sim_mcp.base.errors import Failure
+from sim_mcp.screen.acting import Report, carry_out, describe_change, expect, witnessed
+from sim_mcp.screen.call import Turn
+from sim_mcp.screen.model import commands as c
+from sim_mcp.screen.model.diff import compare
+from sim_mcp.screen.model.export import as_step
+from sim_mcp.screen.model.screen import Screen
+from sim_mcp.screen.model.steps import Step
+
+BATCH_SECONDS = 20
+"""By default no step begins later than this, so that the call is answered in time."""
+
+_RESULTS = {
+    "nothing": "nothing changed",
+    "elements": "changed",
+    "screen": "new screen",
+    "alert": "alert",
+}
+
+
+async def run_batch(
+    turn: Turn,
+    steps: Sequence[Step],
+    *,
+    seconds: float,
+    wait: float,
+    keep_going: bool,
+    observe: bool,
+) -> Report:
+    """If a step fails, the report's `ok` is false, and it still tells of every step."""
+    lines: list[str] = []
+    failures: list[tuple[Step, Failure]] = []
+    first: Screen | None = None
+    stopped = False
+    async with witnessed(turn) as report:
+        done, remaining, last_start = 0, list(steps), trio.current_time() + seconds
+        while remaining and trio.current_time() < last_start:
+            step, turn.notes, turn.sent = remaining.pop(0), {}, False
+            try:
+                result = await _run_step(turn, step, wait, observe)
+                done += 1
+            except Failure as failure:
+                outcome = failure.details.get("outcome")
+                outcome = "done" if outcome == "done" else "unknown" if turn.sent else "refused"
+                failures.append((step, failure.with_details(outcome=outcome)))
+                result = f"FAILED ({failure.code}, {outcome}): {failure}"
+            first = first or turn.before
+            lines.append(
+                " ".join(filter(None, (f"{step.number}. {step.verb}", _about(turn), result)))
+            )
+            stopped = turn.is_halted() or await turn.is_obstructed()
+            if stopped or (failures and not keep_going):
+                break
+        turn.notes = {}
+        report.fields |= {
+            "steps_done": done,
+            "next_step": remaining[0].number if remaining else None,
+        }
+        if observe:
+            if not turn.is_halted():
+                await turn.glance()
+            describe_change(turn, report, first or turn.screen)
+        report.text = "\n".join([*lines, *(["", report.text] if report.text else [])])
+        report.fields = _verdict(failures, remaining, stopped=stopped) | report.fields
+        if code := report.fields.get("code"):
+            # "refused" would invite sending the steps that are done again.
+            if done and report.fields["outcome"] == "refused":
+                report.fields["outcome"] = "partial"
+            turn.action.summary = f"{code} after {done} of: {turn.action.summary}"
+    return report
+
+
+async def _run_step(turn: Turn, step: Step, wait: float, observe: bool) -> str:
+    turn.space.witnesses.check()
+    command, result = step.command, "ok"
+    await _sleep(turn, step.pre_delay)
+    if isinstance(command, c.Sleep):
+        await _sleep(turn, command.seconds)
+        turn.action.steps.append(as_step(command))
+    elif isinstance(command, c.Wait):
+        await expect(turn, command)
+        # A value that the screen does not show may be what a secure field holds.
+        may_be_secret = command.absent and command.target.names_a_value and turn.may_take_a_secret
+        if not (command.target.ref or may_be_secret):
+            turn.action.steps.append(as_step(command))
+    else:
+        await carry_out(
+            turn, command, wait=wait if step.wait is None else step.wait, observe=observe
+        )
+        before, after = turn.before, turn.screen
+        result = _RESULTS[compare(before, after).extent] if before and after else "sent"
+    await _sleep(turn, step.post_delay)
+    remarks = (turn.notes.get(name) for name in ("mismatch", "unconfirmed", "warning"))
+    return ". ".join(filter(None, (f"→ {result}", *remarks)))
+
+
+async def _sleep(turn: Turn, seconds: float) -> None:
+    if seconds:
+        turn.screen = None
+        await turn.pause(seconds)
+
+
+def _about(turn: Turn) -> str | None:
+    return turn.notes.get("target") or turn.notes.get("found")
+
+
+def _verdict(
+    failures: list[tuple[Step, Failure]], remaining: Sequence[Step], *, stopped: bool
+) -> dict[str, object]:
+    if failures:
+        step, failure = failures[0]
+        fields = {"ok": False, "code": failure.code, "error": f"Step {step.number}: {failure}"}
+        return fields | failure.details | {"failed": [step.number for step, _ in failures]}
+    if not remaining:
+        return {"outcome": "done"}
+    code, why = ("app_stopped", "The app stopped") if stopped else ("timeout", "Time ran out")
+    advice = "See why, then send the rest" if stopped else "Send the rest, or raise `timeout`"
+    error = f"{why} before step {remaining[0].number}; the earlier ones are done. {advice}."
+    return {"ok": False, "code": code, "error": error, "outcome": "refused"}

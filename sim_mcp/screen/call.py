@@ -1,0 +1,304 @@
+"""One call's dealings with the screen: reading it, finding things on it and sending it input.
+
+A reading is current until an input is sent. Every wait here gives way to the lease's witnesses,
+because an app that has stopped at a breakpoint answers neither reads nor input.
+"""
+
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+import trio
+
+from sim_mcp.base.actions import Action
+from sim_mcp.base.errors import Failure
+from sim_mcp.core.lease.context import Workspace
+from sim_mcp.features.apps import simulator_apps
+from sim_mcp.screen import provider
+from sim_mcp.screen.driver import Ability
+from sim_mcp.screen.model import listing, matching
+from sim_mcp.screen.model.element import Element, Tree
+from sim_mcp.screen.model.screen import Screen
+from sim_mcp.screen.model.selectors import Target
+from sim_mcp.screen.state import latest_screen, may_have_jumped, memory_of
+
+T = TypeVar("T")
+
+TURN_SECONDS = 25
+"""What a call has for reading and scrolling, besides the waits that it asks for."""
+READ_SECONDS = 20.0
+GLANCE_SECONDS = 5.0
+"""For a reading that the call can do without."""
+NOT_READY_SECONDS = 3.0
+NOT_READY_READS = 4
+POLL_SECONDS = 0.15
+INPUT_GRACE = 1.0
+"""How long an input has to end by itself once the app has stopped."""
+
+_INSTANT = 0.002
+_WORTH_WAITING = ("not_found", "stale_ref", "disabled", "covered", "unmet", "screen_not_ready")
+_FATAL = {"missing_program", "not_booted", "cannot_start", "unreachable"}
+# A picture of a locked phone is black, and a start that has failed would only fail again.
+_FATAL |= {"locked", "not_authorised", "not_trusted", "no_runner", "runner_failed"}
+
+
+class Interrupted(Exception):
+    """A witness ended the wait."""
+
+
+class Turn:
+    def __init__(self, space: Workspace, action: Action, extra_seconds: float = 0) -> None:
+        self.space = space
+        self.action = action
+        self.driver = provider.driver_for(space)
+        self.memory = memory_of(space.route)
+        self.deadline = trio.current_time() + TURN_SECONDS + extra_seconds
+        self.screen: Screen | None = None
+        """The current reading, if there is one."""
+        self.before: Screen | None = None
+        """The last reading from before the command at hand reached the app."""
+        self.pid: int | None = None
+        """On a simulator, the process that showed the last reading."""
+        self.sent = False
+        """Whether the command at hand has reached the app. Scrolling to its target is not that."""
+        self._latest: Screen | None = None
+        self.unreadable = False
+        self.notes: dict[str, Any] = {}
+        """Fields for the reply."""
+
+    @property
+    def time_left(self) -> float:
+        return self.deadline - trio.current_time()
+
+    async def read(self, seconds: float | None = None) -> Screen:
+        """One reading, which may be blank."""
+        began, seconds = time.time(), seconds or min(READ_SECONDS, max(self.time_left, 2))
+        memory, route = self.memory, self.space.route
+        was_disturbed = memory.is_disturbed or not latest_screen(route)
+        with trio.move_on_after(seconds) as limit:
+            tree = await self.unless_halted(self._read_tree)
+        if limit.cancelled_caught:
+            message = f"The screen could not be read in {seconds:.0f} s. The app may be busy."
+            raise Failure("timeout", f"{message} Try again, or use ui_screenshot.")
+        if tree.simulator_pid:
+            await simulator_apps.notice(self.space, tree.simulator_pid)
+        if may_have_jumped(route):
+            memory.refs.leave_page()
+        screen = self._latest if self._latest and self._latest.root is tree.root else Screen(tree)
+        self._latest, self.pid = screen, tree.simulator_pid
+        memory.motion.observe(screen, began, undisturbed=not (was_disturbed or memory.is_disturbed))
+        self.screen = memory.refs.assign(screen)
+        self.action.refs, memory.is_disturbed = memory.refs.issued, False
+        if screen.bounds.area:
+            memory.saw(screen, began)
+        memory.has_tried_recovery &= screen.is_blank
+        return screen
+
+    async def _read_tree(self) -> Tree:
+        try:
+            return await self.driver.read()
+        except Failure:
+            if not self.change_driver():
+                raise
+        return await self.driver.read()
+
+    def change_driver(self) -> bool:
+        """After a failure. Returns whether another driver has taken over, and may be tried."""
+        if has_given_way := self.driver.has_given_way and not self.sent:
+            self.driver, self.screen = provider.driver_for(self.space), None
+        return has_given_way
+
+    async def look(self) -> Screen:
+        """A reading with something on it. Just after a boot or a launch there is none."""
+        while True:
+            screen = await self._read_until_ready()
+            if screen and not screen.is_blank:
+                return screen
+            # An app that has a window and lists nothing in it is no fault of the device's.
+            if (screen and len(screen.nodes) > 1) or not await self._recover():
+                break
+        self.screen = None
+        raise Failure(
+            "screen_not_ready",
+            "The screen has no elements to read. The device or the app may be starting, or the app "
+            "may be frozen or have no accessibility. Use ui_wait, or ui_screenshot with x and y.",
+        )
+
+    async def _read_until_ready(self) -> Screen | None:
+        patience, reads, screen = trio.current_time() + NOT_READY_SECONDS, 0, None
+        while reads < NOT_READY_READS or trio.current_time() < patience:
+            await trio.sleep(min(reads, 3) * POLL_SECONDS)
+            reads += 1
+            try:
+                screen = await self.read()
+            except Failure as failure:
+                if failure.code != "screen_not_ready":
+                    raise
+            if (screen and not screen.is_blank) or self.time_left <= 0:
+                break
+        return screen
+
+    async def _recover(self) -> bool:
+        """Only once, until the screen has been read again: a second time would not help."""
+        if self.memory.has_tried_recovery or self.time_left <= 0:
+            return False
+        self.memory.has_tried_recovery = True
+        may_help = await self.driver.recover()
+        self.change_driver()
+        return may_help
+
+    async def current(self) -> Screen:
+        return self.screen if self.screen and not self.screen.is_blank else await self.look()
+
+    async def glance(self) -> Screen | None:
+        """The current reading for a call that can do without, so that a hung tree stops no tap."""
+        if not self.screen:
+            try:
+                await self.read(GLANCE_SECONDS)
+            except Failure as failure:
+                if failure.code in _FATAL:
+                    raise
+                self.space.witnesses.check()
+                self.unreadable = failure.code == "timeout"
+        return self.screen if self.screen and self.screen.bounds.area else None
+
+    @property
+    def last_known(self) -> Screen | None:
+        screen = self.screen
+        return screen if screen and screen.bounds.area else latest_screen(self.space.route)
+
+    @property
+    def may_take_a_secret(self) -> bool:
+        screen = self.screen
+        return not screen or screen.is_blank or screen.last("securefield") is not None
+
+    async def candidates(self, screen: Screen, target: Target) -> list[Element] | None:
+        """What the driver's own query leaves for the rest of the target to choose among."""
+        if not target.predicate:
+            return None
+        self.driver.require(Ability.PREDICATES)
+        frames = await self.driver.query(target.predicate)
+        return [
+            e for e in screen.elements if e.frame and any(e.frame.resembles(f, 1) for f in frames)
+        ]
+
+    async def matches(self, screen: Screen, target: Target) -> list[Element]:
+        return matching.matches(screen, target, await self.candidates(screen, target))
+
+    async def find(
+        self, target: Target, wait: float = 0, *, usable: bool = False
+    ) -> tuple[Screen, Element]:
+        """`usable` refuses an element that is disabled, or waits until it is not."""
+
+        async def attempt(screen: Screen) -> tuple[Screen, Element]:
+            element = matching.resolve(screen, target, await self.candidates(screen, target))
+            if usable:
+                require_usable(screen, element)
+            return screen, element
+
+        return await self.until(attempt, wait)
+
+    async def until(self, attempt: Callable[[Screen], Awaitable[T]], wait: float) -> T:
+        """Try on fresh readings until `attempt` no longer refuses, or the wait is over."""
+        deadline = trio.current_time() + wait
+        while True:
+            # An earlier step's reading is good enough to succeed on, but not to fail on.
+            is_last = not self.screen and trio.current_time() >= deadline
+            try:
+                return await attempt(await self.current())
+            except Failure as failure:
+                if is_last or failure.code not in _WORTH_WAITING:
+                    raise
+            self.screen = None
+            if trio.current_time() < deadline:
+                await self.pause(min(POLL_SECONDS * 2, deadline - trio.current_time()))
+
+    async def pause(self, seconds: float) -> None:
+        await self.unless_halted(partial(trio.sleep, max(seconds, 0)))
+
+    async def send(self, deliver: Callable[[], Awaitable[None]], *, counts: bool = True) -> None:
+        """Raises `Interrupted` if the app stopped while the input's program was still at work."""
+        self.space.witnesses.check()
+        self.before, self.screen = self.before if self.sent else self.screen or self.before, None
+        sent_earlier, self.sent = self.sent, self.sent or counts
+        self.memory.is_disturbed = True
+        try:
+            await _race(deliver, self._halt, INPUT_GRACE)
+        except Failure as failure:
+            if failure.details.get("outcome") != "refused":
+                raise
+            self.sent = sent_earlier
+            driver = self.driver
+            if (
+                failure.code != "screen_not_ready"
+                or not await self._recover()
+                or self.driver is not driver
+            ):
+                raise
+            # AXe reads the tree before it touches. Nothing went out, so this is no second input.
+            await self.send(deliver, counts=counts)
+        finally:
+            self.memory.is_disturbed = True
+
+    async def unless_halted(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Raises the witnesses' obstacle, if one arises first."""
+        while True:
+            with suppress(Interrupted):
+                return await _race(work, self._halt)
+            self.space.witnesses.check()
+
+    async def unless_obstructed(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Raises `Interrupted` once waiting is pointless, as it also is after a crash."""
+        return await _race(work, self.space.witnesses.obstructed)
+
+    async def is_obstructed(self) -> bool:
+        with trio.move_on_after(_INSTANT):
+            await self.space.witnesses.obstructed()
+            return True
+        return False
+
+    def is_halted(self) -> bool:
+        try:
+            self.space.witnesses.check()
+        except Failure:
+            return True
+        return False
+
+    async def _halt(self) -> None:
+        await self.space.witnesses.obstructed()
+        while not self.is_halted():
+            await trio.sleep(POLL_SECONDS)
+
+
+def require_usable(screen: Screen, element: Element) -> None:
+    name = listing.name(element)
+    if screen.alert and not (screen.in_alert(element) or screen.is_key(element)):
+        message = f"{name} is behind {listing.name(screen.alert)}. Answer that with ui_alert first."
+        raise Failure("covered", message)
+    if not element.enabled:
+        message = f"{name} is disabled. Do what the app needs first, or pass wait_timeout."
+        raise Failure("disabled", message)
+
+
+async def _race(
+    work: Callable[[], Awaitable[T]], rival: Callable[[], Awaitable[None]], grace: float = 0
+) -> T:
+    async def cut_short() -> None:
+        await rival()
+        nursery.cancel_scope.relative_deadline = grace
+
+    results: list[T] = []
+    failure: Exception = Interrupted()
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(cut_short)
+        # Caught here, or the nursery would wrap it in a group.
+        try:
+            results.append(await work())
+        except (Failure, Interrupted) as error:
+            failure = error
+        nursery.cancel_scope.cancel()
+    if not results:
+        raise failure
+    return results[0]

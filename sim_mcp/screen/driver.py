@@ -1,0 +1,172 @@
+"""What a screen driver gives: a tree, a picture and a few primitives.
+
+Refs, selectors, waiting, scrolling into view, diffs and batches are written once, above this. A
+driver lists its `abilities` and overrides their methods; the rest answer `unsupported`.
+
+An input returns once it is sent. It is sent at most once, and a `Failure` from it says
+`outcome="refused"` only if nothing reached the app.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from enum import Enum
+from typing import Any, ClassVar
+
+from sim_mcp.base.errors import Failure
+from sim_mcp.screen.model.commands import TypingMethod
+from sim_mcp.screen.model.element import Element, Tree
+from sim_mcp.screen.model.geometry import Point, Rect
+from sim_mcp.screen.model.keys import Chord
+
+
+class Ability(Enum):
+    """Each value says what is lacking without it, and what to use instead."""
+
+    TOUCH = "touches at points", "Use ui_tap on an element, or ui_set_value."
+    FINGER = "a finger that stays down", 'Use ui_touch with action "hold" or "drag".'
+    PINCH = "pinches", "Use the app's own zoom controls."
+    SHAKE = "shaking", "Use the app's own menu."
+    PRESS = "an element's own actions", "Leave out `action`; `duration` gives a long press."
+    TYPE = "typing at the focus", "Name the field in ui_type, or use ui_set_value."
+    KEYS = "single keys", "Use ui_type, or ui_tap on a button."
+    BUTTONS = "hardware buttons", "Use ui_key or ui_tap."
+    CLIPBOARD = "a clipboard", "Use ui_type to enter text, and ui_inspect to read it."
+    HIT_TEST = "hit tests", "Use ui_describe."
+    ATTRIBUTES = "named attributes", "Leave out `attribute`."
+    PREDICATES = "predicates", "Name the element by ref, id, label or value."
+
+
+class ScreenDriver(ABC):
+    """One is made for each call, so whatever must last longer is kept by its maker."""
+
+    subject: ClassVar[str]
+    """What it drives, to begin a sentence: "A simulator"."""
+    abilities: frozenset[Ability] = frozenset()
+    settable: frozenset[str] = frozenset()
+    """The roles that `set_value` takes."""
+    instead: ClassVar[Mapping[Ability, str]] = {}
+    """Better advice than an ability's own."""
+    untypable: ClassVar[re.Pattern[str] | None] = None
+    """Runs of text that `type_text` cannot enter. They are pasted."""
+    pastes_by_itself = False
+    """If so, `type_text` chooses between keys and a paste, and `type_by` is told which."""
+    reads_are_cheap = False
+    """If so, each touch of an element is checked by a hit test where there is one, and the screen
+    is read after an action until two readings agree."""
+    settle_seconds = 0.0
+    """How far apart those two readings begin."""
+    tells_the_focus = False
+    """If so, typing waits until the field that was tapped has it."""
+    lifts_when_cut_off = True
+    """Whether a gesture whose sender dies ends with the finger lifted."""
+    has_given_way = False
+    """It has found that it cannot serve, and its kind now has another driver."""
+    usual_scale = 1
+    """Pixels to a point, for a picture of a screen whose tree cannot be read."""
+    may_be_upside_down = False
+    """Whether a capture can arrive that way."""
+
+    def can(self, ability: Ability) -> bool:
+        return ability in self.abilities
+
+    def require(self, ability: Ability) -> None:
+        if not self.can(ability):
+            raise self.lacks(ability)
+
+    def lacks(self, ability: Ability) -> Failure:
+        what, advice = ability.value
+        return self.unsupported(what, self.instead.get(ability, advice))
+
+    def unsupported(self, what: str, advice: str) -> Failure:
+        message = f"{self.subject} does not support {what}. {advice}"
+        return Failure("unsupported", message, outcome="refused")
+
+    @abstractmethod
+    async def read(self) -> Tree:
+        """The front app, or the window in use. Raising `screen_not_ready` asks for a retry.
+
+        If nothing has changed since its last read, it may return that same object.
+        """
+
+    @abstractmethod
+    async def capture(self) -> bytes:
+        """A PNG of what the tree's root covers, at any scale."""
+
+    async def recover(self) -> bool:
+        """Do something about a screen that stays unreadable. Returns whether to read again."""
+        return False
+
+    async def tap(self, point: Point, count: int = 1, hold: float = 0) -> None:
+        raise self.lacks(Ability.TOUCH)
+
+    async def swipe(self, start: Point, end: Point, seconds: float) -> None:
+        """Lift while still moving, so that content may fly on."""
+        raise self.lacks(Ability.TOUCH)
+
+    async def drag(self, start: Point, end: Point, seconds: float, hold: float = 0) -> None:
+        """Wait `hold` seconds before moving, and come to rest before lifting."""
+        raise self.lacks(Ability.TOUCH)
+
+    async def scroll(self, start: Point, end: Point) -> None:
+        """Move the content at `start` to `end`. A driver with a wheel overrides this."""
+        await self.drag(start, end, 0.3)
+
+    async def finger(self, point: Point, *, down: bool) -> None:
+        """A finger that is down already moves."""
+        raise self.lacks(Ability.FINGER)
+
+    async def pinch(self, centre: Point, radius: float, scale: float, seconds: float) -> None:
+        """Two fingers, side by side, go from `radius` off the centre to `scale` times that."""
+        raise self.lacks(Ability.PINCH)
+
+    async def shake(self) -> None:
+        raise self.lacks(Ability.SHAKE)
+
+    async def press(self, element: Element, action: str | None = None) -> None:
+        """Activate an element wherever it lies. With this, plain taps on elements use no point."""
+        raise self.lacks(Ability.PRESS)
+
+    async def set_value(self, element: Element, value: str) -> None:
+        """Replace a field's text, or set a slider to a number from 0 to 100."""
+        raise self.unsupported(f"setting a {element.role}", "Use ui_tap or ui_touch.")
+
+    async def type_text(self, text: str) -> None:
+        """A line feed is the Return key."""
+        raise self.lacks(Ability.TYPE)
+
+    async def type_by(self, method: TypingMethod, text: str) -> None:
+        raise self.lacks(Ability.TYPE)
+
+    async def press_keys(
+        self, chords: Sequence[Chord], hold: float | None = None, gap: float | None = None
+    ) -> None:
+        raise self.lacks(Ability.KEYS)
+
+    async def press_button(self, name: str, hold: float | None = None) -> None:
+        raise self.lacks(Ability.BUTTONS)
+
+    async def read_clipboard(self) -> str:
+        raise self.lacks(Ability.CLIPBOARD)
+
+    async def write_clipboard(self, text: str) -> None:
+        """Raises unless the clipboard then holds the text."""
+        raise self.lacks(Ability.CLIPBOARD)
+
+    async def hit_test(self, point: Point) -> Element | None:
+        """What a touch there would really reach, which the tree may leave out. None if unknown."""
+        raise self.lacks(Ability.HIT_TEST)
+
+    async def query(self, predicate: str) -> list[Rect]:
+        """The frames of the elements that match."""
+        raise self.lacks(Ability.PREDICATES)
+
+    async def details(self, element: Element) -> dict[str, Any]:
+        """What else the driver knows of it, such as its actions, for ui_inspect."""
+        return {}
+
+    async def read_attribute(self, element: Element, name: str, parameter: str | None) -> Any:
+        raise self.lacks(Ability.ATTRIBUTES)
+
+    async def write_attribute(self, element: Element, name: str, value: str) -> None:
+        raise self.lacks(Ability.ATTRIBUTES)

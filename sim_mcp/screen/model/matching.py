@@ -1,0 +1,150 @@
+"""Finding the element that a target means. A near match is suggested, and never chosen."""
+
+from collections.abc import Callable, Sequence
+from difflib import SequenceMatcher
+from heapq import nlargest
+
+from msgspec.structs import replace
+
+from sim_mcp.base.errors import Failure
+from sim_mcp.screen.model.element import Element
+from sim_mcp.screen.model.listing import line, name
+from sim_mcp.screen.model.screen import Screen
+from sim_mcp.screen.model.selectors import Target, fold, has_role
+
+_MATCHES_SHOWN = 10
+_NEAREST_SHOWN = 3
+_NEAREST_CONSIDERED = 3000
+
+
+def matches(
+    screen: Screen, target: Target, among: Sequence[Element] | None = None
+) -> list[Element]:
+    """In the tree's order, after preferences and the index have had their say."""
+    found = screen.elements if among is None else among
+    if target.ref:
+        found = [element for element in found if element.ref == target.ref]
+    if target.role:
+        found = [element for element in found if has_role(element, target.role)]
+    if target.id and target.index is not None:
+        # In #items[0] the brackets may be part of the id.
+        whole = f"{target.id}[{target.index}]"
+        if any(element.id == whole for element in found):
+            target = replace(target, id=whole, index=None)
+    found = _with_texts(found, target, str) or _with_texts(found, target, fold)
+    if target.contains is not None:
+        found = _containing(found, target.contains)
+    found = _preferred(screen, found)
+    return found if target.index is None else found[target.index : target.index + 1]
+
+
+def resolve(screen: Screen, target: Target, among: Sequence[Element] | None = None) -> Element:
+    """Raises `stale_ref`, `not_found` or `ambiguous`."""
+    found = matches(screen, target, among)
+    if not found:
+        raise absent(screen, target)
+    if len(found) > 1:
+        raise Failure(
+            "ambiguous",
+            f"{len(found):,} elements match {_short(target)}. Pass the ref of one, or an index.",
+            matches=[line(screen, element, 80) for element in found[:_MATCHES_SHOWN]],
+        )
+    return found[0]
+
+
+def absent(screen: Screen, target: Target) -> Failure:
+    alert = f" An alert is open: {name(screen.alert)}." if screen.alert else ""
+    if target.ref and (element := screen.by_ref.get(target.ref)):
+        message = f"{name(element)} does not fit the other arguments. Pass the ref alone."
+        return Failure("not_found", message)
+    if target.ref:
+        message = f"{target.ref} is not on the screen now.{alert} Call ui_describe for fresh refs."
+        return Failure("stale_ref", message, title=screen.title[:200] or None)
+    if target.index is not None and (others := matches(screen, replace(target, index=None))):
+        message = f"{_short(target)} is past the last match, whose index is {len(others) - 1}."
+        return Failure("not_found", message)
+    if target.id and (named := matches(screen, Target(id=target.id))):
+        lines = [line(screen, element, 200) for element in named[:_NEAREST_SHOWN]]
+        message = f"Nothing matches {_short(target)}.{alert} With that id there is: {lines[0]}."
+        return Failure("not_found", message, nearest=lines)
+    nearest = [line(screen, element, 80) for element in _nearest(screen, target)]
+    step = "Use one of the nearest" if nearest else "Call ui_describe"
+    return Failure(
+        "not_found",
+        f"Nothing matches {_short(target)}.{alert} {step}, wait for it, or look further with "
+        "ui_scroll and `until`.",
+        nearest=nearest or None,
+        title=screen.title[:200] or None,
+        note=screen.notice or None,
+    )
+
+
+def lasting_target(screen: Screen, element: Element) -> Target:
+    """The plainest target that finds this element again under another lease."""
+    id, label, role = element.id or None, element.label or None, element.role
+    choices = [Target(id=id), Target(label=label), Target(id=id, label=label, role=role)]
+    for target in choices:
+        if target != Target() and matches(screen, target) == [element]:
+            return target
+    rivals = matches(screen, choices[-1])
+    return replace(choices[-1], index=rivals.index(element) if element in rivals else None)
+
+
+def _with_texts(
+    elements: Sequence[Element], target: Target, form: Callable[[str], str]
+) -> list[Element]:
+    found = list(elements)
+    for attribute, text in (("id", target.id), ("label", target.label)):
+        if text is not None:
+            wanted = form(text)
+            found = [element for element in found if form(getattr(element, attribute)) == wanted]
+    if target.value is not None:
+        wanted = form(target.value)
+        found = [element for element in found if form(element.shown_value) == wanted]
+    return found
+
+
+def _containing(elements: list[Element], part: str) -> list[Element]:
+    """As it is written, or failing that in any case and with any spaces or line breaks."""
+    if exact := [element for element in elements if part in element.label]:
+        return exact
+    loose = fold(part).casefold()
+    return [element for element in elements if loose and loose in fold(element.label).casefold()]
+
+
+def _preferred(screen: Screen, found: list[Element]) -> list[Element]:
+    """What can be seen wins, then what is in an alert, then controls, then the innermost."""
+    preferences: tuple[Callable[[Element], bool], ...] = (
+        lambda element: not element.hidden,
+        screen.in_alert,
+        lambda element: element.is_control,
+    )
+    for is_preferred in preferences:
+        found = list(filter(is_preferred, found)) or found
+    following = [*found[1:], None]
+    return [e for e, after in zip(found, following, strict=False) if not (after and e.holds(after))]
+
+
+def _nearest(screen: Screen, target: Target) -> list[Element]:
+    wanted = fold(target.label or target.contains or target.id or target.value or "").casefold()[
+        :100
+    ]
+    if not wanted:
+        return []
+    matcher = SequenceMatcher(b=wanted, autojunk=False)
+
+    def likeness(text: str) -> float:
+        matcher.set_seq1(text := fold(text[:100]).casefold())
+        if wanted in text:
+            return 1 + len(wanted) / len(text)
+        return matcher.ratio() if text and matcher.quick_ratio() >= 0.5 else 0
+
+    candidates = (e for e in screen.elements[:_NEAREST_CONSIDERED] if not screen.is_key(e))
+    scored = ((max(map(likeness, (e.label, e.id, e.shown_value))), e) for e in candidates)
+    best = nlargest(_NEAREST_SHOWN, scored, key=lambda pair: pair[0])
+    return [element for score, element in best if score >= 0.5]
+
+
+def _short(target: Target) -> str:
+    text = str(target)
+    return text if len(text) <= 200 else f"{text[:200]}…"

@@ -1,0 +1,42 @@
+"""Screenshots: a file at full size for people, and a picture in points for agents."""
+
+import time
+from pathlib import Path
+
+import trio
+
+from sim_mcp.base.errors import Failure
+from sim_mcp.host.files import replace_file
+from sim_mcp.screen.call import Turn
+from sim_mcp.screen.model import listing, visibility
+from sim_mcp.screen.model.selectors import Target
+from sim_mcp.screen.pictures import develop
+from sim_mcp.screen.sidecar.scale_image import Negative, Shot
+
+
+async def take(turn: Turn, target: Target | None, scale: float) -> tuple[Shot, Path]:
+    """It works without a tree, as that is when a picture is needed most."""
+    crop = None
+    if target:
+        found_on, element = await turn.find(target)
+        crop = element.frame and element.frame.clipped(found_on.bounds)
+        if not (crop and crop.area):
+            message = f"{listing.name(element)} is off screen. Bring it in with ui_scroll."
+            raise Failure("offscreen", message)
+    screen = await turn.glance() or turn.last_known
+    png = await turn.driver.capture()
+    leaves = [e for e in screen.elements if not e.children] if screen else []
+    content = [e.frame for e in leaves if e.frame and screen and visibility.aim(screen, e)]
+    bounds = screen.bounds if screen else None
+    may_flip = turn.driver.may_be_upside_down and screen is turn.screen
+    negative = Negative(png, bounds, turn.driver.usual_scale, content, crop, scale, may_flip)
+    shot = await develop(turn.space.daemon.runner, negative)
+    name = f"{turn.space.udid}-{time.time_ns() // 1000}.png"
+    path = turn.space.daemon.screenshot_folder / name
+    try:
+        await trio.Path(path.parent).mkdir(0o700, parents=True, exist_ok=True)
+        await trio.to_thread.run_sync(replace_file, path, shot.turned or png)
+    except OSError as error:
+        message = f"The screenshot could not be saved in {path.parent}: {error.strerror}."
+        raise Failure("cannot_write", f"{message} Check SIM_MCP_SCREENSHOT_DIR.") from error
+    return shot, path

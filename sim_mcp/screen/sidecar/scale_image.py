@@ -1,0 +1,129 @@
+"""Scales one picture and exits: `develop` or `thumbnail PATH`.
+
+A decoded screen takes over 12 MB a copy, which allocators keep once it is freed. In a process of
+its own that memory goes back to the system, and the work can be cancelled.
+"""
+
+import io
+import sys
+from collections.abc import Sequence
+
+from msgspec import Struct, msgpack
+from PIL import Image, ImageDraw, ImageFilter, ImageStat
+
+from sim_mcp.screen.model.geometry import Rect
+
+LONGEST_SIDE = 2000
+MOST_BYTES = 4_000_000
+THUMBNAIL = (900, 900)
+NOT_A_PICTURE = 65
+"""The exit status."""
+
+_FEWEST_TO_JUDGE_BY = 3
+
+
+class Negative(Struct, frozen=True):
+    png: bytes
+    bounds: Rect | None
+    usual_scale: int
+    content: Sequence[Rect]
+    """Where the tree says that there is something to see."""
+    crop: Rect | None
+    scale: float
+    may_flip: bool
+
+
+class Shot(Struct, frozen=True):
+    data: bytes
+    mime_type: str
+    size: tuple[int, int]
+    area: Rect
+    """What it shows, in points."""
+    turned: bytes | None
+    """The whole capture upright, if it was not."""
+
+
+def develop(negative: Negative) -> Shot:
+    """Turn a capture into a picture whose pixels are points."""
+    image = Image.open(io.BytesIO(negative.png)).convert("RGB")
+    bounds = negative.bounds or Rect(0, 0, *(side / negative.usual_scale for side in image.size))
+    turned = None
+    if upright := _turn(image, bounds, negative):
+        image, turned = upright, _encode(upright, "PNG", compress_level=1)
+    area, density = negative.crop or bounds, image.width / bounds.width
+    scale = min(negative.scale, LONGEST_SIDE / max(area.width, area.height))
+    size = max(round(area.width * scale), 1), max(round(area.height * scale), 1)
+    left, top, right, bottom = (
+        round(n * density) for n in (area.x, area.y, area.right, area.bottom)
+    )
+    image = image.crop((left, top, max(right, left + 1), max(bottom, top + 1)))
+    image = image.resize(size, reducing_gap=1)
+    if len(data := _encode(image, "PNG")) <= MOST_BYTES * 3 // 4:
+        return Shot(data, "image/png", size, area, turned)
+    return Shot(_encode(image, "JPEG", quality=70), "image/jpeg", size, area, turned)
+
+
+def thumbnail(path: str) -> bytes:
+    with Image.open(path) as image:
+        image.thumbnail(THUMBNAIL)
+        return _encode(image.convert("RGB"), "JPEG", quality=85)
+
+
+def _turn(image: Image.Image, bounds: Rect, negative: Negative) -> Image.Image | None:
+    content = negative.content
+    if (image.width - image.height) * (bounds.width - bounds.height) < 0:
+        turns = (Image.Transpose.ROTATE_90, Image.Transpose.ROTATE_270)
+        return max(map(image.transpose, turns), key=lambda one: _agreement(one, bounds, content))
+    if negative.may_flip and _is_upside_down(image, bounds, content):
+        return image.transpose(Image.Transpose.ROTATE_180)
+    return None
+
+
+def _agreement(image: Image.Image, bounds: Rect, content: Sequence[Rect]) -> float:
+    """How much detail lies where the tree has elements.
+
+    A landscape screen may be captured as the glass lies, and no tree says which way it was turned.
+    """
+    edges = _edges(image, bounds)
+    mask = Image.new("1", edges.size)
+    pen = ImageDraw.Draw(mask)
+    for frame in content:
+        pen.rectangle((frame.x - 2, frame.y - 2, frame.right + 2, frame.bottom + 2), fill=1)
+    return ImageStat.Stat(edges, mask).sum[0]
+
+
+def _is_upside_down(image: Image.Image, bounds: Rect, content: Sequence[Rect]) -> bool:
+    """Only on plain evidence: many elements lie on bare background, and none would if turned."""
+    frames = [f for f in (frame.clipped(bounds) for frame in content) if f.area]
+    if len(frames) < _FEWEST_TO_JUDGE_BY:
+        return False
+
+    def bare(edges: Image.Image) -> int:
+        return sum(not edges.crop((f.x, f.y, f.right, f.bottom)).getbbox() for f in frames)
+
+    edges = _edges(image, bounds)
+    return 3 * bare(edges) >= len(frames) and not bare(edges.transpose(Image.Transpose.ROTATE_180))
+
+
+def _edges(image: Image.Image, bounds: Rect) -> Image.Image:
+    size = max(round(bounds.width), 1), max(round(bounds.height), 1)
+    return image.convert("L").resize(size, reducing_gap=1).filter(ImageFilter.FIND_EDGES)
+
+
+def _encode(image: Image.Image, kind: str, **options: int) -> bytes:
+    with io.BytesIO() as buffer:
+        image.save(buffer, kind, **options)
+        return buffer.getvalue()
+
+
+def main(verb: str, *args: str) -> bytes:
+    if verb == "thumbnail":
+        return thumbnail(*args)
+    return msgpack.encode(develop(msgpack.decode(sys.stdin.buffer.read(), type=Negative)))
+
+
+if __name__ == "__main__":
+    try:
+        sys.stdout.buffer.write(main(*sys.argv[1:]))
+    except (OSError, SyntaxError, Image.DecompressionBombError):
+        sys.exit(NOT_A_PICTURE)

@@ -1,0 +1,71 @@
+"""What the screen's tools share: the ways to name an element, and the way to the lease's actor."""
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated, TypeVar
+
+from msgspec import Meta
+
+from sim_mcp.base.actions import Action
+from sim_mcp.core.actor import PATIENCE
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease.context import Workspace
+from sim_mcp.screen.call import Turn
+from sim_mcp.screen.model.selectors import Target, make_target, parse_selector
+from sim_mcp.toolkit import EVERY_KIND, Leased, Toolset, perform
+
+T = TypeVar("T")
+
+toolset = Toolset("ui", kinds=EVERY_KIND)
+
+Points = Annotated[float, Meta(ge=0, le=100_000)]
+Duration = Annotated[float, Meta(ge=0, le=10)]
+Text = Annotated[str, Meta(max_length=10_000)]
+
+_NAMES = ("ref", "id", "label", "contains", "selector")
+
+
+class Named(Leased, kw_only=True):
+    ref: Text | None = None
+    id: Text | None = None
+    label: Text | None = None
+    contains: Text | None = None
+    selector: Text | None = None
+
+    @property
+    def target(self) -> Target | None:
+        return make_target(**{name: getattr(self, name) for name in _NAMES})
+
+
+class Matched(Named, kw_only=True):
+    value: Text | None = None
+    element_type: Text | None = None
+    index: Annotated[int, Meta(ge=0, le=100_000)] | None = None
+
+    @property
+    def target(self) -> Target | None:
+        names = (*_NAMES, "value", "element_type", "index")
+        return make_target(**{name: getattr(self, name) for name in names})
+
+
+def selector(text: str | None) -> Target | None:
+    return parse_selector(text) if text else None
+
+
+async def take_turn(
+    daemon: Daemon,
+    args: Leased,
+    action: Action,
+    work: Callable[[Turn], Awaitable[T]],
+    *,
+    is_input: bool = False,
+    extra_seconds: float = 0,
+) -> T:
+    async def run(space: Workspace) -> T:
+        turn = Turn(space, action, extra_seconds)
+        try:
+            return await work(turn)
+        finally:
+            action.summary = action.summary or str(turn.notes.get("target", ""))
+
+    patience = PATIENCE + extra_seconds
+    return await perform(daemon, args.lease_id, action, run, is_input=is_input, patience=patience)

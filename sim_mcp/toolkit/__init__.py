@@ -1,0 +1,36 @@
+"""What every toolset is built from."""
+
+from sim_mcp.toolkit.arguments import (
+    Arguments,
+    BundleId,
+    Leased,
+    MaxChars,
+    Name,
+    Seconds,
+    absolute_path,
+    doc,
+)
+from sim_mcp.toolkit.declare import EVERY_KIND, Effect, Tool, Toolset
+from sim_mcp.toolkit.leased import perform
+from sim_mcp.toolkit.replies import Answer, Fields, Picture, cut_lines, fit_rows
+
+__all__ = [
+    "EVERY_KIND",
+    "Answer",
+    "Arguments",
+    "BundleId",
+    "Effect",
+    "Fields",
+    "Leased",
+    "MaxChars",
+    "Name",
+    "Picture",
+    "Seconds",
+    "Tool",
+    "Toolset",
+    "absolute_path",
+    "cut_lines",
+    "doc",
+    "fit_rows",
+    "perform",
+]

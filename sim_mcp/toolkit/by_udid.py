@@ -1,0 +1,79 @@
+"""What the tools share that work on any simulator, leased or not."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Annotated
+
+from sim_mcp.base.actions import Action
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease import device_calls
+from sim_mcp.core.lease.device_calls import Visit
+from sim_mcp.screen import arrival
+from sim_mcp.toolkit import Answer, Arguments, Fields, Name, absolute_path, doc
+from sim_mcp.toolkit.arguments import invalid
+
+
+class OnDevice(Arguments, kw_only=True):
+    lease_id: str | None = None
+    udid: Annotated[Name | None, doc("Default: the lease's")] = None
+    force: bool = False
+
+
+def named_udid(daemon: Daemon, args: OnDevice) -> str:
+    leased = daemon.route(args.lease_id).lease.udid if args.lease_id else None
+    if not (udid := args.udid or leased):
+        raise invalid("Pass your lease_id, or the udid of a simulator that nobody holds.")
+    return udid.upper()
+
+
+async def on_device(
+    daemon: Daemon,
+    args: OnDevice,
+    action: Action,
+    work: Callable[[Visit], Awaitable[Fields | None]],
+) -> Fields:
+    udid = named_udid(daemon, args)
+    result = await device_calls.visit(
+        daemon, udid, action, work, lease_id=args.lease_id, force=args.force
+    )
+    return {"udid": udid, **(result or {})}
+
+
+async def on_device_with_screen(
+    daemon: Daemon,
+    args: OnDevice,
+    action: Action,
+    work: Callable[[Visit], Awaitable[Fields]],
+    observe: bool,
+    has_arrived: arrival.Test | None = None,
+) -> Answer:
+    """Only a holder is shown the screen, as its refs are the lease's."""
+
+    async def work_and_look(visit: Visit) -> Answer:
+        fields = {"udid": visit.udid, **await work(visit)}
+        if not (observe and visit.space and visit.space.route.lease.id == args.lease_id):
+            return Answer(fields)
+        report = await arrival.show(visit.space, action, has_arrived)
+        return Answer(fields | report.fields | await visit.space.witnesses.report(), report.text)
+
+    udid = named_udid(daemon, args)
+    return await device_calls.visit(
+        daemon, udid, action, work_and_look, lease_id=args.lease_id, force=args.force
+    )
+
+
+def existing_file(name: str, text: str) -> Path:
+    path = absolute_path(name, text)
+    try:
+        if path.is_file():
+            return path
+    except OSError as error:
+        raise invalid(f"`{name}` cannot be read ({error.strerror}): {text[:200]!r}.") from error
+    raise invalid(f"`{name}` names no file: {text[:500]!r}. Check the path.")
+
+
+def plain_word(name: str, text: str) -> str:
+    """For a program that has no way to tell a value from a flag."""
+    if text.startswith("-") or "\0" in text:
+        raise invalid(f"`{name}` cannot start with a dash or hold a NUL. Got {text[:100]!r}.")
+    return text

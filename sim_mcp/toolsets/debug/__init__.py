@@ -1,6 +1,0 @@
-"""Debugging the app of a leased simulator, and reading the addresses of a crash."""
-
-from sim_mcp.toolsets.debug import breakpoints, inspecting, running, sessions, symbols
-from sim_mcp.toolsets.debug.shared import toolset
-
-__all__ = ["breakpoints", "inspecting", "running", "sessions", "symbols", "toolset"]

@@ -1,0 +1,137 @@
+"""Orders of events around memory and creation that are easiest to stage against the scheduler."""
+
+from msgspec.structs import replace
+
+from sim_mcp.core.model import events
+from sim_mcp.core.model.explain import why_waiting
+from sim_mcp.core.model.memory import GB
+from sim_mcp.core.model.records import (
+    Chore,
+    Identity,
+    Moment,
+    Quarantine,
+    Reading,
+    Rules,
+    Sighting,
+    State,
+    Ticket,
+    Wanted,
+)
+from sim_mcp.core.model.saved import resume, to_saved
+from sim_mcp.core.model.scheduler import step
+
+NOW = Moment(0, 0)
+PHONES = [Identity(f"U{n}", "iPhone 17", "iOS", "26.5", "iPhone-17") for n in range(4)]
+
+
+class Pool:
+    def __init__(self, **rules):
+        self.state = State(Rules(**rules))
+        self.list(*PHONES)
+
+    def take(self, event):
+        self.state, _ = step(self.state, event, NOW)
+
+    def list(self, *simulators):
+        sightings = tuple(Sighting(simulator, "Shutdown") for simulator in simulators)
+        self.take(events.Surveyed(sightings, self.state.generation))
+
+    def ask(self, *names, **wanted):
+        for name in names:
+            ids = {"id": name, "lease_id": name, "handle": name, "session_id": name}
+            self.take(events.Requested(Ticket(**ids, ttl=60, wanted=Wanted(**wanted))))
+
+    def measure(self, available):
+        self.take(events.Measured(Reading(self.state.generation, NOW, 64 * GB, available * GB)))
+
+    def why(self, name):
+        return why_waiting(self.state, self.state.tickets[name])
+
+    def ours(self):
+        return [udid for udid, device in self.state.devices.items() if device.custody.created_here]
+
+    def order(self):
+        """The simulator that a request has the daemon create."""
+        self.ask("creator")
+        [creation] = self.state.creations.values()
+        return replace(creation.identity, udid="NEW")
+
+
+def test_a_boot_in_progress_counts_against_memory_and_two_run_at_a_time():
+    pool = Pool()
+    pool.ask("first", "second", "third")
+    assert "once the Mac's memory has been measured" in pool.why("second")
+    pool.measure(available=8)
+    assert "3.0 GB of memory to spare, and the next boot needs about 4.0 GB" in pool.why("second")
+    pool.measure(available=60)
+    assert "is booting" in pool.why("second")
+    assert "as 2 run at a time" in pool.why("third")
+
+
+def test_a_quarantined_simulator_that_is_booted_by_hand_counts_as_a_boot():
+    pool = Pool()
+    held_back = replace(pool.state.devices["U0"], quarantine=Quarantine("boot", "it failed", 60))
+    pool.state = replace(pool.state, devices=pool.state.devices | {"U0": held_back})
+    pool.take(events.ChoreRequested("U0", Chore("chore", "boot")))
+    pool.ask("second", "third")
+    pool.measure(available=60)
+    assert "as 2 run at a time" in pool.why("third")
+
+
+def test_a_listing_that_overtakes_a_create_does_not_make_it_the_persons():
+    pool = Pool(max_created=1)
+    pool.list(*PHONES, new := pool.order())
+    assert "NEW" not in pool.state.devices
+    pool.take(events.Created(new.name, "NEW"))
+    assert pool.ours() == ["NEW"]
+
+
+def test_a_lost_create_and_its_clone_are_both_left_alone():
+    pool = Pool(max_created=1)
+    new = pool.order()
+    pool.state = resume(to_saved(pool.state), pool.state.rules, NOW)
+    pool.list(*PHONES, new, replace(new, udid="CLONE"))
+    assert pool.ours() == []
+
+
+def test_a_create_that_is_repeated_after_a_restart_leaves_the_first_on_record():
+    pool = Pool(max_created=1)
+    first = pool.order()
+    pool.state = resume(to_saved(pool.state), pool.state.rules, NOW)
+    pool.list(*PHONES)
+    assert len(pool.state.creations) == 2
+    pool.list(*PHONES, first)
+    assert pool.ours() == ["NEW"]
+
+
+def test_a_created_simulator_that_returns_to_the_list_is_still_the_daemons():
+    pool = Pool(max_created=1)
+    new = pool.order()
+    pool.take(events.Finished("creator", "cancelled", "it was cancelled"))
+    pool.take(events.Created(new.name, "NEW"))
+    pool.list(*PHONES)
+    assert pool.ours() == []
+    pool.state = resume(to_saved(pool.state), pool.state.rules, NOW)
+    pool.list(*PHONES, replace(new, name="renamed meanwhile"))
+    assert pool.ours() == ["NEW"]
+
+
+def test_a_small_simulator_does_not_take_the_memory_that_an_older_ticket_waits_for():
+    pool = Pool()
+    pool.list(*PHONES, Identity("W", "Watch", "watchOS", "26.5", "Watch"))
+    pool.state = replace(pool.state, footprints={"watchOS 26.5": 1 * GB})
+    pool.ask("booting", "large")
+    pool.ask("small", platform="watchOS")
+    pool.measure(available=8)
+    assert "no other can boot, as an earlier ticket waits" in pool.why("small")
+    assert "no other can boot, as the Mac has" in pool.why("large")
+
+
+def test_a_fresh_ticket_is_told_of_the_quota_when_memory_would_not_help():
+    pool = Pool(max_created=1)
+    pool.take(events.Created(pool.order().name, "NEW"))
+    pool.ask("large")
+    pool.ask("fresh", fresh=True)
+    pool.measure(available=6)
+    assert "no other can boot" in pool.why("large")
+    assert "SIM_MCP_MAX_CREATED allows 1" in pool.why("fresh")

@@ -1,0 +1,134 @@
+"""However a session ends, the app lives, runs, and has no breakpoint left in it."""
+
+import os
+import signal
+
+import psutil
+import pytest
+import trio
+
+from sim_mcp.virtual import native
+from tests.features.debugger.support import (
+    TILL,
+    adapter_pid,
+    begin,
+    is_running,
+    tap_into_breakpoint,
+    until_shown,
+    with_till,
+)
+from tests.support.waiting import eventually, is_alive
+
+
+async def assert_unharmed(holder, mac, pid):
+    """A second coffee passes the place where the breakpoint was."""
+    await until_shown(holder, "Items: 1")
+    await holder.ok("ui_tap", id="coffee")
+    await until_shown(holder, "Items: 2")
+    assert mac.running_apps(holder.udid) == {native.BUNDLE_ID: pid}
+
+
+async def test_detaching(rig, till_app):
+    holder = await with_till(rig, till_app)
+    pid = await tap_into_breakpoint(holder)
+    adapter = adapter_pid(rig.daemon.root.snapshot())
+    assert await holder.ok("debug_detach") == {"ok": True, "stopped": True}
+    assert not is_alive(adapter)
+    assert not (await holder.ok("debug_detach"))["stopped"]
+    await assert_unharmed(holder, rig.mac, pid)
+
+
+async def test_release(rig, till_app):
+    holder = await with_till(rig, till_app)
+    pid = await tap_into_breakpoint(holder)
+    adapter = adapter_pid(rig.daemon.root.snapshot())
+    await holder.ok("lease_release")
+    successor = await rig.acquire(udid=holder.udid)
+    assert not is_alive(adapter)
+    await assert_unharmed(successor, rig.mac, pid)
+
+
+async def test_expiry(rig, till_app):
+    ticket = await rig.enqueue("tester", ttl_ms=200)
+    [route] = await eventually(lambda: list(rig.daemon.routes.values()))
+    # As an open call would, this keeps the lease's clock still during the set-up.
+    with route.in_use():
+        holder = await rig.collect(ticket)
+        await holder.ok("app_install", app_path=str(till_app))
+        pid = await tap_into_breakpoint(holder)
+    await assert_unharmed(await rig.acquire(udid=holder.udid), rig.mac, pid)
+
+
+@pytest.mark.crashes
+@pytest.mark.parametrize("actor", ["debugger", "lease/{}"])
+async def test_a_crash_of_an_actor(rig, till_app, actor):
+    holder = await with_till(rig, till_app)
+    pid = await tap_into_breakpoint(holder)
+    debugger = rig.actor("debugger")
+    rig.crash(actor.format(holder.handle))
+    await debugger.exited()
+    await assert_unharmed(holder, rig.mac, pid)
+    await holder.fails("no_debug_session", "debug_bt")
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
+async def test_c5_the_end_of_the_daemon(make_mac, spawn_daemon, till_app, ledger, how):
+    daemon = spawn_daemon(mac := make_mac())
+    async with daemon.agent() as agent:
+        holder, other = await with_till(agent, till_app), await agent.acquire()
+        pid = await tap_into_breakpoint(holder)
+        launched = (await begin(other, "debug_launch", path=ledger))["pid"]
+    helpers = [child.pid for child in psutil.Process(daemon.pid).children(recursive=True)]
+    assert launched in helpers
+    os.kill(daemon.pid, how)
+    await daemon.exit_code()
+    await eventually(lambda: not any(map(is_alive, helpers)))
+    async with spawn_daemon(mac).agent() as agent:
+        holder.connection = agent.connection
+        await assert_unharmed(holder, mac, pid)
+
+
+async def test_c5_a_kill_while_the_adapter_owes_an_answer(make_mac, spawn_daemon, till_app):
+    async def request_is_sent():
+        return (await holder.ok("debug_sessions"))["sessions"][0]["state"] == "running"
+
+    daemon = spawn_daemon(mac := make_mac())
+    async with daemon.agent() as agent, trio.open_nursery() as nursery:
+        holder = await with_till(agent, till_app)
+        pid = await tap_into_breakpoint(holder)
+        helpers = psutil.Process(daemon.pid).children(recursive=True)
+        [adapter] = [helper for helper in helpers if "lldb-dap" in helper.name()]
+        # Held still, it reads the request only when there is nobody left to answer to.
+        adapter.suspend()
+        nursery.start_soon(holder.call, "debug_continue")
+        await eventually(request_is_sent)
+        nursery.cancel_scope.cancel()
+    await daemon.kill_9()
+    adapter.resume()
+    await eventually(lambda: not any(is_alive(helper.pid) for helper in helpers))
+    async with spawn_daemon(mac).agent() as agent:
+        holder.connection = agent.connection
+        await assert_unharmed(holder, mac, pid)
+
+
+async def test_c5_an_app_that_never_left_its_entry_runs(make_mac, spawn_daemon, till_app):
+    daemon = spawn_daemon(make_mac())
+    async with daemon.agent() as agent:
+        pid = (await begin(await with_till(agent, till_app), "debug_launch", **TILL))["pid"]
+    helpers = [child.pid for child in psutil.Process(daemon.pid).children(recursive=True)]
+    assert not is_running(pid)
+    await daemon.kill_9()
+    await eventually(lambda: not any(map(is_alive, helpers)))
+    await eventually(lambda: is_running(pid))
+
+
+async def test_a_killed_adapter_costs_only_the_session(rig, till_app):
+    holder = await with_till(rig, till_app)
+    pid = (await begin(holder, "debug_launch", **TILL))["pid"]
+    await holder.ok("debug_break", function="refund")
+    os.kill(adapter_pid(rig.daemon.root.snapshot()), signal.SIGKILL)
+    failure = await holder.fails("adapter_failed", "debug_continue")
+    assert "debug_attach" in failure["error"] and "Relaunch" in failure["warning"]
+    await eventually(lambda: is_running(pid))
+    await until_shown(holder, "Items: 0")
+    assert (await begin(holder, "debug_attach", **TILL))["pid"] == pid

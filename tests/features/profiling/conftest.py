@@ -1,0 +1,1 @@
+from tests.features.apps.conftest import no_races, scene  # noqa: F401
