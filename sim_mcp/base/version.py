@@ -8,7 +8,7 @@ NAME = "sim-mcp"
 
 
 @cache
-def build() -> dict[str, str]:
+def version_info() -> dict[str, str]:
     """The name and version, and `gitSha` when installed from a git URL."""
     installed = distribution(NAME)
     origin = json.loads(installed.read_text("direct_url.json") or "{}")

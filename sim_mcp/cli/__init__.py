@@ -7,7 +7,7 @@ from typing import Literal
 from cyclopts import App, CycloptsError
 
 from sim_mcp.base.errors import Failure
-from sim_mcp.base.version import NAME, build
+from sim_mcp.base.version import NAME, version_info
 
 EXIT_CODES = {"usage": 2, "needs_force": 2, "no_plist": 2, "port_taken": 10, "already_running": 11}
 
@@ -33,7 +33,7 @@ COMMANDS = {
 app = App(
     name=NAME,
     help="Share one Mac's iOS simulators among many coding agents, over MCP.",
-    version=lambda: build()["version"],
+    version=lambda: version_info()["version"],
 )
 for name, (target, summary) in COMMANDS.items():
     app.command(f"sim_mcp.cli.{target}", name=name, help=summary)
@@ -48,7 +48,7 @@ def completion(shell: Literal["zsh", "bash", "fish"], /) -> None:
 @app.command
 def version() -> None:
     """Print the version."""
-    print(build()["version"])
+    print(version_info()["version"])
 
 
 def main() -> None:

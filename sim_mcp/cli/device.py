@@ -18,7 +18,7 @@ from sim_mcp.cli.doctor import MARKS
 from sim_mcp.cli.options import Json, Virtual
 from sim_mcp.cli.remote import Remote, find_home
 from sim_mcp.cli.text import printable
-from sim_mcp.daemon.doctor.examine import Patient
+from sim_mcp.daemon.doctor.examine import CheckContext
 from sim_mcp.host.home import Home
 from sim_mcp.host.standalone import standalone_runner
 from sim_mcp.kinds.phone import doctor as phone_check
@@ -67,10 +67,10 @@ async def _set_up(home: Home, team: str | None, device: str | None, source: Path
         link = Link(runner, settings, home.folder, phone.udid)
         if not source:
             print(f"Fetching WebDriverAgent {xcodebuild.RELEASE}.", flush=True)
-            source = await link.workshop.fetch()
+            source = await link.builds.fetch()
         print(printable(f"Building it for {phone.name}, which takes a few minutes."), flush=True)
         with _progress() as tell:
-            await link.workshop.build(link.workshop.without_stream(source), phone.udid, team, tell)
+            await link.builds.build(link.builds.without_stream(source), phone.udid, team, tell)
         if home.running():
             # A phone takes one runner, and the daemon may have one on it.
             print("Built. The daemon uses it from the runner's next start.")
@@ -148,4 +148,4 @@ async def _examine(home: Home) -> list[Finding]:
         return [finding for finding in everything if finding.name.startswith("phone")]
     settings = home.daemon_settings(os.environ)
     with standalone_runner(settings, os.environ) as runner:
-        return await phone_check.check(Patient(home, settings, os.environ, runner))
+        return await phone_check.check(CheckContext(home, settings, os.environ, runner))

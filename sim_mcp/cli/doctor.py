@@ -11,7 +11,7 @@ from rich.text import Text
 from sim_mcp.base.errors import Failure
 from sim_mcp.base.findings import Finding
 from sim_mcp.base.settings import Settings
-from sim_mcp.base.version import build
+from sim_mcp.base.version import version_info
 from sim_mcp.cli.options import Json, Virtual
 from sim_mcp.cli.remote import Remote, find_home
 from sim_mcp.cli.text import printable
@@ -61,7 +61,7 @@ async def _ask(remote: Remote) -> list[Finding]:
     if not result["ok"]:
         raise Failure(result["code"], result["error"])
     findings = msgspec.convert(result["checks"], list[Finding])
-    server, ours = remote.get("/debug/state")["server"], build()
+    server, ours = remote.get("/debug/state")["server"], version_info()
     if any(server.get(key) != value for key, value in ours.items()):
         detail = f"The daemon runs {_title(server)}, and {_title(ours)} is installed."
         findings.append(Finding("version", "warn", detail, RESTART))
@@ -78,7 +78,7 @@ def _title(version: Mapping[str, str]) -> str:
 
 
 async def _examine_here(home: Home) -> list[Finding]:
-    from sim_mcp.daemon.doctor.examine import Patient, examine
+    from sim_mcp.daemon.doctor.examine import CheckContext, examine
 
     try:
         settings = home.daemon_settings(os.environ)
@@ -89,4 +89,4 @@ async def _examine_here(home: Home) -> list[Finding]:
     plist = LaunchAgent(os.environ).read()
     environment = {**os.environ, **(plist.variables if plist else {})}
     with standalone_runner(settings, environment) as runner:
-        return await examine(Patient(home, settings, environment, runner))
+        return await examine(CheckContext(home, settings, environment, runner))

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from actors import GaveUp
 from sim_mcp.base.errors import Failure
 from sim_mcp.base.findings import SELFTEST_SIMULATOR
-from sim_mcp.base.version import NAME, build
+from sim_mcp.base.version import NAME, version_info
 from sim_mcp.cli.virtual_home import virtual_home
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.host.files import private
@@ -33,8 +33,8 @@ OLD_LOGS = 3
 RETRY_SECONDS = 2
 
 
-def serve_this_machine(environment: Mapping[str, str], *, patient: bool = False) -> None:
-    """A `patient` daemon outwaits whatever keeps it from starting, such as a taken port.
+def serve_this_machine(environment: Mapping[str, str], *, keeps_trying: bool = False) -> None:
+    """With `keeps_trying`, outwait whatever stops it from starting, such as a taken port.
 
     If it exited, launchd would start it every ten seconds for ever, to fail in the same words.
     """
@@ -42,7 +42,7 @@ def serve_this_machine(environment: Mapping[str, str], *, patient: bool = False)
     def greet(daemon: Daemon) -> None:
         print(f"sim-mcp is serving {daemon.url}/mcp and logging to {daemon.home.log}", flush=True)
 
-    _run(Home.locate(environment), environment, greet, patient=patient)
+    _run(Home.locate(environment), environment, greet, keeps_trying=keeps_trying)
 
 
 def serve_virtual(environment: Mapping[str, str]) -> None:
@@ -85,13 +85,13 @@ def _run(
     greet: Callable[[Daemon], None],
     *,
     virtual: bool = False,
-    patient: bool = False,
+    keeps_trying: bool = False,
 ) -> None:
     async def serve_until(signals: AsyncIterator[int]) -> None:
         settings = home.settings(environment)
         settings = replace(settings, exclude=(*settings.exclude, SELFTEST_SIMULATOR))
         async with open_daemon(home, settings, environment, virtual=virtual) as daemon:
-            log.info("sim-mcp %s is serving %s", build()["version"], daemon.url)
+            log.info("sim-mcp %s is serving %s", version_info()["version"], daemon.url)
             greet(daemon)
             # What start-up made lives for ever, so spare the collector from walking it.
             gc.freeze()
@@ -104,7 +104,7 @@ def _run(
                 try:
                     return await serve_until(signals)
                 except Failure as failure:
-                    if not patient:
+                    if not keeps_trying:
                         raise
                     if said != (said := str(failure)):
                         log.warning("waiting to start: %s", failure)

@@ -31,13 +31,13 @@ class Remote:
     @classmethod
     def find(cls, home: Home) -> Self:
         """A remote is good for one exchange: by the next, another program may have the port."""
-        if not (occupant := home.running()):
+        if not (lock_holder := home.running()):
             raise Failure(
                 "not_running",
                 f"No daemon is running in {home.folder}. Start one with `sim-mcp launchd create` "
                 "or `sim-mcp serve`; `sim-mcp doctor` says why one does not start.",
             )
-        return cls(home, occupant.pid, occupant.url)
+        return cls(home, lock_holder.pid, lock_holder.url)
 
     def get(self, path: str) -> dict[str, Any]:
         token = self._token()

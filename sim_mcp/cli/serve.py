@@ -39,7 +39,7 @@ def serve(
     if virtual:
         process.serve_virtual({"SIM_MCP_PORT": VIRTUAL_PORT, **environment})
     else:
-        process.serve_this_machine(environment, patient=launchd)
+        process.serve_this_machine(environment, keeps_trying=launchd)
 
 
 def _bound_output() -> None:

@@ -9,7 +9,7 @@ import trio
 from actors import Ref
 from sim_mcp.base.settings import Settings
 from sim_mcp.core.feature import Kept
-from sim_mcp.core.lease.live import Route
+from sim_mcp.core.lease.live import LiveLease
 from sim_mcp.core.model.records import Kind, State
 from sim_mcp.core.model.refusals import lease_over
 from sim_mcp.core.store import Ledger
@@ -48,17 +48,17 @@ class Daemon:
         self.started = trio.current_time()
         self.state = State(settings.rules)
         """The pool's latest. Only the pool sets it; anyone reads it, even if the pool is stuck."""
-        self.routes: dict[str, Route] = {}
+        self.live_leases: dict[str, LiveLease] = {}
         self.inventory_failures: dict[Kind, str] = {}
         self.kept = Kept()
 
-    def route(self, lease_id: str) -> Route:
+    def live_lease(self, lease_id: str) -> LiveLease:
         """Find a live lease, and renew it. Raises `Failure` with how it ended, if it has."""
-        if not (route := self.routes.get(lease_id)):
+        if not (live := self.live_leases.get(lease_id)):
             ending = self.state.ending_of(lease_id)
             raise lease_over(ending if ending and ending.lease_id == lease_id else None)
-        route.renew()
-        return route
+        live.renew()
+        return live
 
     @property
     def temporary_folder(self) -> Path:
@@ -72,14 +72,16 @@ class Daemon:
     @property
     def notices(self) -> list[str]:
         """What the operator should know."""
-        setback, reading = self.state.setback, self.state.reading
-        is_recent = setback and trio.current_time() < setback.retry
+        creation_failure, reading = self.state.creation_failure, self.state.reading
+        is_recent = creation_failure and trio.current_time() < creation_failure.retry
         unmeasured = reading and reading.problem
         troubles = (
             self.ledger.notice,
             self.ledger.write_failure,
             *self.inventory_failures.values(),
-            setback and is_recent and f"No simulator could be created. {setback.problem}",
+            creation_failure
+            and is_recent
+            and f"No simulator could be created. {creation_failure.problem}",
             unmeasured and f"Boots are not checked against memory. {unmeasured}",
         )
         return [str(trouble) for trouble in troubles if trouble]

@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.actor import LeaseActor
-from sim_mcp.core.lease.context import Helpers, Workspace
+from sim_mcp.core.lease.context import Helpers, LeaseContext
 from sim_mcp.core.model.events import WorkDone
-from sim_mcp.core.model.records import Sighting, Wanted, Wish, Work
+from sim_mcp.core.model.records import Criteria, LeaseSpec, ListedTarget, Work
 from sim_mcp.screen.driver import ScreenDriver
 
 
-class Keeper:
+class Lifecycle:
     """Does a target's work. All but simulators are only ever prepared and drained."""
 
     lease_actor = LeaseActor
@@ -19,17 +19,17 @@ class Keeper:
         self._daemon = daemon
         self._udid = udid
 
-    def settle_in(self, helpers: Helpers) -> None:
+    def on_start(self, helpers: Helpers) -> None:
         """Each life of the target's actor begins with this. The keeper outlasts them."""
 
     async def do(self, work: Work) -> WorkDone:
         return WorkDone(self._udid, work.generation)
 
 
-class Source(ABC):
+class TargetKind(ABC):
     """One for each kind, for the life of the daemon."""
 
-    keeper = Keeper
+    lifecycle = Lifecycle
     departure: str
     """Completes "the lease ended because ...", for a target that a survey no longer has."""
 
@@ -40,17 +40,17 @@ class Source(ABC):
     def sweep_seconds(self) -> float:
         return self.daemon.settings.sweep_ms / 1000
 
-    async def admit(self, wish: Wish, inventory: Helpers) -> Wanted:
+    async def admit(self, spec: LeaseSpec, inventory: Helpers) -> Criteria:
         """Refuse a request, or see to it that the next survey has what it names.
 
         This runs as a job of the kind's inventory actor, whose helpers it is given.
         """
-        return wish.wanted
+        return spec.wanted
 
     @abstractmethod
-    async def survey(self, inventory: Helpers) -> tuple[Sighting, ...]:
+    async def survey(self, inventory: Helpers) -> tuple[ListedTarget, ...]:
         """Every target of this kind. It too runs as a job of the inventory actor."""
 
     @abstractmethod
-    def screen(self, space: Workspace) -> ScreenDriver:
+    def screen(self, lease: LeaseContext) -> ScreenDriver:
         """A driver for one call."""

@@ -16,14 +16,14 @@ from sim_mcp.core.model.new_simulators import why_kept
 from sim_mcp.core.model.records import (
     Chore,
     ChoreKind,
+    Criteria,
     Kind,
+    LeaseSpec,
     SlimOrder,
     State,
     Ticket,
-    Wanted,
-    Wish,
 )
-from sim_mcp.core.pool.messages import Acquire, Admit, DoChore, Patience, Refresh, Standing
+from sim_mcp.core.pool.messages import Acquire, Admit, DoChore, Patience, Refresh, TicketStatus
 
 REFRESH_SECONDS = 3
 
@@ -49,15 +49,17 @@ async def refresh(daemon: Daemon, kind: Kind = "simulator") -> None:
         raise Failure("timeout", f"Listing the {NOUNS[kind]}s has not finished. Try again shortly.")
 
 
-class _Turnstiles(dict[Kind, trio.Event]):
+class _ArrivalOrder(dict[Kind, trio.Event]):
     """Callers who share one listing wake in any order. This puts them back in order of arrival."""
 
 
-async def acquire(daemon: Daemon, ticket: Ticket, wish: Wish, wait: float | None) -> Standing:
-    began, kind = trio.current_time(), wish.wanted.kind
-    wanted = wish.wanted if kind == "simulator" else await _admit(daemon, wish)
-    turnstiles, through = daemon.kept(_Turnstiles), trio.Event()
-    ahead, turnstiles[kind] = turnstiles.get(kind), through
+async def acquire(
+    daemon: Daemon, ticket: Ticket, spec: LeaseSpec, wait: float | None
+) -> TicketStatus:
+    began, kind = trio.current_time(), spec.wanted.kind
+    wanted = spec.wanted if kind == "simulator" else await _admit(daemon, spec)
+    arrival_order, through = daemon.kept(_ArrivalOrder), trio.Event()
+    ahead, arrival_order[kind] = arrival_order.get(kind), through
     try:
         # A retry must find its ticket even when nothing can be listed.
         if not daemon.state.earlier_request(ticket):
@@ -72,10 +74,10 @@ async def acquire(daemon: Daemon, ticket: Ticket, wish: Wish, wait: float | None
     return await ask(daemon.pool, Acquire(replace(ticket, wanted=wanted), patience))
 
 
-async def _admit(daemon: Daemon, wish: Wish) -> Wanted:
+async def _admit(daemon: Daemon, spec: LeaseSpec) -> Criteria:
     with trio.move_on_after(PATIENCE - REFRESH_SECONDS):
-        return await ask(daemon.pool, Admit(wish))
-    raise Failure("timeout", f"The {NOUNS[wish.wanted.kind]} did not answer in time. Try again.")
+        return await ask(daemon.pool, Admit(spec))
+    raise Failure("timeout", f"The {NOUNS[spec.wanted.kind]} did not answer in time. Try again.")
 
 
 async def do_chore(

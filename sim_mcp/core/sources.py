@@ -1,17 +1,17 @@
-"""The kinds of target. Each has a module here, named after it, whose `SOURCE` is its `Source`."""
+"""The kinds of target, by name."""
 
 import importlib
 
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.kind import Source
+from sim_mcp.core.kind import TargetKind
 from sim_mcp.core.model.records import Kind
 
 
-class _Sources(dict[Kind, Source]):
+class _Sources(dict[Kind, TargetKind]):
     pass
 
 
-def source_of(daemon: Daemon, kind: Kind) -> Source:
+def source_of(daemon: Daemon, kind: Kind) -> TargetKind:
     """A kind's code is loaded, and its programs are run, only once somebody asks for it."""
     sources = daemon.kept(_Sources)
     if kind not in sources:

@@ -14,7 +14,7 @@ from actors import Job, Message, Ref, Reply, Request, answers, receives
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.actor import DaemonActor, ask
 from sim_mcp.core.model.records import State
-from sim_mcp.core.model.saved import FORMAT_VERSION, SavedPool, StateFile, Traces, to_saved
+from sim_mcp.core.model.saved import FORMAT_VERSION, SavedPool, StateFile, UndoLog, to_saved
 from sim_mcp.host.disk import Disk
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class Ledger:
         self.write_failure: Failure | None = None
         self.noted = self.written = 0
         self._pool: SavedPool | State = loaded.pool
-        self._traces = dict(loaded.traces)
+        self._undo_logs = dict(loaded.undo_logs)
 
     @classmethod
     def load(cls, disk: Disk) -> Self:
@@ -75,18 +75,18 @@ class Ledger:
     def pool(self) -> SavedPool:
         return to_saved(self._pool) if isinstance(self._pool, State) else self._pool
 
-    def traces(self, udid: str) -> Traces:
-        return self._traces.get(udid, Traces())
+    def undo_log(self, udid: str) -> UndoLog:
+        return self._undo_logs.get(udid, UndoLog())
 
     def note_pool(self, state: State) -> None:
         self._pool = state
         self._note()
 
-    def note_traces(self, udid: str, traces: Traces) -> None:
-        if traces != self.traces(udid):
-            self._traces[udid] = traces
-            if traces == Traces():
-                del self._traces[udid]
+    def note_undo_log(self, udid: str, undo_log: UndoLog) -> None:
+        if undo_log != self.undo_log(udid):
+            self._undo_logs[udid] = undo_log
+            if undo_log == UndoLog():
+                del self._undo_logs[udid]
             self._note()
 
     def _note(self) -> None:
@@ -103,7 +103,7 @@ class Ledger:
     async def write(self) -> None:
         noted = self.noted
         await self.disk.write_state(
-            msgspec.json.encode(StateFile(FORMAT_VERSION, self.pool, self._traces))
+            msgspec.json.encode(StateFile(FORMAT_VERSION, self.pool, self._undo_logs))
         )
         self.written, self.write_failure = noted, None
 

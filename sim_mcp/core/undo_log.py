@@ -10,41 +10,41 @@ MAX_LEFTOVERS = 20
 
 
 def note(daemon: Daemon, udid: str, **fields: Any) -> None:
-    """Set fields of the device's `Traces`. They reach the disk soon, if they differ."""
-    daemon.ledger.note_traces(udid, replace(daemon.ledger.traces(udid), **fields))
+    """Set fields of the device's `UndoLog`. They reach the disk soon, if they differ."""
+    daemon.ledger.note_undo_log(udid, replace(daemon.ledger.undo_log(udid), **fields))
 
 
 async def record(daemon: Daemon, udid: str, **fields: Any) -> None:
-    """Set fields of the device's `Traces`, and return once they are on disk."""
+    """Set fields of the device's `UndoLog`, and return once they are on disk."""
     note(daemon, udid, **fields)
     await daemon.ledger.flush()
 
 
 async def before_changing(daemon: Daemon, udid: str, setting: str, former: str) -> None:
     """Only the first value counts: that is the one that the next holder should find."""
-    await record(daemon, udid, changed={setting: former} | daemon.ledger.traces(udid).changed)
+    await record(daemon, udid, changed={setting: former} | daemon.ledger.undo_log(udid).changed)
 
 
 def after_restoring(daemon: Daemon, udid: str, *settings: str) -> None:
-    changed = daemon.ledger.traces(udid).changed
+    changed = daemon.ledger.undo_log(udid).changed
     note(daemon, udid, changed={name: changed[name] for name in changed if name not in settings})
 
 
 def note_leftover(daemon: Daemon, udid: str, what: str) -> None:
     """Have the next holder told. `what` completes "An earlier lease ..."."""
     sentence = f"An earlier lease {what}"
-    others = [each for each in daemon.ledger.traces(udid).leftovers if each != sentence]
+    others = [each for each in daemon.ledger.undo_log(udid).leftovers if each != sentence]
     note(daemon, udid, leftovers=(*others, sentence)[-MAX_LEFTOVERS:])
 
 
 def after_telling(daemon: Daemon, udid: str, told: tuple[str, ...]) -> None:
-    leftovers = daemon.ledger.traces(udid).leftovers
+    leftovers = daemon.ledger.undo_log(udid).leftovers
     note(daemon, udid, leftovers=tuple(each for each in leftovers if each not in told))
 
 
 def note_helper(daemon: Daemon, udid: str, name: str, needs: object) -> None:
     """Keep what a helper needs to start again, or with None forget it."""
     others = {
-        key: value for key, value in daemon.ledger.traces(udid).helpers.items() if key != name
+        key: value for key, value in daemon.ledger.undo_log(udid).helpers.items() if key != name
     }
     note(daemon, udid, helpers=others if needs is None else others | {name: needs})

@@ -30,7 +30,7 @@ A failed action's outcome is "refused" (nothing was sent) or "unknown" (look bef
 Use force only if the user asked for it."""
 
 _MODULES = """daemon.tools.lease daemon.tools.pool daemon.tools.history daemon.tools.doctor
-screen.tools kinds.mac.tools kinds.harness.tools features.apps.phone features.apps.tools.app
+screen.tools kinds.mac.tools kinds.harness.tools features.apps.phone_apps features.apps.tools.app
 features.apps.tools.files features.apps.tools.logs features.proxy.tools features.debugger.tools
 features.controls.tools.controls features.controls.tools.configure features.camera.tools
 features.video.tools.stream features.video.tools.recording features.profiling.tools"""
@@ -90,11 +90,11 @@ async def call(
 
 
 def _handler(daemon: Daemon, tool: Tool, lease_id: str | None) -> Handler:
-    if not (route := daemon.routes.get(lease_id or "")):
+    if not (live := daemon.live_leases.get(lease_id or "")):
         return next(iter(tool.handlers.values()))
-    if handler := tool.handlers.get(kind := route.lease.kind):
+    if handler := tool.handlers.get(kind := live.record.kind):
         return handler
-    route.renew()
+    live.renew()
     instead = [
         other.name
         for other in select(daemon.settings, [tool.toolset]).values()

@@ -12,14 +12,14 @@ def private(path: str, flags: int) -> int:
 
 def replace_file(path: Path, content: bytes) -> None:
     """Put `content` on disk at `path`. After a crash or an error the file is whole, old or new."""
-    draft = path.with_name(f"{path.name}.new")
+    transaction = path.with_name(f"{path.name}.new")
     try:
-        with open(draft, "wb", opener=private) as file:
+        with open(transaction, "wb", opener=private) as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        transaction.replace(path)
     except OSError:
         with suppress(OSError):
-            draft.unlink()
+            transaction.unlink()
         raise

@@ -21,7 +21,7 @@ from sim_mcp.host.launchd.agent import LaunchAgent
 STATE_VARIABLE = "SIM_MCP_STATE_FILE"
 
 
-class Occupant(msgspec.Struct, frozen=True):
+class LockHolder(msgspec.Struct, frozen=True):
     """The content of daemon.lock. It outlasts its daemon; only the lock itself proves life."""
 
     pid: int
@@ -88,12 +88,12 @@ class Home:
                 os.write(file.fileno(), f"{token}\n".encode())
         return token
 
-    def occupant(self) -> Occupant | None:
+    def lock_holder(self) -> LockHolder | None:
         with suppress(FileNotFoundError, msgspec.DecodeError):
-            return msgspec.json.decode(self.lock.read_bytes(), type=Occupant)
+            return msgspec.json.decode(self.lock.read_bytes(), type=LockHolder)
         return None
 
-    def running(self) -> Occupant | None:
+    def running(self) -> LockHolder | None:
         """The daemon that is serving now. Send the token only to this one's URL.
 
         Anything may have taken the port of one that died.
@@ -101,9 +101,9 @@ class Home:
         with suppress(FileNotFoundError), self.lock.open("rb") as file:
             if _try_lock(file, fcntl.LOCK_SH):
                 return None
-        occupant = self.occupant()
+        lock_holder = self.lock_holder()
         # A new holder of the lock may not yet have wiped what its forerunner wrote.
-        return occupant if occupant and psutil.pid_exists(occupant.pid) else None
+        return lock_holder if lock_holder and psutil.pid_exists(lock_holder.pid) else None
 
     def start_up_complaint(self) -> str | None:
         """Why the launchd job is not serving, if that is the last thing it said."""
@@ -124,7 +124,7 @@ class Home:
                     fcntl.flock(file, fcntl.LOCK_UN)
                     time.sleep(0.01)
                     continue
-                other = self.occupant()
+                other = self.lock_holder()
                 where = f" (pid {other.pid}, {other.url})" if other else ""
                 message = f"Another daemon holds {self.lock}{where}. Use that one, or stop it."
                 raise Failure("already_running", message)
@@ -145,4 +145,4 @@ class Claim:
         self._file = file
 
     def announce(self, url: str) -> None:
-        self._file.write(msgspec.json.encode(Occupant(os.getpid(), url, time.time())))
+        self._file.write(msgspec.json.encode(LockHolder(os.getpid(), url, time.time())))

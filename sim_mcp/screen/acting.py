@@ -1,4 +1,4 @@
-"""An action from end to end: ask the witnesses, send it, and see what it caused."""
+"""An action from end to end: ask the observers, send it, and see what it caused."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -9,8 +9,8 @@ import trio
 from msgspec import Struct
 
 from sim_mcp.base.errors import Failure
-from sim_mcp.screen.call import Interrupted, Turn
-from sim_mcp.screen.input_sender import Hands
+from sim_mcp.screen.call import Interrupted, ScreenCall
+from sim_mcp.screen.input_sender import InputSender
 from sim_mcp.screen.model import commands as c
 from sim_mcp.screen.model import listing, matching, typed
 from sim_mcp.screen.model.alerts import alert_text
@@ -27,66 +27,66 @@ class Report(Struct):
 
 
 @asynccontextmanager
-async def witnessed(turn: Turn) -> AsyncIterator[Report]:
-    """The one place where a reply, or a failure, gains what the lease's witnesses saw."""
+async def observed(call: ScreenCall) -> AsyncIterator[Report]:
+    """The one place where a reply, or a failure, gains what the lease's observers saw."""
     report = Report({})
     try:
-        turn.space.witnesses.check()
+        call.lease.observers.check()
         yield report
     except Failure as failure:
-        details = turn.notes | await turn.space.witnesses.report() | failure.details
+        details = call.notes | await call.lease.observers.report() | failure.details
         if details.get("outcome") != "done":
-            details["outcome"] = "unknown" if turn.sent else "refused"
+            details["outcome"] = "unknown" if call.sent else "refused"
         raise Failure(failure.code, str(failure), **details) from failure
-    report.fields |= turn.notes | await turn.space.witnesses.report()
+    report.fields |= call.notes | await call.lease.observers.report()
 
 
-async def act(turn: Turn, command: c.Input, *, wait: float, observe: bool) -> Report:
-    async with witnessed(turn) as report:
+async def act(call: ScreenCall, command: c.Input, *, wait: float, observe: bool) -> Report:
+    async with observed(call) as report:
         report.fields["outcome"] = "done"
-        await carry_out(turn, command, wait=wait, observe=observe)
+        await carry_out(call, command, wait=wait, observe=observe)
         if observe:
-            describe_change(turn, report, turn.before)
+            describe_change(call, report, call.before)
     return report
 
 
-async def wait_for(turn: Turn, command: c.Wait) -> Report:
-    async with witnessed(turn) as report:
+async def wait_for(call: ScreenCall, command: c.Wait) -> Report:
+    async with observed(call) as report:
         began = trio.current_time()
-        found = await expect(turn, command)
+        found = await expect(call, command)
         report.fields["waited_ms"] = round((trio.current_time() - began) * 1000)
-        report.fields["note"] = (turn.screen and not found and turn.screen.notice) or None
-        if found and turn.screen:
-            report.text = listing.page(turn.screen, found, max_chars=2000)[0]
+        report.fields["note"] = (call.screen and not found and call.screen.notice) or None
+        if found and call.screen:
+            report.text = listing.page(call.screen, found, max_chars=2000)[0]
     return report
 
 
-async def carry_out(turn: Turn, command: c.Input, *, wait: float, observe: bool) -> None:
-    """Afterwards `turn.screen` is what the input led to, if that could be seen."""
-    turn.sent, turn.before = False, None
-    hands = Hands(turn, wait=wait, observe=observe)
+async def carry_out(call: ScreenCall, command: c.Input, *, wait: float, observe: bool) -> None:
+    """Afterwards `call.screen` is what the input led to, if that could be seen."""
+    call.sent, call.before = False, None
+    sender = InputSender(call, wait=wait, observe=observe)
     try:
         try:
-            await hands.do(command)
+            await sender.do(command)
         except Failure:
-            if not turn.change_driver():
+            if not call.change_driver():
                 raise
-            await hands.do(command)
-        if observe and turn.sent and not turn.screen:
-            await _watch(turn, hands, glides=isinstance(command, c.Swipe | c.Gesture | c.Scroll))
-        turn.before = turn.before or (None if turn.sent else turn.screen)
+            await sender.do(command)
+        if observe and call.sent and not call.screen:
+            await _watch(call, sender, glides=isinstance(command, c.Swipe | c.Gesture | c.Scroll))
+        call.before = call.before or (None if call.sent else call.screen)
     except Interrupted:
-        turn.notes["outcome"] = "unknown"
-        turn.notes["warning"] = "The app stopped while the input was being sent."
+        call.notes["outcome"] = "unknown"
+        call.notes["warning"] = "The app stopped while the input was being sent."
     finally:
-        if hands.element:
-            turn.notes["target"] = listing.name(hands.element)
-    if hands.step:
-        turn.action.steps.append(hands.step)
+        if sender.element:
+            call.notes["target"] = listing.name(sender.element)
+    if sender.step:
+        call.action.steps.append(sender.step)
 
 
-def describe_change(turn: Turn, report: Report, before: Screen | None) -> None:
-    if not (after := turn.screen):
+def describe_change(call: ScreenCall, report: Report, before: Screen | None) -> None:
+    if not (after := call.screen):
         report.fields["changed"] = "unknown"
         return
     if before and not after.is_blank:
@@ -99,12 +99,14 @@ def describe_change(turn: Turn, report: Report, before: Screen | None) -> None:
     report.fields |= {"alert": alert_text(after), "note": after.notice or None}
 
 
-async def expect(turn: Turn, command: c.Wait) -> list[Element]:
+async def expect(call: ScreenCall, command: c.Wait) -> list[Element]:
     """The elements that meet the condition. Raises `unmet` if it does not come about in time."""
-    target = command.target
+    selector = command.selector
 
     async def check(screen: Screen) -> list[Element]:
-        present = [element for element in await turn.matches(screen, target) if not element.hidden]
+        present = [
+            element for element in await call.matches(screen, selector) if not element.hidden
+        ]
         found = [element for element in present if command.enabled in (None, element.enabled)]
         if bool(found) != command.absent:
             return found
@@ -114,32 +116,32 @@ async def expect(turn: Turn, command: c.Wait) -> list[Element]:
                 "still there" if command.absent else "disabled" if command.enabled else "enabled"
             )
             raise Failure("unmet", f"{lead}{listing.name(present[0])} is {state}.")
-        missing = matching.absent(screen, target)
+        missing = matching.absent(screen, selector)
         raise Failure("unmet", f"{lead}{missing}", **missing.details)
 
     try:
-        return await turn.unless_obstructed(lambda: turn.until(check, command.timeout))
+        return await call.unless_blocked(lambda: call.until(check, command.timeout))
     except Interrupted:
-        turn.space.witnesses.check()
-        return await turn.until(check, 0)
+        call.lease.observers.check()
+        return await call.until(check, 0)
 
 
-async def _watch(turn: Turn, hands: Hands, *, glides: bool) -> None:
+async def _watch(call: ScreenCall, sender: InputSender, *, glides: bool) -> None:
     def is_a_result(diff: Diff) -> bool:
         return diff.is_a_result and not (
-            hands.typing and typed.doubts(hands.typing, diff, hands.element)
+            sender.typing and typed.doubts(sender.typing, diff, sender.element)
         )
 
-    await watch(turn, partial(settle, turn, is_a_result, glides=glides))
-    if hands.typing and turn.before and turn.screen:
-        _check_typing(turn, hands, hands.typing, compare(turn.before, turn.screen))
+    await watch(call, partial(settle, call, is_a_result, glides=glides))
+    if sender.typing and call.before and call.screen:
+        _check_typing(call, sender, sender.typing, compare(call.before, call.screen))
 
 
-def _check_typing(turn: Turn, hands: Hands, command: c.Type, diff: Diff) -> None:
-    turn.notes |= (doubts := typed.doubts(command, diff, hands.element))
-    if field := typed.typed_into(diff, hands.element):
-        hands.element, turn.memory.field = field, field.ref
+def _check_typing(call: ScreenCall, sender: InputSender, command: c.Type, diff: Diff) -> None:
+    call.notes |= (doubts := typed.doubts(command, diff, sender.element))
+    if field := typed.typed_into(diff, sender.element):
+        sender.element, call.state.field = field, field.ref
         # Text that went astray, or that an open field held already, may be a password.
         took_it = field in diff.changed and not doubts
         if took_it and field.role != "securefield" and command.text.rstrip("\n") in field.value:
-            hands.step = as_step(command)
+            sender.step = as_step(command)

@@ -7,15 +7,15 @@ import trio
 
 from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
-from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.screen.acting import Report
-from sim_mcp.screen.call import POLL_SECONDS, Turn
+from sim_mcp.screen.call import POLL_SECONDS, ScreenCall
 from sim_mcp.screen.model import listing
 from sim_mcp.screen.model.alerts import alert_text
 from sim_mcp.screen.model.screen import Screen
 from sim_mcp.screen.settling import QUIET_SECONDS, settle, watch
 
-Test = Callable[[Turn, Screen], bool]
+Test = Callable[[ScreenCall, Screen], bool]
 
 LAUNCH_SECONDS = 5
 LONGEST_SECONDS = 12
@@ -23,39 +23,39 @@ LONGEST_SECONDS = 12
 
 
 def shown_by(pid: int) -> Test:
-    return lambda turn, screen: turn.pid in (pid, None) or screen.alert is not None
+    return lambda call, screen: call.pid in (pid, None) or screen.alert is not None
 
 
 def other_than(before: Screen | None) -> Test:
-    return lambda turn, screen: not before or screen.place != before.place or bool(screen.alert)
+    return lambda call, screen: not before or screen.place != before.place or bool(screen.alert)
 
 
 async def show(
-    space: Workspace, action: Action, has_arrived: Test | None, patience: float = QUIET_SECONDS
+    lease: LeaseContext, action: Action, has_arrived: Test | None, patience: float = QUIET_SECONDS
 ) -> Report:
     """The whole screen, once it passes the test or `patience` is over. It never fails."""
     try:
-        turn = Turn(space, action)
+        call = ScreenCall(lease, action)
     except Failure as failure:
         return Report({"note": f"The screen cannot be shown. {failure}"})
-    turn.memory.refs.leave_page()
-    turn.memory.is_disturbed = True
+    call.state.refs.leave_page()
+    call.state.is_disturbed = True
     with trio.move_on_after(LONGEST_SECONDS):
-        await watch(turn, partial(_await, turn, has_arrived, patience))
-    if not (screen := turn.screen) or screen.is_blank:
+        await watch(call, partial(_await, call, has_arrived, patience))
+    if not (screen := call.screen) or screen.is_blank:
         note = "The screen could not be read yet. Use ui_wait or ui_describe."
-        return Report({"note": None if turn.is_halted() else note})
+        return Report({"note": None if call.is_halted() else note})
     return Report(
         {"alert": alert_text(screen), "note": screen.notice or None}, listing.render(screen)
     )
 
 
-async def _await(turn: Turn, has_arrived: Test | None, patience: float) -> None:
+async def _await(call: ScreenCall, has_arrived: Test | None, patience: float) -> None:
     deadline = trio.current_time() + patience
     while True:
         is_last = trio.current_time() >= deadline
-        await settle(turn)
-        if is_last or not (has_arrived and turn.screen) or has_arrived(turn, turn.screen):
+        await settle(call)
+        if is_last or not (has_arrived and call.screen) or has_arrived(call, call.screen):
             return
-        turn.memory.refs.leave_page()
+        call.state.refs.leave_page()
         await trio.sleep(POLL_SECONDS)

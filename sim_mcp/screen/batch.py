@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import trio
 
 from sim_mcp.base.errors import Failure
-from sim_mcp.screen.acting import Report, carry_out, describe_change, expect, witnessed
-from sim_mcp.screen.call import Turn
+from sim_mcp.screen.acting import Report, carry_out, describe_change, expect, observed
+from sim_mcp.screen.call import ScreenCall
 from sim_mcp.screen.model import commands as c
 from sim_mcp.screen.model.diff import compare
 from sim_mcp.screen.model.export import as_step
@@ -25,7 +25,7 @@ _RESULTS = {
 
 
 async def run_batch(
-    turn: Turn,
+    call: ScreenCall,
     steps: Sequence[Step],
     *,
     seconds: float,
@@ -38,76 +38,76 @@ async def run_batch(
     failures: list[tuple[Step, Failure]] = []
     first: Screen | None = None
     stopped = False
-    async with witnessed(turn) as report:
+    async with observed(call) as report:
         done, remaining, last_start = 0, list(steps), trio.current_time() + seconds
         while remaining and trio.current_time() < last_start:
-            step, turn.notes, turn.sent = remaining.pop(0), {}, False
+            step, call.notes, call.sent = remaining.pop(0), {}, False
             try:
-                result = await _run_step(turn, step, wait, observe)
+                result = await _run_step(call, step, wait, observe)
                 done += 1
             except Failure as failure:
                 outcome = failure.details.get("outcome")
-                outcome = "done" if outcome == "done" else "unknown" if turn.sent else "refused"
+                outcome = "done" if outcome == "done" else "unknown" if call.sent else "refused"
                 failures.append((step, failure.with_details(outcome=outcome)))
                 result = f"FAILED ({failure.code}, {outcome}): {failure}"
-            first = first or turn.before
+            first = first or call.before
             lines.append(
-                " ".join(filter(None, (f"{step.number}. {step.verb}", _about(turn), result)))
+                " ".join(filter(None, (f"{step.number}. {step.verb}", _about(call), result)))
             )
-            stopped = turn.is_halted() or await turn.is_obstructed()
+            stopped = call.is_halted() or await call.is_blocked()
             if stopped or (failures and not keep_going):
                 break
-        turn.notes = {}
+        call.notes = {}
         report.fields |= {
             "steps_done": done,
             "next_step": remaining[0].number if remaining else None,
         }
         if observe:
-            if not turn.is_halted():
-                await turn.glance()
-            describe_change(turn, report, first or turn.screen)
+            if not call.is_halted():
+                await call.glance()
+            describe_change(call, report, first or call.screen)
         report.text = "\n".join([*lines, *(["", report.text] if report.text else [])])
         report.fields = _verdict(failures, remaining, stopped=stopped) | report.fields
         if code := report.fields.get("code"):
             # "refused" would invite sending the steps that are done again.
             if done and report.fields["outcome"] == "refused":
                 report.fields["outcome"] = "partial"
-            turn.action.summary = f"{code} after {done} of: {turn.action.summary}"
+            call.action.summary = f"{code} after {done} of: {call.action.summary}"
     return report
 
 
-async def _run_step(turn: Turn, step: Step, wait: float, observe: bool) -> str:
-    turn.space.witnesses.check()
+async def _run_step(call: ScreenCall, step: Step, wait: float, observe: bool) -> str:
+    call.lease.observers.check()
     command, result = step.command, "ok"
-    await _sleep(turn, step.pre_delay)
+    await _sleep(call, step.pre_delay)
     if isinstance(command, c.Sleep):
-        await _sleep(turn, command.seconds)
-        turn.action.steps.append(as_step(command))
+        await _sleep(call, command.seconds)
+        call.action.steps.append(as_step(command))
     elif isinstance(command, c.Wait):
-        await expect(turn, command)
+        await expect(call, command)
         # A value that the screen does not show may be what a secure field holds.
-        may_be_secret = command.absent and command.target.names_a_value and turn.may_take_a_secret
-        if not (command.target.ref or may_be_secret):
-            turn.action.steps.append(as_step(command))
+        may_be_secret = command.absent and command.selector.names_a_value and call.may_take_a_secret
+        if not (command.selector.ref or may_be_secret):
+            call.action.steps.append(as_step(command))
     else:
         await carry_out(
-            turn, command, wait=wait if step.wait is None else step.wait, observe=observe
+            call, command, wait=wait if step.wait is None else step.wait, observe=observe
         )
-        before, after = turn.before, turn.screen
+        before, after = call.before, call.screen
         result = _RESULTS[compare(before, after).extent] if before and after else "sent"
-    await _sleep(turn, step.post_delay)
-    remarks = (turn.notes.get(name) for name in ("mismatch", "unconfirmed", "warning"))
+    await _sleep(call, step.post_delay)
+    remarks = (call.notes.get(name) for name in ("mismatch", "unconfirmed", "warning"))
     return ". ".join(filter(None, (f"→ {result}", *remarks)))
 
 
-async def _sleep(turn: Turn, seconds: float) -> None:
+async def _sleep(call: ScreenCall, seconds: float) -> None:
     if seconds:
-        turn.screen = None
-        await turn.pause(seconds)
+        call.screen = None
+        await call.pause(seconds)
 
 
-def _about(turn: Turn) -> str | None:
-    return turn.notes.get("target") or turn.notes.get("found")
+def _about(call: ScreenCall) -> str | None:
+    return call.notes.get("target") or call.notes.get("found")
 
 
 def _verdict(

@@ -1,6 +1,6 @@
 """One call's dealings with the screen: reading it, finding things on it and sending it input.
 
-A reading is current until an input is sent. Every wait here gives way to the lease's witnesses,
+A reading is current until an input is sent. Every wait here gives way to the lease's observers,
 because an app that has stopped at a breakpoint answers neither reads nor input.
 """
 
@@ -14,19 +14,19 @@ import trio
 
 from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
-from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.features.apps import simulator_apps
 from sim_mcp.screen import provider
 from sim_mcp.screen.driver import Ability
 from sim_mcp.screen.model import listing, matching
 from sim_mcp.screen.model.element import Element, Tree
 from sim_mcp.screen.model.screen import Screen
-from sim_mcp.screen.model.selectors import Target
-from sim_mcp.screen.state import latest_screen, may_have_jumped, memory_of
+from sim_mcp.screen.model.selectors import Selector
+from sim_mcp.screen.state import latest_screen, may_have_jumped, screen_state
 
 T = TypeVar("T")
 
-TURN_SECONDS = 25
+CALL_SECONDS = 25
 """What a call has for reading and scrolling, besides the waits that it asks for."""
 READ_SECONDS = 20.0
 GLANCE_SECONDS = 5.0
@@ -45,16 +45,16 @@ _FATAL |= {"locked", "not_authorised", "not_trusted", "no_runner", "runner_faile
 
 
 class Interrupted(Exception):
-    """A witness ended the wait."""
+    """An observer ended the wait."""
 
 
-class Turn:
-    def __init__(self, space: Workspace, action: Action, extra_seconds: float = 0) -> None:
-        self.space = space
+class ScreenCall:
+    def __init__(self, lease: LeaseContext, action: Action, extra_seconds: float = 0) -> None:
+        self.lease = lease
         self.action = action
-        self.driver = provider.driver_for(space)
-        self.memory = memory_of(space.route)
-        self.deadline = trio.current_time() + TURN_SECONDS + extra_seconds
+        self.driver = provider.driver_for(lease)
+        self.state = screen_state(lease.live)
+        self.deadline = trio.current_time() + CALL_SECONDS + extra_seconds
         self.screen: Screen | None = None
         """The current reading, if there is one."""
         self.before: Screen | None = None
@@ -75,25 +75,25 @@ class Turn:
     async def read(self, seconds: float | None = None) -> Screen:
         """One reading, which may be blank."""
         began, seconds = time.time(), seconds or min(READ_SECONDS, max(self.time_left, 2))
-        memory, route = self.memory, self.space.route
-        was_disturbed = memory.is_disturbed or not latest_screen(route)
+        state, live = self.state, self.lease.live
+        was_disturbed = state.is_disturbed or not latest_screen(live)
         with trio.move_on_after(seconds) as limit:
             tree = await self.unless_halted(self._read_tree)
         if limit.cancelled_caught:
             message = f"The screen could not be read in {seconds:.0f} s. The app may be busy."
             raise Failure("timeout", f"{message} Try again, or use ui_screenshot.")
         if tree.simulator_pid:
-            await simulator_apps.notice(self.space, tree.simulator_pid)
-        if may_have_jumped(route):
-            memory.refs.leave_page()
+            await simulator_apps.notice(self.lease, tree.simulator_pid)
+        if may_have_jumped(live):
+            state.refs.leave_page()
         screen = self._latest if self._latest and self._latest.root is tree.root else Screen(tree)
         self._latest, self.pid = screen, tree.simulator_pid
-        memory.motion.observe(screen, began, undisturbed=not (was_disturbed or memory.is_disturbed))
-        self.screen = memory.refs.assign(screen)
-        self.action.refs, memory.is_disturbed = memory.refs.issued, False
+        state.motion.observe(screen, began, undisturbed=not (was_disturbed or state.is_disturbed))
+        self.screen = state.refs.assign(screen)
+        self.action.refs, state.is_disturbed = state.refs.issued, False
         if screen.bounds.area:
-            memory.saw(screen, began)
-        memory.has_tried_recovery &= screen.is_blank
+            state.saw(screen, began)
+        state.has_tried_recovery &= screen.is_blank
         return screen
 
     async def _read_tree(self) -> Tree:
@@ -107,7 +107,7 @@ class Turn:
     def change_driver(self) -> bool:
         """After a failure. Returns whether another driver has taken over, and may be tried."""
         if has_given_way := self.driver.has_given_way and not self.sent:
-            self.driver, self.screen = provider.driver_for(self.space), None
+            self.driver, self.screen = provider.driver_for(self.lease), None
         return has_given_way
 
     async def look(self) -> Screen:
@@ -142,9 +142,9 @@ class Turn:
 
     async def _recover(self) -> bool:
         """Only once, until the screen has been read again: a second time would not help."""
-        if self.memory.has_tried_recovery or self.time_left <= 0:
+        if self.state.has_tried_recovery or self.time_left <= 0:
             return False
-        self.memory.has_tried_recovery = True
+        self.state.has_tried_recovery = True
         may_help = await self.driver.recover()
         self.change_driver()
         return may_help
@@ -160,40 +160,40 @@ class Turn:
             except Failure as failure:
                 if failure.code in _FATAL:
                     raise
-                self.space.witnesses.check()
+                self.lease.observers.check()
                 self.unreadable = failure.code == "timeout"
         return self.screen if self.screen and self.screen.bounds.area else None
 
     @property
     def last_known(self) -> Screen | None:
         screen = self.screen
-        return screen if screen and screen.bounds.area else latest_screen(self.space.route)
+        return screen if screen and screen.bounds.area else latest_screen(self.lease.live)
 
     @property
     def may_take_a_secret(self) -> bool:
         screen = self.screen
         return not screen or screen.is_blank or screen.last("securefield") is not None
 
-    async def candidates(self, screen: Screen, target: Target) -> list[Element] | None:
+    async def candidates(self, screen: Screen, selector: Selector) -> list[Element] | None:
         """What the driver's own query leaves for the rest of the target to choose among."""
-        if not target.predicate:
+        if not selector.predicate:
             return None
         self.driver.require(Ability.PREDICATES)
-        frames = await self.driver.query(target.predicate)
+        frames = await self.driver.query(selector.predicate)
         return [
             e for e in screen.elements if e.frame and any(e.frame.resembles(f, 1) for f in frames)
         ]
 
-    async def matches(self, screen: Screen, target: Target) -> list[Element]:
-        return matching.matches(screen, target, await self.candidates(screen, target))
+    async def matches(self, screen: Screen, selector: Selector) -> list[Element]:
+        return matching.matches(screen, selector, await self.candidates(screen, selector))
 
     async def find(
-        self, target: Target, wait: float = 0, *, usable: bool = False
+        self, selector: Selector, wait: float = 0, *, usable: bool = False
     ) -> tuple[Screen, Element]:
         """`usable` refuses an element that is disabled, or waits until it is not."""
 
         async def attempt(screen: Screen) -> tuple[Screen, Element]:
-            element = matching.resolve(screen, target, await self.candidates(screen, target))
+            element = matching.resolve(screen, selector, await self.candidates(screen, selector))
             if usable:
                 require_usable(screen, element)
             return screen, element
@@ -220,10 +220,10 @@ class Turn:
 
     async def send(self, deliver: Callable[[], Awaitable[None]], *, counts: bool = True) -> None:
         """Raises `Interrupted` if the app stopped while the input's program was still at work."""
-        self.space.witnesses.check()
+        self.lease.observers.check()
         self.before, self.screen = self.before if self.sent else self.screen or self.before, None
         sent_earlier, self.sent = self.sent, self.sent or counts
-        self.memory.is_disturbed = True
+        self.state.is_disturbed = True
         try:
             await _race(deliver, self._halt, INPUT_GRACE)
         except Failure as failure:
@@ -240,34 +240,34 @@ class Turn:
             # AXe reads the tree before it touches. Nothing went out, so this is no second input.
             await self.send(deliver, counts=counts)
         finally:
-            self.memory.is_disturbed = True
+            self.state.is_disturbed = True
 
     async def unless_halted(self, work: Callable[[], Awaitable[T]]) -> T:
-        """Raises the witnesses' obstacle, if one arises first."""
+        """Raises the observers' blocker, if one arises first."""
         while True:
             with suppress(Interrupted):
                 return await _race(work, self._halt)
-            self.space.witnesses.check()
+            self.lease.observers.check()
 
-    async def unless_obstructed(self, work: Callable[[], Awaitable[T]]) -> T:
+    async def unless_blocked(self, work: Callable[[], Awaitable[T]]) -> T:
         """Raises `Interrupted` once waiting is pointless, as it also is after a crash."""
-        return await _race(work, self.space.witnesses.obstructed)
+        return await _race(work, self.lease.observers.wait_until_blocked)
 
-    async def is_obstructed(self) -> bool:
+    async def is_blocked(self) -> bool:
         with trio.move_on_after(_INSTANT):
-            await self.space.witnesses.obstructed()
+            await self.lease.observers.wait_until_blocked()
             return True
         return False
 
     def is_halted(self) -> bool:
         try:
-            self.space.witnesses.check()
+            self.lease.observers.check()
         except Failure:
             return True
         return False
 
     async def _halt(self) -> None:
-        await self.space.witnesses.obstructed()
+        await self.lease.observers.wait_until_blocked()
         while not self.is_halted():
             await trio.sleep(POLL_SECONDS)
 

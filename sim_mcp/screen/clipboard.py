@@ -8,18 +8,18 @@ import trio
 from sim_mcp.base.errors import Failure
 from sim_mcp.core import undo_log
 from sim_mcp.screen import touch_point
-from sim_mcp.screen.call import GLANCE_SECONDS, Turn
+from sim_mcp.screen.call import GLANCE_SECONDS, ScreenCall
 from sim_mcp.screen.driver import Ability
 from sim_mcp.screen.model import matching
 from sim_mcp.screen.model.alerts import alert_text
 from sim_mcp.screen.model.keys import PASTE
 from sim_mcp.screen.model.screen import Screen
-from sim_mcp.screen.model.selectors import Target
+from sim_mcp.screen.model.selectors import Selector
 from sim_mcp.screen.settling import settle
 
 _SETTING = "clipboard"
 _RESTORE_SECONDS = 10
-_ALLOW_PASTE = Target(role="button", label="Allow Paste")
+_ALLOW_PASTE = Selector(role="button", label="Allow Paste")
 
 
 class Clipboards:
@@ -29,32 +29,32 @@ class Clipboards:
         self.lock = trio.Lock()
 
 
-async def read(turn: Turn) -> str:
-    turn.driver.require(Ability.CLIPBOARD)
-    async with turn.space.daemon.kept(Clipboards).lock:
-        return await turn.driver.read_clipboard()
+async def read(call: ScreenCall) -> str:
+    call.driver.require(Ability.CLIPBOARD)
+    async with call.lease.daemon.kept(Clipboards).lock:
+        return await call.driver.read_clipboard()
 
 
-async def write(turn: Turn, text: str) -> None:
-    turn.driver.require(Ability.CLIPBOARD)
-    async with turn.space.daemon.kept(Clipboards).lock:
-        await _note_former(turn)
-        await turn.driver.write_clipboard(text)
+async def write(call: ScreenCall, text: str) -> None:
+    call.driver.require(Ability.CLIPBOARD)
+    async with call.lease.daemon.kept(Clipboards).lock:
+        await _note_former(call)
+        await call.driver.write_clipboard(text)
 
 
-async def paste(turn: Turn, text: str) -> None:
+async def paste(call: ScreenCall, text: str) -> None:
     """Enter text by way of the clipboard, and leave that as it was."""
-    daemon, udid, driver = turn.space.daemon, turn.space.udid, turn.driver
+    daemon, udid, driver = call.lease.daemon, call.lease.udid, call.driver
     async with daemon.kept(Clipboards).lock:
-        changed_earlier = _SETTING in daemon.ledger.traces(udid).changed
-        former, is_asking = await _note_former(turn), False
+        changed_earlier = _SETTING in daemon.ledger.undo_log(udid).changed
+        former, is_asking = await _note_former(call), False
         try:
             await driver.write_clipboard(text)
-            before = await turn.glance() if driver.reads_are_cheap else turn.last_known
-            await turn.send(partial(driver.press_keys, [PASTE]))
-            is_asking = await _see_it_through(turn, before)
+            before = await call.glance() if driver.reads_are_cheap else call.last_known
+            await call.send(partial(driver.press_keys, [PASTE]))
+            is_asking = await _see_it_through(call, before)
         finally:
-            turn.screen = None
+            call.screen = None
             if not is_asking:
                 with trio.move_on_after(_RESTORE_SECONDS, shield=True), suppress(Failure):
                     await driver.write_clipboard(former)
@@ -63,25 +63,25 @@ async def paste(turn: Turn, text: str) -> None:
     if is_asking:
         message = "iOS may be asking leave to paste. The text stays on the clipboard until release."
         advice = "Answer with ui_alert, then see what the field holds before typing more."
-        raise Failure("paste_pending", f"{message} {advice}", alert=alert_text(await turn.look()))
+        raise Failure("paste_pending", f"{message} {advice}", alert=alert_text(await call.look()))
 
 
-async def _note_former(turn: Turn) -> str:
-    former = await turn.driver.read_clipboard()
-    await undo_log.before_changing(turn.space.daemon, turn.space.udid, _SETTING, former)
+async def _note_former(call: ScreenCall) -> str:
+    former = await call.driver.read_clipboard()
+    await undo_log.before_changing(call.lease.daemon, call.lease.udid, _SETTING, former)
     return former
 
 
-async def _see_it_through(turn: Turn, before: Screen | None) -> bool:
+async def _see_it_through(call: ScreenCall, before: Screen | None) -> bool:
     """Wait until the app has read the clipboard. Returns whether an alert still holds that up."""
-    screen = await _await_change(turn, before)
+    screen = await _await_change(call, before)
     if not (screen and screen.alert) or (before and before.alert and _same_alert(before, screen)):
         return False
     if not (allow := matching.matches(screen, _ALLOW_PASTE, screen.inside(screen.alert))):
         return True
-    point = await touch_point.point_on(turn, screen, allow[0])
-    await turn.send(partial(turn.driver.tap, point))
-    screen = await _await_change(turn, screen)
+    point = await touch_point.point_on(call, screen, allow[0])
+    await call.send(partial(call.driver.tap, point))
+    screen = await _await_change(call, screen)
     return bool(screen and screen.alert and matching.matches(screen, _ALLOW_PASTE))
 
 
@@ -89,10 +89,10 @@ def _same_alert(before: Screen, after: Screen) -> bool:
     return alert_text(before) == alert_text(after)
 
 
-async def _await_change(turn: Turn, before: Screen | None) -> Screen | None:
+async def _await_change(call: ScreenCall, before: Screen | None) -> Screen | None:
     """An app's main thread answers a slow read only after it has taken the paste."""
     with trio.move_on_after(GLANCE_SECONDS), suppress(Failure):
-        if turn.driver.reads_are_cheap:
-            await settle(turn, since=before)
-        return await turn.current()
+        if call.driver.reads_are_cheap:
+            await settle(call, since=before)
+        return await call.current()
     return None

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.screen import held_touch, scrolling, tabs, text, touch_point, values
-from sim_mcp.screen.call import Turn, require_usable
+from sim_mcp.screen.call import ScreenCall, require_usable
 from sim_mcp.screen.driver import Ability, ScreenDriver
 from sim_mcp.screen.model import commands as c
 from sim_mcp.screen.model import listing, matching, visibility
@@ -17,7 +17,7 @@ from sim_mcp.screen.model.export import as_step, secret_step
 from sim_mcp.screen.model.geometry import Point
 from sim_mcp.screen.model.roles import FIELDS, PRESSABLE
 from sim_mcp.screen.model.screen import Screen
-from sim_mcp.screen.model.selectors import Target, invalid
+from sim_mcp.screen.model.selectors import Selector, invalid
 
 _SWIPE_SECONDS = 0.3
 _DRAG_SECONDS = 0.6
@@ -26,11 +26,11 @@ _PINCH_SECONDS = 0.5
 _PINCH_SCALE = 2
 
 
-class Hands:
+class InputSender:
     """For one input. Afterwards `step` repeats it, and `element` is what it was aimed at."""
 
-    def __init__(self, turn: Turn, *, wait: float, observe: bool) -> None:
-        self._turn = turn
+    def __init__(self, call: ScreenCall, *, wait: float, observe: bool) -> None:
+        self._call = call
         self._wait = wait
         self._observe = observe
         self.element: Element | None = None
@@ -40,7 +40,7 @@ class Hands:
 
     @property
     def _driver(self) -> ScreenDriver:
-        return self._turn.driver
+        return self._call.driver
 
     async def do(self, command: c.Input) -> None:
         match command:
@@ -54,7 +54,7 @@ class Hands:
                 self._driver.require(Ability.SHAKE)
                 await self._look_if_observing()
                 self.step = as_step(command)
-                await self._turn.send(self._driver.shake)
+                await self._call.send(self._driver.shake)
             case c.Gesture("pinch-in" | "pinch-out"):
                 await self._pinch(command)
             case c.Swipe() | c.Gesture():
@@ -69,7 +69,7 @@ class Hands:
                 self._driver.require(Ability.BUTTONS)
                 await self._look_if_observing()
                 self.step = as_step(command)
-                await self._turn.send(partial(self._driver.press_button, name, hold))
+                await self._call.send(partial(self._driver.press_button, name, hold))
             case c.AnswerAlert():
                 await self._answer(command)
             case _:
@@ -77,36 +77,36 @@ class Hands:
 
     async def _tap(self, tap: c.Tap) -> c.Spot:
         """Returns how a step names what was tapped."""
-        turn, driver = self._turn, self._driver
+        call, driver = self._call, self._driver
         point, presses = None, driver.can(Ability.PRESS) and tap.count == 1 and not tap.hold
         if tap.action:
             driver.require(Ability.PRESS)
-        if isinstance(tap.spot, Target) and (presses or tap.action):
+        if isinstance(tap.spot, Selector) and (presses or tap.action):
             screen, element = await self._find(tap.spot)
             if element.hidden and not visibility.is_off_screen(screen, element):
                 raise Failure("covered", f"{listing.name(element)} is hidden. Make it show first.")
-            spot: c.Spot = matching.lasting_target(screen, element)
+            spot: c.Spot = matching.lasting_selector(screen, element)
             deliver = partial(driver.press, element, tap.action)
         elif tap.action:
             raise invalid("`action` needs an element, not x and y.")
-        elif isinstance(tap.spot, Target) and not driver.can(Ability.TOUCH):
+        elif isinstance(tap.spot, Selector) and not driver.can(Ability.TOUCH):
             raise driver.unsupported("double taps or long presses", "Use a plain ui_tap.")
         else:
             point, spot = await self._locate(tap.spot)
             deliver = partial(self._driver.tap, point, tap.count, tap.hold)
         self.step = as_step(replace(tap, spot=spot))
         if self.element and self.element.role in FIELDS:
-            turn.memory.field = self.element.ref
-        if self.element and self.element.role == "key" and turn.may_take_a_secret:
+            call.state.field = self.element.ref
+        if self.element and self.element.role == "key" and call.may_take_a_secret:
             self.element, self.step = None, secret_step()
-            if turn.action.tool == "ui_tap":
+            if call.action.tool == "ui_tap":
                 # Its point or its ref would tell which.
-                turn.action.summary = "a key"
-        await (held_touch.send_gesture(turn, deliver, point) if point else turn.send(deliver))
+                call.action.summary = "a key"
+        await (held_touch.send_gesture(call, deliver, point) if point else call.send(deliver))
         return spot
 
     async def _type(self, command: c.Type) -> None:
-        turn, driver = self._turn, self._driver
+        call, driver = self._call, self._driver
         if command.method:
             text.check_method(driver, command)
         if not driver.can(Ability.TYPE):
@@ -114,30 +114,30 @@ class Hands:
             return
         lasting = None
         if command.field:
-            if isinstance(command.field, Target):
+            if isinstance(command.field, Selector):
                 _require_field((await self._find(command.field))[1])
             lasting = await self._tap(c.Tap(command.field))
-            await text.await_focus(turn, self.element)
+            await text.await_focus(call, self.element)
         elif screen := await self._look_if_observing():
             focused = (e for e in screen.elements if e.focused and e.role in FIELDS)
-            self.element = next(focused, None) or screen.by_ref.get(turn.memory.field)
+            self.element = next(focused, None) or screen.by_ref.get(call.state.field)
         self._will_type(replace(command, field=lasting))
-        await text.enter(turn, command, self.element)
+        await text.enter(call, command, self.element)
 
     async def _type_by_value(self, command: c.Type) -> None:
-        screen = await self._turn.current()
+        screen = await self._call.current()
         focused = (e.ref for e in screen.elements if e.focused and e.role in FIELDS)
-        ref = next(focused, self._turn.memory.field)
-        target = command.field or (Target(ref=ref) if ref in screen.by_ref else None)
-        if not isinstance(target, Target):
+        ref = next(focused, self._call.state.field)
+        selector = command.field or (Selector(ref=ref) if ref in screen.by_ref else None)
+        if not isinstance(selector, Selector):
             raise self._driver.lacks(Ability.TYPE)
-        screen, field = await self._find(target)
+        screen, field = await self._find(selector)
         _require_field(field)
         if field.role == "securefield" and field.value and not command.clear:
             raise self._driver.unsupported("adding to a password", "Pass `clear` and all of it.")
-        self._will_type(replace(command, field=matching.lasting_target(screen, field)))
+        self._will_type(replace(command, field=matching.lasting_selector(screen, field)))
         whole = command.text if command.clear else field.value + command.text
-        await self._turn.send(partial(self._driver.set_value, field, whole))
+        await self._call.send(partial(self._driver.set_value, field, whole))
 
     def _will_type(self, command: c.Type) -> None:
         """Text that is not plainly bound for an open field is recorded only once seen in one."""
@@ -150,25 +150,25 @@ class Hands:
             self.step = as_step(command)
 
     async def _set_value(self, command: c.SetValue) -> None:
-        turn, driver, value = self._turn, self._driver, command.value
-        screen, element = await self._find(command.target)
-        target = matching.lasting_target(screen, element)
+        call, driver, value = self._call, self._driver, command.value
+        screen, element = await self._find(command.selector)
+        selector = matching.lasting_selector(screen, element)
         if command.attribute:
             if element.role != "securefield":
-                self.step = as_step(replace(command, target=target))
+                self.step = as_step(replace(command, selector=selector))
             driver.require(Ability.ATTRIBUTES)
-            await turn.send(partial(driver.write_attribute, element, command.attribute, value))
+            await call.send(partial(driver.write_attribute, element, command.attribute, value))
         elif element.role not in FIELDS:
-            await values.set_control(turn, screen, element, value, self._tap_element)
-            self.step = as_step(replace(command, target=target))
+            await values.set_control(call, screen, element, value, self._tap_element)
+            self.step = as_step(replace(command, selector=selector))
         elif element.role in driver.settable:
-            self._will_type(c.Type(value, target, clear=True))
-            await turn.send(partial(driver.set_value, element, value))
+            self._will_type(c.Type(value, selector, clear=True))
+            await call.send(partial(driver.set_value, element, value))
         else:
-            await self._type(c.Type(value, Target(ref=element.ref), clear=True))
+            await self._type(c.Type(value, Selector(ref=element.ref), clear=True))
 
     async def _tap_element(self, element: Element) -> None:
-        await self._tap(c.Tap(Target(ref=element.ref)))
+        await self._tap(c.Tap(Selector(ref=element.ref)))
 
     async def _swipe(self, command: c.Swipe | c.Gesture) -> None:
         self._driver.require(Ability.TOUCH)
@@ -176,50 +176,50 @@ class Hands:
             start, end = command.start, command.end
             await self._check_points(start, end)
         else:
-            screen = await self._check_points() or await self._turn.look()
+            screen = await self._check_points() or await self._call.look()
             start, end = command.path(screen.bounds)
         self.step = as_step(command)
         seconds = command.seconds or _SWIPE_SECONDS
         await held_touch.send_gesture(
-            self._turn, partial(self._driver.swipe, start, end, seconds), end
+            self._call, partial(self._driver.swipe, start, end, seconds), end
         )
 
     async def _pinch(self, command: c.Gesture) -> None:
         """About the middle of the screen, to twice or to half the size."""
         self._driver.require(Ability.PINCH)
-        bounds = (await self._check_points() or await self._turn.look()).bounds
+        bounds = (await self._check_points() or await self._call.look()).bounds
         wide = min(bounds.width, bounds.height) / 3
         is_in = command.preset == "pinch-in"
         radius, scale = (wide, 1 / _PINCH_SCALE) if is_in else (wide / _PINCH_SCALE, _PINCH_SCALE)
         self.step, seconds = as_step(command), command.seconds or _PINCH_SECONDS
-        await self._turn.send(partial(self._driver.pinch, bounds.centre, radius, scale, seconds))
+        await self._call.send(partial(self._driver.pinch, bounds.centre, radius, scale, seconds))
 
     async def _scroll(self, command: c.Scroll) -> None:
-        screen = await self._turn.current()
+        screen = await self._call.current()
 
-        def lasting(target: Target | None) -> Target | None:
-            element = screen.by_ref.get(target.ref or "") if target else None
-            return matching.lasting_target(screen, element) if element else target
+        def lasting(selector: Selector | None) -> Selector | None:
+            element = screen.by_ref.get(selector.ref or "") if selector else None
+            return matching.lasting_selector(screen, element) if element else selector
 
         until, within = lasting(command.until), lasting(command.within)
         self.step = as_step(replace(command, until=until, within=within))
-        if found := await scrolling.scroll(self._turn, command):
-            await touch_point.bring_into_view(self._turn, found)
-        self._turn.notes.pop("scrolled", None)
-        self._turn.before = screen
+        if found := await scrolling.scroll(self._call, command):
+            await touch_point.bring_into_view(self._call, found)
+        self._call.notes.pop("scrolled", None)
+        self._call.before = screen
 
     async def _touch(self, touch: c.Touch) -> None:
-        turn, driver = self._turn, self._driver
+        call, driver = self._call, self._driver
         if touch.phase == "hold":
             await self._tap(c.Tap(c.required(touch.spot), hold=touch.hold or _HOLD_SECONDS))
             return
         driver.require(Ability.TOUCH if touch.to else Ability.FINGER)
-        if not (spot := touch.spot or turn.memory.finger):
+        if not (spot := touch.spot or call.state.finger):
             raise invalid("No finger is down. Pass x and y to lift one all the same.")
         start, lasting = await self._locate(spot, as_point=True)
         if not touch.to:
             self.step = as_step(replace(touch, spot=lasting))
-            await held_touch.move(turn, start, down=touch.phase == "down")
+            await held_touch.move(call, start, down=touch.phase == "down")
             return
         end, lasting_end = await self._drop_point(touch.to)
         if start == end:
@@ -227,74 +227,74 @@ class Hands:
         self.step = as_step(replace(touch, spot=lasting, to=lasting_end))
         seconds = touch.seconds or _DRAG_SECONDS
         drag = partial(self._driver.drag, start, end, seconds, touch.hold or 0)
-        await held_touch.send_gesture(turn, drag, end)
+        await held_touch.send_gesture(call, drag, end)
 
     async def _drop_point(self, spot: c.Spot) -> tuple[Point, c.Spot]:
         """It is not scrolled to, as that would take the start of the drag away."""
         if isinstance(spot, Point):
             await self._check_points(spot)
             return spot, spot
-        screen, element = await self._turn.find(spot)
+        screen, element = await self._call.find(spot)
         if not (point := visibility.aim(screen, element)):
             message = f"{listing.name(element)} does not show. A drag needs both ends on screen."
             raise Failure("offscreen", message)
-        return point, matching.lasting_target(screen, element)
+        return point, matching.lasting_selector(screen, element)
 
     async def _keys(self, command: c.Keys) -> None:
         self._driver.require(Ability.KEYS)
         await self._look_if_observing()
         spells = any(chord.types_a_character for chord in command.chords)
-        self.step = secret_step() if spells and self._turn.may_take_a_secret else as_step(command)
+        self.step = secret_step() if spells and self._call.may_take_a_secret else as_step(command)
         deliver = partial(self._driver.press_keys, command.chords, command.hold, command.gap)
-        await self._turn.send(deliver)
+        await self._call.send(deliver)
 
     async def _answer(self, command: c.AnswerAlert) -> None:
         async def choose(screen: Screen) -> Element:
             return button_for(screen, command)
 
-        button = await self._turn.until(choose, self._wait)
+        button = await self._call.until(choose, self._wait)
         if button.frame:
             await self._tap_element(button)
         else:
             self.element = button
-            await self._turn.send(partial(self._driver.press, button))
+            await self._call.send(partial(self._driver.press, button))
         if button.label:
             self.step = as_step(c.AnswerAlert(button.label))
 
-    async def _find(self, target: Target) -> tuple[Screen, Element]:
-        screen, self.element = await self._turn.find(target, self._wait, usable=True)
+    async def _find(self, selector: Selector) -> tuple[Screen, Element]:
+        screen, self.element = await self._call.find(selector, self._wait, usable=True)
         return screen, self.element
 
     async def _locate(self, spot: c.Spot, *, as_point: bool = False) -> tuple[Point, c.Spot]:
         """The point to touch, and how to name it in a step. `as_point` keeps a point a point."""
-        turn = self._turn
+        call = self._call
         self._driver.require(Ability.TOUCH)
         if isinstance(spot, Point):
             await self._check_points(spot)
-            if turn.screen and (element := visibility.element_at(turn.screen, spot)):
+            if call.screen and (element := visibility.element_at(call.screen, spot)):
                 self.element = element
                 if not as_point and element.role in PRESSABLE | FIELDS and element.enabled:
-                    return spot, matching.lasting_target(turn.screen, element)
+                    return spot, matching.lasting_selector(call.screen, element)
             return spot, spot
         if spot.role and spot.index is not None:
-            screen = await turn.current()
+            screen = await call.current()
             if tabs.is_unlisted(screen, spot):
-                return await tabs.point_on(turn, screen, spot), spot
+                return await tabs.point_on(call, screen, spot), spot
 
         async def attempt(screen: Screen) -> tuple[Point, c.Spot]:
-            self.element = matching.resolve(screen, spot, await turn.candidates(screen, spot))
+            self.element = matching.resolve(screen, spot, await call.candidates(screen, spot))
             require_usable(screen, self.element)
-            lasting = matching.lasting_target(screen, self.element)
-            return await touch_point.point_on(turn, screen, self.element), lasting
+            lasting = matching.lasting_selector(screen, self.element)
+            return await touch_point.point_on(call, screen, self.element), lasting
 
-        return await turn.until(attempt, self._wait)
+        return await call.until(attempt, self._wait)
 
     async def _check_points(self, *points: Point) -> Screen | None:
         """Returns the best knowledge of the screen's size."""
-        turn = self._turn
-        if self._observe or not turn.last_known:
-            await turn.glance()
-        screen = turn.last_known
+        call = self._call
+        if self._observe or not call.last_known:
+            await call.glance()
+        screen = call.last_known
         for x, y in points:
             if screen and not (x <= screen.bounds.right and y <= screen.bounds.bottom):
                 size = f"{screen.bounds.width:g} x {screen.bounds.height:g}"
@@ -303,7 +303,7 @@ class Hands:
         return screen
 
     async def _look_if_observing(self) -> Screen | None:
-        return await self._turn.glance() if self._observe else self._turn.screen
+        return await self._call.glance() if self._observe else self._call.screen
 
 
 def _require_field(element: Element) -> None:

@@ -11,15 +11,15 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.host.programs import Program
 from sim_mcp.host.runner import Runner
 from sim_mcp.screen.sidecar import scale_image
-from sim_mcp.screen.sidecar.scale_image import Negative, Shot
+from sim_mcp.screen.sidecar.scale_image import ScaledImage, ScaleRequest
 
-DARKROOM = Program("darkroom", "reinstall sim-mcp", location=sys.executable)
+SCALER = Program("scale-image", "reinstall sim-mcp", location=sys.executable)
 SECONDS = 20
 
 
-async def develop(runner: Runner, negative: Negative) -> Shot:
-    answer = await _run(runner, "develop", stdin=msgpack.encode(negative))
-    return msgpack.decode(answer, type=Shot)
+async def scale_picture(runner: Runner, request: ScaleRequest) -> ScaledImage:
+    answer = await _run(runner, "scale", stdin=msgpack.encode(request))
+    return msgpack.decode(answer, type=ScaledImage)
 
 
 async def thumbnail(runner: Runner, path: Path) -> bytes:
@@ -30,7 +30,7 @@ async def thumbnail(runner: Runner, path: Path) -> bytes:
 async def _run(runner: Runner, *args: str, stdin: bytes = b"") -> bytes:
     command = "-P", "-m", scale_image.__name__, *args
     with trio.move_on_after(SECONDS) as limit:
-        done = await runner.run(DARKROOM, *command, stdin=stdin, timeout=math.inf)
+        done = await runner.run(SCALER, *command, stdin=stdin, timeout=math.inf)
     if limit.cancelled_caught:
         raise Failure("timeout", f"The picture was not scaled in {SECONDS} s. Try again.")
     if done.status == scale_image.NOT_A_PICTURE:

@@ -7,32 +7,34 @@ import trio
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.host.files import replace_file
-from sim_mcp.screen.call import Turn
+from sim_mcp.screen.call import ScreenCall
 from sim_mcp.screen.model import listing, visibility
-from sim_mcp.screen.model.selectors import Target
-from sim_mcp.screen.pictures import develop
-from sim_mcp.screen.sidecar.scale_image import Negative, Shot
+from sim_mcp.screen.model.selectors import Selector
+from sim_mcp.screen.pictures import scale_picture
+from sim_mcp.screen.sidecar.scale_image import ScaledImage, ScaleRequest
 
 
-async def take(turn: Turn, target: Target | None, scale: float) -> tuple[Shot, Path]:
+async def take(
+    call: ScreenCall, selector: Selector | None, scale: float
+) -> tuple[ScaledImage, Path]:
     """It works without a tree, as that is when a picture is needed most."""
     crop = None
-    if target:
-        found_on, element = await turn.find(target)
+    if selector:
+        found_on, element = await call.find(selector)
         crop = element.frame and element.frame.clipped(found_on.bounds)
         if not (crop and crop.area):
             message = f"{listing.name(element)} is off screen. Bring it in with ui_scroll."
             raise Failure("offscreen", message)
-    screen = await turn.glance() or turn.last_known
-    png = await turn.driver.capture()
+    screen = await call.glance() or call.last_known
+    png = await call.driver.capture()
     leaves = [e for e in screen.elements if not e.children] if screen else []
     content = [e.frame for e in leaves if e.frame and screen and visibility.aim(screen, e)]
     bounds = screen.bounds if screen else None
-    may_flip = turn.driver.may_be_upside_down and screen is turn.screen
-    negative = Negative(png, bounds, turn.driver.usual_scale, content, crop, scale, may_flip)
-    shot = await develop(turn.space.daemon.runner, negative)
-    name = f"{turn.space.udid}-{time.time_ns() // 1000}.png"
-    path = turn.space.daemon.screenshot_folder / name
+    may_flip = call.driver.may_be_upside_down and screen is call.screen
+    request = ScaleRequest(png, bounds, call.driver.usual_scale, content, crop, scale, may_flip)
+    shot = await scale_picture(call.lease.daemon.runner, request)
+    name = f"{call.lease.udid}-{time.time_ns() // 1000}.png"
+    path = call.lease.daemon.screenshot_folder / name
     try:
         await trio.Path(path.parent).mkdir(0o700, parents=True, exist_ok=True)
         await trio.to_thread.run_sync(replace_file, path, shot.turned or png)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.screen import held_touch
-from sim_mcp.screen.call import Turn
+from sim_mcp.screen.call import ScreenCall
 from sim_mcp.screen.driver import Ability
 from sim_mcp.screen.model import hits, listing, matching, panes, visibility
 from sim_mcp.screen.model.commands import Scroll
@@ -30,59 +30,59 @@ _STROKES_UNSEEN = 4
 _WAYS = {"down": (0, 1), "up": (0, -1), "right": (1, 0), "left": (-1, 0)}
 
 
-async def scroll(turn: Turn, command: Scroll) -> Element | None:
+async def scroll(call: ScreenCall, command: Scroll) -> Element | None:
     """With `until`, returns that element once the current reading lists it."""
-    screen = await turn.current()
-    turn.driver.require(Ability.TOUCH)
+    screen = await call.current()
+    call.driver.require(Ability.TOUCH)
     areas = panes.likeliest_first(screen, command.until)
     if command.within:
-        screen, container = await turn.find(command.within)
+        screen, container = await call.find(command.within)
         if not (areas := [panes.area_of(screen, container)])[0].area:
             message = f"{listing.name(container)} does not show, so it cannot be scrolled."
             raise Failure("offscreen", f"{message} Bring it into view first.")
     if not command.until:
-        await _scroll_once(turn, screen, areas[0], command)
+        await _scroll_once(call, screen, areas[0], command)
         return None
-    while not (found := await turn.matches(screen, command.until)):
+    while not (found := await call.matches(screen, command.until)):
         if not areas:
             missing = matching.absent(screen, command.until)
             message = f"Scrolling {command.direction} has reached the end. {missing}"
             raise Failure(missing.code, message, **missing.details, outcome="done")
-        if turn.time_left < SECONDS_FOR_A_ROUND:
+        if call.time_left < SECONDS_FOR_A_ROUND:
             message = f"Time ran out before {command.until} showed. Repeat the call to go on."
             raise Failure("timeout", message, outcome="done")
-        await _scroll_once(turn, screen, areas[0], command)
-        earlier, screen = screen, await come_to_rest(turn)
+        await _scroll_once(call, screen, areas[0], command)
+        earlier, screen = screen, await come_to_rest(call)
         if not compare(earlier, screen).has_scrolled(areas[0]):
             del areas[0]
     return next((each for each in found if visibility.aim(screen, each)), found[0])
 
 
-async def _scroll_once(turn: Turn, screen: Screen, area: Rect, command: Scroll) -> None:
+async def _scroll_once(call: ScreenCall, screen: Screen, area: Rect, command: Scroll) -> None:
     low = Point(area.centre.x, area.centre.y + _STROKE_SHARE * area.height / 2)
-    if may_be_under_unlisted_keyboard(turn, screen, low):
-        hit = await turn.driver.hit_test(low)
+    if may_be_under_unlisted_keyboard(call, screen, low):
+        hit = await call.driver.hit_test(low)
         if hit and not hits.counterpart(screen, hit):
             area = above_any_keyboard(screen, area)
     across, down = _WAYS[command.direction]
     distance = command.distance or _STROKE_SHARE * (area.width if across else area.height)
     shift = Point(across * distance, down * distance)
-    await move_content(turn, screen, area, area.centre, shift, counts=True)
+    await move_content(call, screen, area, area.centre, shift, counts=True)
 
 
-async def come_to_rest(turn: Turn) -> Screen:
+async def come_to_rest(call: ScreenCall) -> Screen:
     """The screen after a stroke. At the end of a list, the content springs back for a while."""
-    if turn.driver.reads_are_cheap:
-        await settle(turn, lambda diff: True)
-    return await turn.current()
+    if call.driver.reads_are_cheap:
+        await settle(call, lambda diff: True)
+    return await call.current()
 
 
-def may_be_under_unlisted_keyboard(turn: Turn, screen: Screen, point: Point) -> bool:
+def may_be_under_unlisted_keyboard(call: ScreenCall, screen: Screen, point: Point) -> bool:
     """Any field may have raised one, since an app can give it the focus with no tap."""
-    if not turn.driver.can(Ability.HIT_TEST) or point.y <= screen.bounds.height * _ABOVE_KEYBOARD:
+    if not call.driver.can(Ability.HIT_TEST) or point.y <= screen.bounds.height * _ABOVE_KEYBOARD:
         return False
     has_a_field = any(element.role in FIELDS for element in screen.elements)
-    return has_a_field and not (screen.keyboard or turn.memory.keyboards_are_listed)
+    return has_a_field and not (screen.keyboard or call.state.keyboards_are_listed)
 
 
 def above_any_keyboard(screen: Screen, area: Rect) -> Rect:
@@ -105,16 +105,16 @@ def stroke(screen: Screen, area: Rect, lane: Point, shift: Point) -> tuple[Point
 
 
 async def move_content(
-    turn: Turn, screen: Screen, area: Rect, lane: Point, shift: Point, *, counts: bool = False
+    call: ScreenCall, screen: Screen, area: Rect, lane: Point, shift: Point, *, counts: bool = False
 ) -> None:
     start, end, count = stroke(screen, area, lane, shift)
-    turn.notes["scrolled"] = None if counts else True
+    call.notes["scrolled"] = None if counts else True
     for _ in range(count if counts else min(count, _STROKES_UNSEEN)):
         await held_touch.send_gesture(
-            turn, partial(turn.driver.scroll, start, end), end, counts=counts
+            call, partial(call.driver.scroll, start, end), end, counts=counts
         )
-        if turn.time_left < SECONDS_FOR_A_ROUND:
-            turn.notes["warning"] = "Time ran out for scrolling. Repeat the call to go on."
+        if call.time_left < SECONDS_FOR_A_ROUND:
+            call.notes["warning"] = "Time ran out for scrolling. Repeat the call to go on."
             break
 
 

@@ -2,14 +2,14 @@
 
 from itertools import takewhile
 
-from sim_mcp.core.lease.live import Route
+from sim_mcp.core.lease.live import LiveLease
 from sim_mcp.screen.model.geometry import Point
 from sim_mcp.screen.model.motion import Motion
 from sim_mcp.screen.model.refs import Refs
 from sim_mcp.screen.model.screen import Screen
 
 
-class Memory:
+class ScreenState:
     def __init__(self) -> None:
         self.refs = Refs()
         self.motion = Motion()
@@ -34,26 +34,26 @@ class Memory:
         self.keyboards_are_listed |= screen.keyboard is not None
 
 
-def memory_of(route: Route) -> Memory:
-    memory = route.kept(Memory)
-    if not memory.refs.issued:
+def screen_state(live: LiveLease) -> ScreenState:
+    state = live.kept(ScreenState)
+    if not state.refs.issued:
         # The lease may be older than this daemon, and its holder may still have the earlier refs.
-        memory.refs.issued = max((action.refs for action in route.actions.recent), default=0)
-    return memory
+        state.refs.issued = max((action.refs for action in live.actions.recent), default=0)
+    return state
 
 
-def latest_screen(route: Route) -> Screen | None:
+def latest_screen(live: LiveLease) -> Screen | None:
     """The last reading, unless something since, such as a launch, may have turned the screen."""
-    is_fresh = all(tool.startswith("ui_") for tool in _tools_since_reading(route))
-    return route.kept(Memory).latest if is_fresh else None
+    is_fresh = all(tool.startswith("ui_") for tool in _tools_since_reading(live))
+    return live.kept(ScreenState).latest if is_fresh else None
 
 
-def may_have_jumped(route: Route) -> bool:
+def may_have_jumped(live: LiveLease) -> bool:
     """Whether a launch or a link has come since the last reading."""
-    return any(tool in ("app_launch", "app_open_url") for tool in _tools_since_reading(route))
+    return any(tool in ("app_launch", "app_open_url") for tool in _tools_since_reading(live))
 
 
-def _tools_since_reading(route: Route) -> list[str]:
-    read_at = route.kept(Memory).read_at * 1000
-    since = takewhile(lambda each: each.t + each.ms >= read_at, reversed(route.actions.recent))
+def _tools_since_reading(live: LiveLease) -> list[str]:
+    read_at = live.kept(ScreenState).read_at * 1000
+    since = takewhile(lambda each: each.t + each.ms >= read_at, reversed(live.actions.recent))
     return [action.tool for action in since]

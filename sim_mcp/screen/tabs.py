@@ -2,49 +2,49 @@
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.screen import touch_point
-from sim_mcp.screen.call import Turn
+from sim_mcp.screen.call import ScreenCall
 from sim_mcp.screen.driver import Ability
 from sim_mcp.screen.model import hits, visibility
 from sim_mcp.screen.model.element import Element
 from sim_mcp.screen.model.geometry import Point, Rect
 from sim_mcp.screen.model.roles import normalise
 from sim_mcp.screen.model.screen import Screen
-from sim_mcp.screen.model.selectors import Target
+from sim_mcp.screen.model.selectors import Selector
 
 _PROBES = 16
 
 
-def is_unlisted(screen: Screen, target: Target) -> bool:
-    wants_tab = target.role and normalise(target.role) == "tab" and target.index is not None
+def is_unlisted(screen: Screen, selector: Selector) -> bool:
+    wants_tab = selector.role and normalise(selector.role) == "tab" and selector.index is not None
     return bool(wants_tab and screen.last("tabbar") and not screen.last("tab"))
 
 
-async def point_on(turn: Turn, screen: Screen, target: Target) -> Point:
+async def point_on(call: ScreenCall, screen: Screen, selector: Selector) -> Point:
     """The tabs are counted by hit tests, unless the count is given."""
-    bar, index = screen.last("tabbar"), target.index or 0
+    bar, index = screen.last("tabbar"), selector.index or 0
     assert bar
     if not visibility.aim(screen, bar):
         raise touch_point.out_of_reach(screen, bar)
-    frame, can_ask = bar.frame or Rect(), turn.driver.can(Ability.HIT_TEST)
+    frame, can_ask = bar.frame or Rect(), call.driver.can(Ability.HIT_TEST)
     y = frame.y + min(frame.height / 2, 25)
-    if target.count and index < target.count:
-        point = Point(frame.x + frame.width * (index + 0.5) / target.count, y)
-        hit = await turn.driver.hit_test(point) if can_ask else None
+    if selector.count and index < selector.count:
+        point = Point(frame.x + frame.width * (index + 0.5) / selector.count, y)
+        hit = await call.driver.hit_test(point) if can_ask else None
         if hit and not _is_part_of(screen, bar, hit):
             raise touch_point.out_of_reach(screen, bar, hit)
         return point
     tabs, x = 0, frame.x + 30
-    for _ in range(_PROBES if can_ask and not target.count else 0):
+    for _ in range(_PROBES if can_ask and not selector.count else 0):
         if x >= frame.right:
             break
-        hit = await turn.driver.hit_test(Point(x, y))
+        hit = await call.driver.hit_test(Point(x, y))
         if not (hit and hit.is_control and hit.frame and _is_part_of(screen, bar, hit)):
             x += 30
         elif tabs == index:
             return Point(hit.frame.centre.x, y)
         else:
             tabs, x = tabs + 1, max(x, hit.frame.right) + 15
-    if count := target.count or tabs:
+    if count := selector.count or tabs:
         raise Failure("not_found", f"The tab bar has {count} tabs, and the first is tab[0].")
     advice = f"Count them on ui_screenshot, and pass the selector tab[{index}/COUNT]."
     raise Failure("not_found", f"The tab bar does not say how many tabs it has. {advice}")

@@ -8,7 +8,7 @@ import trio
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.screen import clipboard
-from sim_mcp.screen.call import Turn
+from sim_mcp.screen.call import ScreenCall
 from sim_mcp.screen.driver import Ability, ScreenDriver
 from sim_mcp.screen.model import keys, listing
 from sim_mcp.screen.model.commands import Type
@@ -37,47 +37,47 @@ def check_method(driver: ScreenDriver, command: Type) -> None:
         raise invalid("Some of the text has no key. Leave out `method`, and that part is pasted.")
 
 
-async def await_focus(turn: Turn, field: Element | None) -> None:
+async def await_focus(call: ScreenCall, field: Element | None) -> None:
     """After the tap on a field. Keys that came too soon would go to the one that had the focus."""
-    if not (turn.driver.tells_the_focus and field and field.role in FIELDS) or field.focused:
+    if not (call.driver.tells_the_focus and field and field.role in FIELDS) or field.focused:
         return
     patience, others = trio.current_time() + FOCUS_SECONDS, []
     for is_last in iter(lambda: trio.current_time() > patience, None):
-        screen = await turn.look()
+        screen = await call.look()
         focused = [e for e in screen.elements if e.focused and e.role in FIELDS]
-        others = [e for e in focused if e.ref != field.ref and _had_the_focus(turn, e)]
+        others = [e for e in focused if e.ref != field.ref and _had_the_focus(call, e)]
         if is_last or (focused and not others):
             break
-        await turn.pause(turn.driver.settle_seconds / 2)
+        await call.pause(call.driver.settle_seconds / 2)
     if others and field.ref in screen.by_ref:
         message = f"{listing.name(field)} was tapped, but {listing.name(others[0])} kept the focus."
         raise Failure("not_focused", f"{message} Nothing was typed. Check with ui_screenshot.")
 
 
-def _had_the_focus(turn: Turn, field: Element) -> bool:
-    earlier = turn.before.by_ref.get(field.ref) if turn.before else None
+def _had_the_focus(call: ScreenCall, field: Element) -> bool:
+    earlier = call.before.by_ref.get(field.ref) if call.before else None
     return bool(earlier and earlier.focused)
 
 
-async def enter(turn: Turn, command: Type, field: Element | None) -> None:
+async def enter(call: ScreenCall, command: Type, field: Element | None) -> None:
     """Type at the end of the field that has the focus, which is `field` if that is known."""
-    driver = turn.driver
+    driver = call.driver
     if command.clear and field and field.role in driver.settable:
-        await turn.send(partial(driver.set_value, field, ""))
+        await call.send(partial(driver.set_value, field, ""))
     elif command.clear:
-        await turn.send(partial(driver.press_keys, [keys.SELECT_ALL, keys.Chord(keys.BACKSPACE)]))
+        await call.send(partial(driver.press_keys, [keys.SELECT_ALL, keys.Chord(keys.BACKSPACE)]))
     elif command.field and field and field.value and driver.can(Ability.KEYS):
         # The tap left the caret wherever it landed.
-        await turn.send(partial(driver.press_keys, [keys.CARET_TO_END]))
+        await call.send(partial(driver.press_keys, [keys.CARET_TO_END]))
     text, method = _unix_lines(command.text), command.method
     if text and method and driver.pastes_by_itself:
-        await turn.send(partial(driver.type_by, method, text))
+        await call.send(partial(driver.type_by, method, text))
         return
     for run, must_paste in _runs(text, _LINE if method == "paste" else driver.untypable):
         if must_paste:
-            await clipboard.paste(turn, run)
+            await clipboard.paste(call, run)
         else:
-            await turn.send(partial(driver.type_text, run))
+            await call.send(partial(driver.type_text, run))
 
 
 def _unix_lines(text: str) -> str:

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.screen import held_touch, touch_point
-from sim_mcp.screen.call import Turn
+from sim_mcp.screen.call import ScreenCall
 from sim_mcp.screen.driver import Ability
 from sim_mcp.screen.model import listing
 from sim_mcp.screen.model.diff import Diff
@@ -34,35 +34,35 @@ _MOST_ROWS_A_DRAG = 10
 
 
 async def set_control(
-    turn: Turn,
+    call: ScreenCall,
     screen: Screen,
     element: Element,
     value: str,
     tap: Callable[[Element], Awaitable[None]],
 ) -> None:
     """Raises `not_set` if it then shows something else."""
-    driver = turn.driver
+    driver = call.driver
     if element.role in TOGGLES:
-        await _set_toggle(turn, element, value, tap)
+        await _set_toggle(call, element, value, tap)
     elif element.role in driver.settable:
         value = f"{_wanted_percentage(value):g}" if element.role == "slider" else value
         if driver.can(Ability.TOUCH) and not driver.can(Ability.PRESS):
-            await touch_point.point_on(turn, screen, element)
-        await turn.send(partial(driver.set_value, element, value))
-        now = await _read_back(turn, element)
+            await touch_point.point_on(call, screen, element)
+        await call.send(partial(driver.set_value, element, value))
+        now = await _read_back(call, element)
         # A web page's menu takes an option's value, and shows its text.
         if now and not (_shows(now, value) or (now.role == "popup" and now.value != element.value)):
             raise _not_set(now, value)
     elif element.role == "slider" and driver.can(Ability.TOUCH):
-        await _drag_slider(turn, screen, element, _wanted_percentage(value))
+        await _drag_slider(call, screen, element, _wanted_percentage(value))
     elif element.role == "picker" and driver.can(Ability.TOUCH):
-        await _turn_wheel(turn, screen, element, value)
+        await _turn_wheel(call, screen, element, value)
     else:
         raise driver.unsupported(f"setting a {element.role}", "Use ui_tap or ui_touch.")
 
 
 async def _set_toggle(
-    turn: Turn, toggle: Element, value: str, tap: Callable[[Element], Awaitable[None]]
+    call: ScreenCall, toggle: Element, value: str, tap: Callable[[Element], Awaitable[None]]
 ) -> None:
     if (wanted := _TRUTH.get(value.strip().lower())) is None:
         raise invalid(f"A {toggle.role} takes 1 or 0 (or on, off, true, false).")
@@ -70,21 +70,21 @@ async def _set_toggle(
         raise invalid("A radio button goes off only when another of its group is chosen.")
     if toggle.value != wanted:
         await tap(toggle)
-        if (now := await _read_back(turn, toggle)) and now.value != wanted:
+        if (now := await _read_back(call, toggle)) and now.value != wanted:
             raise _not_set(now, wanted)
 
 
-async def _drag_slider(turn: Turn, screen: Screen, slider: Element, wanted: float) -> None:
+async def _drag_slider(call: ScreenCall, screen: Screen, slider: Element, wanted: float) -> None:
     if _percentage(slider.value) is None:
         what = f"setting a slider that shows {listing.quoted(slider.value, 80)}, not a percentage"
-        raise turn.driver.unsupported(what, "Drag its knob with ui_touch.")
+        raise call.driver.unsupported(what, "Drag its knob with ui_touch.")
     now: Element | None = slider
     is_mirrored, has_moved = screen.is_mirrored, False
     for attempt in range(_SLIDER_DRAGS):
         if not now or (shown := _percentage(now.value)) is None or _shows(now, f"{wanted:g}"):
             break
         grip = partial(_knobs, shown, is_mirrored)
-        now = await touch_point.expose(turn, await turn.current(), now, grip)
+        now = await touch_point.expose(call, await call.current(), now, grip)
         start, end = (_knob(now.frame or Rect(), share, is_mirrored) for share in (shown, wanted))
         stops = [start, end]
         if abs(end.x - start.x) < _SHORTEST_DRAG:
@@ -93,9 +93,9 @@ async def _drag_slider(turn: Turn, screen: Screen, slider: Element, wanted: floa
                 1, _knob(now.frame or Rect(), 50 if abs(shown - 50) > 20 else 90, is_mirrored)
             )
         for here, there in pairwise(stops):
-            drag = partial(turn.driver.drag, here, there, _DRAG_SECONDS)
-            await held_touch.send_gesture(turn, drag, there)
-        earlier, now = now, await _read_back(turn, now)
+            drag = partial(call.driver.drag, here, there, _DRAG_SECONDS)
+            await held_touch.send_gesture(call, drag, there)
+        earlier, now = now, await _read_back(call, now)
         if now and now.value == earlier.value and (has_moved or attempt):
             break
         # Nothing says which way a slider runs, so one that did not move may run the other.
@@ -114,32 +114,32 @@ def _knob(track: Rect, percentage: float, is_mirrored: bool) -> Point:
     return Point(track.right - along if is_mirrored else track.x + along, track.centre.y)
 
 
-async def _turn_wheel(turn: Turn, screen: Screen, wheel: Element, wanted: str) -> None:
+async def _turn_wheel(call: ScreenCall, screen: Screen, wheel: Element, wanted: str) -> None:
     """No tree lists a wheel's rows, so it is turned a row at a time: to one end, then the other."""
     if _shows(wheel, wanted):
         return
-    wheel = await touch_point.expose(turn, screen, wheel, _beside_the_choice)
-    if stuck := await _search(turn, wheel, wanted):
-        raise _not_set(await _search(turn, stuck, wheel.value) or wheel, wanted)
+    wheel = await touch_point.expose(call, screen, wheel, _beside_the_choice)
+    if stuck := await _search(call, wheel, wanted):
+        raise _not_set(await _search(call, stuck, wheel.value) or wheel, wanted)
 
 
 def _beside_the_choice(wheel: Rect) -> list[Point]:
     return [Point(wheel.centre.x, wheel.centre.y + way * _WHEEL_ROW) for way in (1, -1)]
 
 
-async def _search(turn: Turn, wheel: Element, wanted: str) -> Element | None:
+async def _search(call: ScreenCall, wheel: Element, wanted: str) -> Element | None:
     """Returns the wheel as it is, if it has no such row."""
     seen, way, ends, pitch = {wheel.value}, 1, 0, None
     while not _shows(wheel, wanted):
-        if turn.time_left < SECONDS_FOR_A_ROUND:
+        if call.time_left < SECONDS_FOR_A_ROUND:
             message = (
                 f"Time ran out with {listing.name(wheel)} at {listing.quoted(wheel.value, 80)}."
             )
             raise Failure("timeout", f"{message} Repeat the call to go on.", outcome="done")
         gap = _numeric_gap(wheel.value, wanted)
         rows = round(gap / pitch) if gap and pitch else way
-        await _turn_by(turn, wheel.frame or Rect(), rows or way)
-        if not (now := await _read_back(turn, wheel)):
+        await _turn_by(call, wheel.frame or Rect(), rows or way)
+        if not (now := await _read_back(call, wheel)):
             break
         if abs(rows) == 1 and (moved := _numeric_gap(wheel.value, now.value)) and not pitch:
             pitch = moved * rows
@@ -153,16 +153,16 @@ async def _search(turn: Turn, wheel: Element, wanted: str) -> Element | None:
     return None
 
 
-async def _turn_by(turn: Turn, wheel: Rect, rows: int) -> None:
+async def _turn_by(call: ScreenCall, wheel: Rect, rows: int) -> None:
     """A tap beside the chosen row moves by exactly one. A drag moves by about as many as asked."""
     start = _beside_the_choice(wheel)[rows < 0]
     if abs(rows) < 3:
-        await held_touch.send_gesture(turn, partial(turn.driver.tap, start), start)
+        await held_touch.send_gesture(call, partial(call.driver.tap, start), start)
         return
     travel = max(-_MOST_ROWS_A_DRAG, min(rows, _MOST_ROWS_A_DRAG)) * _WHEEL_ROW
-    lowest = (await turn.current()).bounds.bottom - _WHEEL_ROW
+    lowest = (await call.current()).bounds.bottom - _WHEEL_ROW
     end = Point(start.x, min(max(start.y - travel, _WHEEL_ROW), lowest))
-    await held_touch.send_gesture(turn, partial(turn.driver.drag, start, end, _DRAG_SECONDS), end)
+    await held_touch.send_gesture(call, partial(call.driver.drag, start, end, _DRAG_SECONDS), end)
 
 
 def _numeric_gap(shown: str, wanted: str) -> int | None:
@@ -170,16 +170,16 @@ def _numeric_gap(shown: str, wanted: str) -> int | None:
     return int(there[1]) - int(here[1]) if here and there else None
 
 
-async def _read_back(turn: Turn, control: Element) -> Element | None:
+async def _read_back(call: ScreenCall, control: Element) -> Element | None:
     """None if it cannot be seen any more, as when it has led to an alert or another page."""
 
     def has_changed(diff: Diff) -> bool:
         now = diff.after.by_ref.get(control.ref)
         return not now or now.value != control.value or diff.extent == "alert"
 
-    await watch(turn, partial(settle, turn, has_changed))
-    screen = turn.screen
-    is_behind_an_alert = screen and screen.alert and not (turn.before and turn.before.alert)
+    await watch(call, partial(settle, call, has_changed))
+    screen = call.screen
+    is_behind_an_alert = screen and screen.alert and not (call.before and call.before.alert)
     return screen.by_ref.get(control.ref) if screen and not is_behind_an_alert else None
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from sim_mcp.base.actions import Action
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease import device_calls
-from sim_mcp.core.lease.device_calls import Visit
+from sim_mcp.core.lease.device_calls import DeviceCall
 from sim_mcp.screen import arrival
 from sim_mcp.toolkit import Answer, Arguments, Fields, Name, absolute_path, doc
 from sim_mcp.toolkit.arguments import invalid
@@ -20,7 +20,7 @@ class OnDevice(Arguments, kw_only=True):
 
 
 def named_udid(daemon: Daemon, args: OnDevice) -> str:
-    leased = daemon.route(args.lease_id).lease.udid if args.lease_id else None
+    leased = daemon.live_lease(args.lease_id).record.udid if args.lease_id else None
     if not (udid := args.udid or leased):
         raise invalid("Pass your lease_id, or the udid of a simulator that nobody holds.")
     return udid.upper()
@@ -30,10 +30,10 @@ async def on_device(
     daemon: Daemon,
     args: OnDevice,
     action: Action,
-    work: Callable[[Visit], Awaitable[Fields | None]],
+    work: Callable[[DeviceCall], Awaitable[Fields | None]],
 ) -> Fields:
     udid = named_udid(daemon, args)
-    result = await device_calls.visit(
+    result = await device_calls.perform(
         daemon, udid, action, work, lease_id=args.lease_id, force=args.force
     )
     return {"udid": udid, **(result or {})}
@@ -43,21 +43,21 @@ async def on_device_with_screen(
     daemon: Daemon,
     args: OnDevice,
     action: Action,
-    work: Callable[[Visit], Awaitable[Fields]],
+    work: Callable[[DeviceCall], Awaitable[Fields]],
     observe: bool,
     has_arrived: arrival.Test | None = None,
 ) -> Answer:
     """Only a holder is shown the screen, as its refs are the lease's."""
 
-    async def work_and_look(visit: Visit) -> Answer:
-        fields = {"udid": visit.udid, **await work(visit)}
-        if not (observe and visit.space and visit.space.route.lease.id == args.lease_id):
+    async def work_and_look(call: DeviceCall) -> Answer:
+        fields = {"udid": call.udid, **await work(call)}
+        if not (observe and call.lease and call.lease.record.id == args.lease_id):
             return Answer(fields)
-        report = await arrival.show(visit.space, action, has_arrived)
-        return Answer(fields | report.fields | await visit.space.witnesses.report(), report.text)
+        report = await arrival.show(call.lease, action, has_arrived)
+        return Answer(fields | report.fields | await call.lease.observers.report(), report.text)
 
     udid = named_udid(daemon, args)
-    return await device_calls.visit(
+    return await device_calls.perform(
         daemon, udid, action, work_and_look, lease_id=args.lease_id, force=args.force
     )
 

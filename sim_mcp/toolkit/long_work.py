@@ -8,7 +8,7 @@ from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.actor import PATIENCE
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.toolkit import Fields, perform
 
 KEPT_SECONDS = 600
@@ -23,23 +23,23 @@ async def start_or_collect(
     daemon: Daemon,
     lease_id: str,
     action: Action,
-    work: Callable[[Workspace], Awaitable[Fields]],
+    work: Callable[[LeaseContext], Awaitable[Fields]],
     *,
     key: Hashable,
     status: str,
     patience: float = PATIENCE,
 ) -> Fields:
     """A call with the same `key` joins the work, or takes its result if it has ended meanwhile."""
-    uncollected = daemon.route(lease_id).kept(_Uncollected)
+    uncollected = daemon.live_lease(lease_id).kept(_Uncollected)
     ready_at, result = uncollected.pop(key, (0, None))
     if result and trio.current_time() - ready_at < KEPT_SECONDS:
         if isinstance(result, Failure):
             raise result
         return result
 
-    async def keeping(space: Workspace) -> Fields:
+    async def keeping(lease: LeaseContext) -> Fields:
         try:
-            fields = await work(space)
+            fields = await work(lease)
         except Failure as failure:
             uncollected[key] = (trio.current_time(), failure)
             raise

@@ -27,11 +27,11 @@ PAGE = "/debug"
 INVITATION_SECONDS = 120
 INVITATIONS_KEPT = 32
 
-VISIT = "sim_mcp.visit"
-"""The key in a request's ASGI scope for its `Visit`."""
+ADMISSION = "sim_mcp.admission"
+"""The key in a request's ASGI scope for its `Admission`."""
 
 
-class Visit(NamedTuple):
+class Admission(NamedTuple):
     access: "Access"
     is_trusted: bool
 
@@ -72,8 +72,8 @@ class Access:
         if path.startswith("/.well-known/"):
             # Like a 401, anything else here would make clients start OAuth.
             return Response("Not Found", 404)
-        visit = request.scope[VISIT] = Visit(self, self._is_trusted(request, path))
-        if visit.is_trusted or _is_open(path):
+        admission = request.scope[ADMISSION] = Admission(self, self._is_trusted(request, path))
+        if admission.is_trusted or _is_open(path):
             return None
         return refusal(
             403,

@@ -11,7 +11,7 @@ import trio
 from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 
-from sim_mcp.base.version import NAME, build
+from sim_mcp.base.version import NAME, version_info
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.daemon import catalogue
 from sim_mcp.toolkit import Answer, Effect, Tool
@@ -65,7 +65,7 @@ def build_server(daemon: Daemon) -> Server[Any]:
 
     server: Server[Any] = Server(
         NAME,
-        version=build()["version"],
+        version=version_info()["version"],
         instructions=catalogue.INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,

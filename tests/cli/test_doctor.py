@@ -106,8 +106,10 @@ async def test_it_checks_the_right_to_set_the_host_proxy(make_mac, tmp_path, mon
         sudo.write_text(f"#!/bin/sh\n{script}")
         sudo.chmod(0o700)
         with standalone_runner(settings, environment) as runner:
-            patient = examine.Patient(Home(tmp_path / "state.json"), settings, environment, runner)
-            [found] = await host_proxy.check(patient)
+            context = examine.CheckContext(
+                Home(tmp_path / "state.json"), settings, environment, runner
+            )
+            [found] = await host_proxy.check(context)
         return found
 
     assert (await finding(administrator=True, script="exit 1")).status == "ok"

@@ -35,7 +35,7 @@ async def start_a_helper_that_hangs(daemon, mac):
 
 
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
-async def test_p8_leases_and_the_queue_survive_kill_9(spawn_daemon, make_mac, mode):
+async def test_leases_and_the_queue_survive_kill_9(spawn_daemon, make_mac, mode):
     mac = make_mac([DeviceSpec("iPhone 17")])
     first = spawn_daemon(mac)
     async with first.agent(mode) as agent:

@@ -5,7 +5,7 @@ from sim_mcp.virtual import SAMPLE_BUNDLE_ID, DeviceSpec
 from tests.support.waiting import eventually, is_alive
 
 
-async def test_p3_two_leases_on_one_connection_each_reach_their_own_device(rig):
+async def test_two_leases_on_one_connection_each_reach_their_own_device(rig):
     holders = [await rig.acquire(), await rig.acquire()]
 
     async def tap(holder, x):
@@ -20,7 +20,7 @@ async def test_p3_two_leases_on_one_connection_each_reach_their_own_device(rig):
         assert points == {(x, y) for y in range(700, 750)}
 
 
-async def test_p4_an_outside_shutdown_ends_the_lease_and_serves_a_waiter(serve, make_mac):
+async def test_an_outside_shutdown_ends_the_lease_and_serves_a_waiter(serve, make_mac):
     rig = await serve(make_mac([DeviceSpec("iPhone 17")]), SIM_MCP_SWEEP_MS=200)
     holder, ticket = await rig.acquire(), await rig.enqueue()
     rig.mac.shutdown(holder.udid)
@@ -59,7 +59,7 @@ async def test_an_idle_lease_expires_and_says_when(rig):
     assert "expired after 0.05 s" in ended["error"]
 
 
-async def test_p6_a_simulator_that_runs_nothing_is_quarantined(serve, make_mac):
+async def test_a_simulator_that_runs_nothing_is_quarantined(serve, make_mac):
     mac = make_mac([DeviceSpec("iPhone 17", booted=True), DeviceSpec("iPhone 17 Pro")])
     mac.inject("simctl", "spawn", udid=mac.udids[0], hang=True)
     rig = await serve(mac, SIM_MCP_ADOPT=1, SIM_MCP_EXEC_TIMEOUT_MS=5000)
@@ -138,7 +138,7 @@ async def test_a_crash_in_one_leases_actor_disturbs_no_other(rig):
         await unlucky.ok("ui_describe")
         for _ in range(3):
             rig.crash(actor.name)
-        await eventually(lambda: unlucky.id not in rig.daemon.routes)
+        await eventually(lambda: unlucky.id not in rig.daemon.live_leases)
         slow.lift()
     assert (await unlucky.fails("lease_ended", "lease_heartbeat"))["reason"] == "crashed"
 
@@ -169,7 +169,7 @@ async def test_a_grant_that_dies_uncollected_goes_back_to_its_place(rig):
     ticket = await rig.enqueue(udid=holder.udid)
     await rig.enqueue("later", udid=holder.udid)
     await holder.ok("lease_release")
-    await eventually(lambda: rig.daemon.routes)
+    await eventually(lambda: rig.daemon.live_leases)
     rig.mac.shutdown(holder.udid)
 
     async def rebooted():

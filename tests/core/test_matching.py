@@ -7,7 +7,7 @@ WATCH = DeviceSpec("Apple Watch Series 11 (46mm)", "watchOS 26.5")
 TV = DeviceSpec("Apple TV", "tvOS 26.5")
 
 
-async def test_p1_a_version_matches_whole_components_and_commands_name_the_udid(serve, make_mac):
+async def test_a_version_matches_whole_components_and_commands_name_the_udid(serve, make_mac):
     mac = make_mac([DeviceSpec("iPhone 17 Pro", f"iOS {v}") for v in ("26.2", "26.5", "27.0")])
     rig = await serve(mac)
     holder = await rig.with_sample_app(device="iPhone 17 Pro", osVersion="26")
@@ -19,7 +19,7 @@ async def test_p1_a_version_matches_whole_components_and_commands_name_the_udid(
     await rig.fails("no_match", "lease_acquire", session_id="s", osVersion="2")
 
 
-async def test_p2_an_impossible_request_fails_at_once_with_the_choices(rig):
+async def test_an_impossible_request_fails_at_once_with_the_choices(rig):
     refusal = await rig.fails("no_match", "lease_acquire", session_id="s", device="iPhone 99")
     assert refusal["choices"] == ["iPhone 17 (iOS 26.5)", "iPhone 17 Pro (iOS 26.5)"]
     assert (await rig.ok("queue_status"))["waiting"] == []
@@ -42,7 +42,7 @@ async def test_a_booted_simulator_is_preferred_to_a_newer_one(serve, make_mac):
     assert (await rig.acquire()).grant["osVersion"] == "26.2"
 
 
-async def test_p12_two_subagents_of_one_session_get_two_simulators(rig):
+async def test_two_subagents_of_one_session_get_two_simulators(rig):
     holders = []
 
     async def acquire():
@@ -54,7 +54,7 @@ async def test_p12_two_subagents_of_one_session_get_two_simulators(rig):
     assert sorted(holder.udid for holder in holders) == sorted(rig.mac.udids)
 
 
-async def test_p13_the_persons_simulator_is_passed_over_unless_named(serve, make_mac):
+async def test_the_persons_simulator_is_passed_over_unless_named(serve, make_mac):
     mac = make_mac([DeviceSpec("iPhone 17 Pro", booted=True), WATCH, TV, DeviceSpec("iPhone 17")])
     rig, theirs = await serve(mac), mac.udids[0]
     assert (await rig.acquire()).udid == mac.udids[3]

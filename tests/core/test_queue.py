@@ -20,7 +20,7 @@ async def test_tickets_are_served_in_order_and_say_why_they_wait(lone):
     assert [(t["queued"], t["position"]) for t in tickets] == [(True, 1), (True, 2)]
     assert f"leased to first ({holder.handle})" in tickets[0]["reason"]
     released = await holder.ok("lease_release", session_id="first")
-    assert [heir["session_id"] for heir in released["dispatched"]] == ["second"]
+    assert [successor["session_id"] for successor in released["dispatched"]] == ["second"]
     assert (await lone.collect(tickets[0])).grant["status"] == "assigned"
     waiting = await lone.ok("queue_status", ticket_id=tickets[1]["ticket_id"])
     assert (waiting["status"], waiting["position"]) == ("waiting", 1)
@@ -82,7 +82,7 @@ async def test_a_caller_who_leaves_unanswered_leaves_nothing_behind(lone):
     await eventually(lambda: not lone.daemon.state.tickets)
 
 
-async def test_p7_boots_in_progress_count_against_the_cap(serve, make_mac):
+async def test_boots_in_progress_count_against_the_cap(serve, make_mac):
     mac = make_mac([DeviceSpec("iPhone 17")] * 8)
     rig, slow = await serve(mac, SIM_MCP_MAX_SIMS=3), mac.inject("simctl", "boot", hang=True)
 
@@ -121,7 +121,7 @@ async def test_the_persons_simulator_is_never_shut_down_to_make_room(serve, make
     assert (await rig.row(mac.udids[0]))["status"] == "personal"
 
 
-async def test_p9_a_slow_boot_gives_a_ticket_and_a_retry_joins_it(rig, monkeypatch):
+async def test_a_slow_boot_gives_a_ticket_and_a_retry_joins_it(rig, monkeypatch):
     await rig.ok("pool_status")
     monkeypatch.setattr(pool_client, "PATIENCE", 0.2)
     slow = rig.mac.inject("simctl", "bootstatus", hang=True)
@@ -139,7 +139,7 @@ async def test_p9_a_slow_boot_gives_a_ticket_and_a_retry_joins_it(rig, monkeypat
     assert len(rig.mac.calls("simctl", "boot")) == 1
 
 
-async def test_p11_a_waiter_never_gets_a_simulator_that_is_about_to_go_down(lone):
+async def test_a_waiter_never_gets_a_simulator_that_is_about_to_go_down(lone):
     holder, ticket = await lone.acquire("owner"), await lone.enqueue()
     refusal = await lone.fails("held", "sim_shutdown", udid=holder.udid)
     assert "session owner" in refusal["error"]

@@ -76,8 +76,8 @@ async def test_on_a_full_disk_a_grant_is_refused_not_forgotten(rig, monkeypatch)
     await rig.fails("storage", "queue_status", ticket_id=ticket["ticket_id"], wait_sec=120)
     assert holder.id in state_file(rig.mac).read_text()
     monkeypatch.undo()
-    heir = await rig.collect(ticket)
-    assert [row["handle"] for row in (await rig.ok("lease_list"))["leases"]] == [heir.handle]
+    successor = await rig.collect(ticket)
+    assert [row["handle"] for row in (await rig.ok("lease_list"))["leases"]] == [successor.handle]
 
 
 async def test_after_a_restart_a_grant_that_nobody_heard_of_is_still_only_a_grant(make_mac):
@@ -85,7 +85,7 @@ async def test_after_a_restart_a_grant_that_nobody_heard_of_is_still_only_a_gran
         holder = await rig.acquire()
         ticket = await rig.enqueue(udid=holder.udid)
         await holder.ok("lease_release")
-        await eventually(lambda: rig.daemon.routes)
+        await eventually(lambda: rig.daemon.live_leases)
     async with open_rig(mac) as rig:
         await rig.ok("queue_cancel", ticket_id=ticket["ticket_id"])
         assert (await rig.ok("lease_list"))["leases"] == []

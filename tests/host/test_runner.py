@@ -60,13 +60,13 @@ async def test_a_nul_in_an_argument_is_refused(runner):
         await runner.run(SH, "-c", "a\0b")
 
 
-def test_c4_a_program_is_found_under_homebrews_prefix(tmp_path):
+def test_a_program_is_found_under_homebrews_prefix(tmp_path):
     (tmp_path / "axe").touch(0o755)
     assert Finder("/usr/bin:/bin", {}, [str(tmp_path)]).find(AXE) == str(tmp_path / "axe")
     assert "/opt/homebrew/bin" in Finder("/usr/bin:/bin", {}).path.split(":")
 
 
-def test_c4_a_missing_program_names_the_places_tried_and_the_install_command(tmp_path):
+def test_a_missing_program_names_the_places_tried_and_the_install_command(tmp_path):
     with pytest.raises(Failure) as caught:
         Finder("/usr/bin:/bin", {}, [str(tmp_path)]).find(AXE)
     assert f"/usr/bin, /bin, {tmp_path}" in str(caught.value)

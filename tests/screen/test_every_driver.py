@@ -12,7 +12,7 @@ from sim_mcp.screen.driver import Ability
 HOSTILE = "--udid x; $(id) 'a' \"b\" # \\n `c`"
 
 
-async def test_s1_c7_any_text_arrives_exactly(stage):
+async def test_any_text_arrives_exactly(stage):
     await stage.open()
     typed = await stage.ok("ui_type", id="email", text="안녕 é😀")
     assert stage.app["fields"]["email"] == "안녕 é😀"
@@ -57,7 +57,7 @@ async def test_a_password_reaches_no_reply_and_no_file(stage, caplog):
         assert "hunter2" not in text
 
 
-async def test_s4_s8_controls_are_hit_where_they_react(stage):
+async def test_controls_are_hit_where_they_react(stage):
     await stage.open("welcome")
     flipped = await stage.ok("ui_tap", label="Notifications")
     assert flipped["changed"] == "elements"
@@ -69,7 +69,7 @@ async def test_s4_s8_controls_are_hit_where_they_react(stage):
     assert "save 1" in (await stage.ok("ui_tap", id="save")).text
 
 
-async def test_s6_a_ref_is_stale_elsewhere_and_good_again_on_return(stage):
+async def test_a_ref_is_stale_elsewhere_and_good_again_on_return(stage):
     await stage.open("list")
     first = await stage.refs()
     assert (await stage.ok("ui_tap", ref=first["row-2"]))["changed"] == "screen"
@@ -82,7 +82,7 @@ async def test_s6_a_ref_is_stale_elsewhere_and_good_again_on_return(stage):
     assert stage.app["row"] == 3
 
 
-async def test_s7_what_is_off_screen_or_under_the_keyboard_is_reached(stage):
+async def test_what_is_off_screen_or_under_the_keyboard_is_reached(stage):
     stage.list_all_rows()
     await stage.open("list")
     assert "#row-27 offscreen" in (await stage.ok("ui_describe")).text
@@ -93,7 +93,7 @@ async def test_s7_what_is_off_screen_or_under_the_keyboard_is_reached(stage):
     assert stage.app["fields"]["email"] == ""
 
 
-async def test_s9_the_reply_waits_for_a_late_screen_and_admits_to_none(stage):
+async def test_the_reply_waits_for_a_late_screen_and_admits_to_none(stage):
     await stage.open("controls")
     inert = await stage.ok("ui_tap", id="inert")
     assert (inert["changed"], inert.text) == ("nothing", "nothing changed")
@@ -143,7 +143,7 @@ async def test_exported_steps_replay_by_selector(stage):
     assert "-it's me" in replayed.text
 
 
-async def test_s3_a_screenshot_is_in_points_and_can_be_cropped(stage):
+async def test_a_screenshot_is_in_points_and_can_be_cropped(stage):
     await stage.open()
     size = (await stage.ok("ui_describe"))["size"]
     shot = await stage.ok("ui_screenshot")
@@ -196,7 +196,7 @@ async def test_double_taps_long_presses_drags_and_tabs(stage):
 
 
 @pytest.mark.needs(Ability.TOUCH)
-async def test_s6_scrolling_keeps_refs_and_stops_at_the_end(stage):
+async def test_scrolling_keeps_refs_and_stops_at_the_end(stage):
     stage.list_all_rows()
     await stage.open("list")
     refs = await stage.refs()

@@ -18,7 +18,7 @@ from sim_mcp.screen.model.geometry import Point, Rect
 from sim_mcp.screen.model.keys import Chord
 from sim_mcp.screen.model.refs import Refs
 from sim_mcp.screen.model.screen import MAX_DEPTH, MAX_NODES, Screen
-from sim_mcp.screen.model.selectors import Target, parse_selector
+from sim_mcp.screen.model.selectors import Selector, parse_selector
 from sim_mcp.screen.model.steps import parse_steps
 from tests.support.shared import recorded
 
@@ -154,22 +154,22 @@ def test_an_exact_label_wins_and_lookalikes_come_second():
     labels = ["Don’t Allow", "Don't Allow", unicodedata.normalize("NFD", "지도"), "9:41\u202fAM"]
     screen = show(Refs(), *([("button", label, "")] for label in labels))
     for asked, found in [("Don’t Allow", 0), ("Don't Allow", 1), ("지도", 2), (" 9:41 AM", 3)]:
-        assert matching.resolve(screen, Target(label=asked)).label == labels[found]
+        assert matching.resolve(screen, Selector(label=asked)).label == labels[found]
     for near in ("don't allow", "Don't"):
-        assert not matching.matches(screen, Target(label=near))
+        assert not matching.matches(screen, Selector(label=near))
 
 
 @pytest.mark.parametrize(
     ("selector", "target"),
     [
-        (' #a "b" c ', Target(id='a "b" c')),
-        ('Button  "Say \\"hi\\""[2]', Target(role="Button", label='Say "hi"', index=2)),
-        ('""', Target(label="")),
-        ("Save", Target(role="Save")),
-        ("#row[1]", Target(id="row", index=1)),
-        ("switch =1 #grid", Target(role="switch", value="1", id="grid")),
-        ('button ~"a b"', Target(role="button", contains="a b")),
-        ("tab[1/3]", Target(role="tab", index=1, count=3)),
+        (' #a "b" c ', Selector(id='a "b" c')),
+        ('Button  "Say \\"hi\\""[2]', Selector(role="Button", label='Say "hi"', index=2)),
+        ('""', Selector(label="")),
+        ("Save", Selector(role="Save")),
+        ("#row[1]", Selector(id="row", index=1)),
+        ("switch =1 #grid", Selector(role="switch", value="1", id="grid")),
+        ('button ~"a b"', Selector(role="button", contains="a b")),
+        ("tab[1/3]", Selector(role="tab", index=1, count=3)),
         *((bad, None) for bad in ["", "#", 'Button"Save"', "'Save'", "Save As", '"\\x"', "[1]"]),
     ],
 )
@@ -182,9 +182,9 @@ def test_selectors(selector, target):
 
 
 texts = st.text(st.sampled_from("-#;$('\"\\ \n=[]0aé"), min_size=1, max_size=8)
-targets = st.builds(Target, id=texts) | st.builds(Target, label=texts)
-targets |= st.builds(Target, contains=texts)
-targets |= st.builds(Target, label=texts, id=texts, role=st.just("cell"), index=st.integers(0, 9))
+targets = st.builds(Selector, id=texts) | st.builds(Selector, label=texts)
+targets |= st.builds(Selector, contains=texts)
+targets |= st.builds(Selector, label=texts, id=texts, role=st.just("cell"), index=st.integers(0, 9))
 chords = st.builds(Chord, st.integers(0, 255), st.sampled_from([(), (227,), (224, 225)]))
 
 
@@ -201,14 +201,14 @@ chords = st.builds(Chord, st.integers(0, 255), st.sampled_from([(), (227,), (224
     | st.builds(c.Wait, targets, st.booleans(), st.none(), st.sampled_from([0, 3]))
 )
 @settings(max_examples=400)
-def test_c7_an_exported_step_parses_back_to_its_command(command):
+def test_an_exported_step_parses_back_to_its_command(command):
     assert parse_steps([as_step(command)])[0].command == command
 
 
 def test_the_steps_of_axe_are_taken_as_they_are():
     steps = {
         "tap --label=-x --element-type Button --pre-delay 0.5 # why": c.Tap(
-            Target(label="-x", role="Button")
+            Selector(label="-x", role="Button")
         ),
         "type a#b": c.Type("a#b"),
         "key 4": c.Keys((Chord(4),)),
@@ -223,7 +223,7 @@ def test_the_steps_of_axe_are_taken_as_they_are():
     assert [step.command for step in parse_steps(list(steps))] == list(steps.values())
 
 
-def test_s6_pages_with_one_title_share_no_ref():
+def test_pages_with_one_title_share_no_ref():
     def delete_button(name, back="People"):
         rows = [("button", back, "BackButton")], [("text", name, "who")], [("button", "Delete", "")]
         return show(refs, *rows, title="Person").elements[-1].ref

@@ -5,19 +5,19 @@ import trio
 
 from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
-from sim_mcp.core.lease.observers import Witness
+from sim_mcp.core.lease.observers import AppObserver
 from sim_mcp.toolkit import perform
 from tests.support.waiting import eventually
 
 
-class Breakpoint(Witness):
+class Breakpoint(AppObserver):
     def __init__(self, is_hit):
         self.is_hit = is_hit
 
-    def obstacle(self):
+    def blocker(self):
         return Failure("paused", "The app is paused.") if self.is_hit() else None
 
-    async def obstructed(self):
+    async def wait_until_blocked(self):
         while not self.is_hit():
             await trio.sleep(0.02)
 
@@ -31,7 +31,7 @@ async def watch(sim):
 
     async def watch(is_hit):
         async def add(space):
-            space.witnesses.add("test", Breakpoint(is_hit))
+            space.observers.add("test", Breakpoint(is_hit))
 
         await perform(sim.rig.daemon, sim.holder.id, Action("ui_test", ""), add, is_input=False)
 

@@ -10,7 +10,7 @@ from sim_mcp.screen.model import listing, matching, panes, visibility
 from sim_mcp.screen.model.geometry import Point
 from sim_mcp.screen.model.refs import Refs
 from sim_mcp.screen.model.screen import Screen
-from sim_mcp.screen.model.selectors import Target
+from sim_mcp.screen.model.selectors import Selector
 from sim_mcp.screen.scrolling import stroke
 from tests.support.shared import recorded
 
@@ -60,14 +60,14 @@ def test_any_keyboard_is_one_line_that_covers_the_tab_bar(layout):
     assert len(lines) < 22
     assert sum(" keyboard " in line for line in lines) == 1
     assert [line.split()[-1] for line in lines if " tabbar " in line] == ["covered"]
-    assert visibility.aim(screen, matching.resolve(screen, Target(contains="自動保存")))
+    assert visibility.aim(screen, matching.resolve(screen, Selector(contains="自動保存")))
 
 
 def test_an_inset_list_clips_its_rows():
     screen = read("simulator/ax-tree-account-settings-ja")
-    assert visibility.aim(screen, matching.resolve(screen, Target(contains="連動アプリ"))).y > 138
+    assert visibility.aim(screen, matching.resolve(screen, Selector(contains="連動アプリ"))).y > 138
     screen = read("simulator/ax-tree-inset-pager-ko")
-    assert visibility.aim(screen, matching.resolve(screen, Target(contains="GTOUR 스윙"))).y < 791
+    assert visibility.aim(screen, matching.resolve(screen, Selector(contains="GTOUR 스윙"))).y < 791
     assert "more off screen" in listing.render(screen)
 
 
@@ -79,14 +79,14 @@ def test_the_typed_settings_screen_is_short_and_has_each_row_once():
     for row in ("General", "Accessibility", "Camera", "Apple Account", "StandBy", "Siri"):
         assert text.count(f'"{row}') == 1
     assert visibility.aim(
-        screen, matching.resolve(screen, Target(label="General"))
+        screen, matching.resolve(screen, Selector(label="General"))
     ) == pytest.approx((201, 406), abs=1)
 
 
 def test_a_root_in_pixels_and_a_field_listed_twice_are_taken_in_stride():
     assert read("idb/list-with-pixel-root.fixture").bounds.width == 402
     for name in ("field-listed-twice", "handled-by"):
-        assert matching.resolve(read(f"idb/{name}.fixture"), Target(role="searchfield"))
+        assert matching.resolve(read(f"idb/{name}.fixture"), Selector(role="searchfield"))
 
 
 def test_a_system_alert_is_found_by_its_class():

@@ -49,7 +49,7 @@ async def test_a_tap_costs_no_process_with_idb_and_three_with_axe(either):
 @pytest.mark.parametrize(
     ("driver", "points"), [("idb", "interface"), ("idb", "portrait"), ("axe", "portrait")]
 )
-async def test_s2_landscape_is_hit_by_every_input(request, serve, driver, points, orientation):
+async def test_landscape_is_hit_by_every_input(request, serve, driver, points, orientation):
     sim = await stages.simulator(request, serve, driver)
     sim.answer_with(landscape=points)
     await sim.open("welcome")
@@ -74,7 +74,7 @@ async def test_s2_landscape_is_hit_by_every_input(request, serve, driver, points
 
 
 @pytest.mark.parametrize("get_orientation", ["works", "unknown", "fail"])
-async def test_s2_a_blind_tap_finds_out_that_the_screen_has_turned(sim, get_orientation):
+async def test_a_blind_tap_finds_out_that_the_screen_has_turned(sim, get_orientation):
     sim.answer_with(landscape="portrait", get_orientation=get_orientation)
     await sim.ok("ui_describe")
     sim.rig.mac.rotate(sim.holder.udid, "landscape_left")
@@ -106,7 +106,7 @@ async def test_an_ipad_that_is_upside_down_is_hit_and_pictured(request, serve, d
     assert "note" not in upright | await sim.ok("ui_screenshot")
 
 
-async def test_s3_the_original_is_kept_for_the_owner_alone(sim):
+async def test_the_original_is_kept_for_the_owner_alone(sim):
     path = Path((await sim.ok("ui_screenshot"))["path"])
     assert (path.parent, path.name[:36]) == (sim.rig.daemon.screenshot_folder, sim.holder.udid)
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
@@ -128,7 +128,7 @@ async def test_a_capture_that_is_cut_short_is_refused_and_not_kept(sim, monkeypa
     assert list(whole.parent.iterdir()) == [whole]
 
 
-async def test_s5_a_widget_and_an_icon_are_both_offered(either):
+async def test_a_widget_and_an_icon_are_both_offered(either):
     sim = either
     sim.rig.mac.show_tree(sim.holder.udid, recorded("simulator/axe-describe-home-screen-ko.json"))
     refusal = await sim.fails("ambiguous", "ui_tap", label="지도")
@@ -139,7 +139,7 @@ async def test_s5_a_widget_and_an_icon_are_both_offered(either):
 
 
 @pytest.mark.parametrize("raised_by", ["a tap", "the app"])
-async def test_s7_a_keyboard_that_is_in_no_tree_is_not_tapped_either(either, raised_by):
+async def test_a_keyboard_that_is_in_no_tree_is_not_tapped_either(either, raised_by):
     sim = either
     sim.rig.mac.set_keyboard(sim.holder.udid, "unlisted")
     sim.answer_with(keyboard="absent")
@@ -154,7 +154,7 @@ async def test_s7_a_keyboard_that_is_in_no_tree_is_not_tapped_either(either, rai
     assert sim.app["fields"]["email"] == ""
 
 
-async def test_s7_what_cannot_be_uncovered_is_refused(axe):
+async def test_what_cannot_be_uncovered_is_refused(axe):
     sim = axe
     await sim.open("controls")
     assert "Tab: Search" in (await sim.ok("ui_tap", element_type="tab", index=1)).text
@@ -166,7 +166,7 @@ async def test_s7_what_cannot_be_uncovered_is_refused(axe):
 
 
 @pytest.mark.parametrize("how", ["empty", "no_translation"])
-async def test_s10_a_screen_that_is_not_ready_is_retried_then_named(either, monkeypatch, how):
+async def test_a_screen_that_is_not_ready_is_retried_then_named(either, monkeypatch, how):
     sim = either
     monkeypatch.setattr(turn, "NOT_READY_SECONDS", 0)
     sim.rig.mac.not_ready(sim.holder.udid, 2, how)
@@ -177,7 +177,7 @@ async def test_s10_a_screen_that_is_not_ready_is_retried_then_named(either, monk
     assert not touches(sim)
 
 
-async def test_s11_a_long_list_is_paged(axe):
+async def test_a_long_list_is_paged(axe):
     sim = axe
     await sim.open("list", rows=2500)
     first = await sim.ok("ui_describe")
@@ -189,7 +189,7 @@ async def test_s11_a_long_list_is_paged(axe):
     assert (await sim.fails("offscreen", "ui_tap", id="row-2500"))["outcome"] == "refused"
 
 
-async def test_s11_a_hung_read_stops_no_tap(sim, monkeypatch):
+async def test_a_hung_read_stops_no_tap(sim, monkeypatch):
     await sim.open("list")
     await sim.ok("ui_describe")
     monkeypatch.setattr(turn, "GLANCE_SECONDS", 0.2)
@@ -200,10 +200,10 @@ async def test_s11_a_hung_read_stops_no_tap(sim, monkeypatch):
     assert touches(sim) == ["row-1"]
 
 
-async def test_s1_pastes_take_turns_and_leave_the_clipboard_as_it_was(rig):
+async def test_pastes_take_turns_and_leave_the_clipboard_as_it_was(rig):
     holders = [await rig.with_sample_app(), await rig.with_sample_app()]
     await holders[0].ok("clipboard", text="mine ✓")
-    assert rig.daemon.ledger.traces(holders[0].udid).changed["clipboard"] == ""
+    assert rig.daemon.ledger.undo_log(holders[0].udid).changed["clipboard"] == ""
     await holders[1].ok("ui_type", id="email", text="keys ")
     earlier = len(rig.mac.calls("pbcopy"))
     assert earlier == 1
@@ -217,13 +217,13 @@ async def test_s1_pastes_take_turns_and_leave_the_clipboard_as_it_was(rig):
     order = [call.udid for call in rig.mac.calls("pbcopy")[earlier:]]
     assert order[0] == order[1] != order[2] == order[3]
     assert (await holders[0].ok("clipboard"))["text"] == "mine ✓"
-    assert "clipboard" not in rig.daemon.ledger.traces(holders[1].udid).changed
+    assert "clipboard" not in rig.daemon.ledger.undo_log(holders[1].udid).changed
     with rig.mac.inject("idb", "hid", fail=(13, "lost"), times=1):
         await holders[0].fails("idb_failed", "ui_type", text="ü")
     assert rig.mac.clipboard(holders[0].udid) == "mine ✓"
 
 
-async def test_s1_text_that_does_not_arrive_is_reported(either):
+async def test_text_that_does_not_arrive_is_reported(either):
     sim = either
     await sim.open()
     assert "No field" in (await sim.ok("ui_type", text="lost"))["mismatch"]
@@ -293,7 +293,7 @@ async def test_no_ref_is_issued_twice_across_a_restart(make_mac, spawn_daemon):
         await Holder(connection, holder.grant).fails("stale_ref", "ui_tap", ref=ref)
 
 
-async def test_s6_a_ref_from_one_row_s_page_is_stale_on_another_s(sim):
+async def test_a_ref_from_one_row_s_page_is_stale_on_another_s(sim):
     await sim.open("list")
     await sim.ok("ui_tap", id="row-2")
     back = (await sim.refs())["BackButton"]
@@ -330,7 +330,7 @@ async def test_a_password_that_an_open_field_happens_to_hold_is_not_exported(sim
     assert (await sim.ok("lease_actions", format="steps"))["steps"][-1] == "type --clear --secret"
 
 
-async def test_s7_a_hit_on_an_unlisted_part_of_the_target_is_no_keyboard(axe, monkeypatch):
+async def test_a_hit_on_an_unlisted_part_of_the_target_is_no_keyboard(axe, monkeypatch):
     sim = axe
 
     async def inner_button(self, point):

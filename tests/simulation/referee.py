@@ -73,14 +73,14 @@ class Referee:
     def _doomed(self, state, device, event):
         if device.custody.disposable or isinstance(event, ChoreRequested):
             return
-        heirs = [
+        successors = [
             id
             for id, expected in state.expecting.items()
             if expected.udid not in state.devices
             if device.quarantine or not fits(state.rules, state.tickets[id].wanted, device)
         ]
         has_disk = state.reading and not low_disk(state.reading.free_disk)
-        self.require(heirs and has_disk, "a kept simulator was deleted for nobody")
+        self.require(successors and has_disk, "a kept simulator was deleted for nobody")
 
     def _booted(self, state, device, now):
         running = [each for each in state.devices.values() if each.running]
@@ -166,8 +166,8 @@ def _lacks_room(state, ticket):
 
 def _passed_over_former(state, lease):
     ticket, granted = lease.ticket, state.devices[lease.udid]
-    return ticket.session_id not in granted.custody.visits and any(
-        ticket.session_id in device.custody.visits
+    return ticket.session_id not in granted.custody.released_at and any(
+        ticket.session_id in device.custody.released_at
         and fits(state.rules, ticket.wanted, device)
         and has_exact_name(ticket.wanted, device.identity)
         >= has_exact_name(ticket.wanted, granted.identity)

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from actors import GaveUp, open_tree
 from sim_mcp.base.settings import Settings
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.pool.messages import Doubt
+from sim_mcp.core.pool.messages import Rescan
 from sim_mcp.core.store import Ledger
 from sim_mcp.daemon import catalogue
 from sim_mcp.daemon.root import ROOT, Root
@@ -206,7 +206,7 @@ class Scenario:
             ):
                 sim.state, noticed = "Shutdown", True
         if noticed:
-            self.daemon.pool.signal(Doubt())
+            self.daemon.pool.signal(Rescan())
 
 
 class CrashWatch(logging.Handler):

@@ -65,7 +65,7 @@ async def world(no_hidden_crash):
             yield world
 
 
-async def test_p5_any_call_renews_a_lease(world, autojump_clock):
+async def test_any_call_renews_a_lease(world, autojump_clock):
     lease = await world.lease(ttl_ms=2000)
     for _ in range(10):
         await trio.sleep(1)
@@ -74,14 +74,14 @@ async def test_p5_any_call_renews_a_lease(world, autojump_clock):
     assert (await world.call("lease_heartbeat", **lease))["reason"] == "expired"
 
 
-async def test_p5_a_lease_does_not_expire_during_a_call(world, autojump_clock):
+async def test_a_lease_does_not_expire_during_a_call(world, autojump_clock):
     lease, world.action_seconds = await world.lease(ttl_ms=2000), 5
     assert (await world.call("app_open_url", url="a:", **lease))["ok"]
     await trio.sleep(1.9)
     assert (await world.call("lease_heartbeat", **lease))["ok"]
 
 
-async def test_p9_a_90_second_boot_is_answered_with_a_ticket_within_30(world, autojump_clock):
+async def test_a_90_second_boot_is_answered_with_a_ticket_within_30(world, autojump_clock):
     world.boot_seconds = 90
     ticket = await world.call("lease_acquire", session_id="s")
     assert ticket["queued"]
@@ -93,7 +93,7 @@ async def test_p9_a_90_second_boot_is_answered_with_a_ticket_within_30(world, au
 
 
 @pytest.mark.parametrize("offset", [-0.001, 0, 0.001])
-async def test_p10_a_newcomer_at_the_instant_of_expiry_goes_behind(world, offset, autojump_clock):
+async def test_a_newcomer_at_the_instant_of_expiry_goes_behind(world, offset, autojump_clock):
     await world.lease(ttl_ms=10_000)
     expiry = trio.current_time() + 10
     oldest = await world.ticket("oldest")

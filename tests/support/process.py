@@ -35,8 +35,8 @@ class DaemonProcess:
 
         def announced():
             assert self.process.poll() is None, self.process.stdout.read()
-            occupant = self.home.occupant()
-            return occupant and occupant.pid == self.pid and occupant.url
+            lock_holder = self.home.lock_holder()
+            return lock_holder and lock_holder.pid == self.pid and lock_holder.url
 
         return await eventually(announced)
 

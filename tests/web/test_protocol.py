@@ -10,7 +10,7 @@ from tests.support.rig import Agent
 from tests.support.waiting import eventually
 
 
-async def test_c1_arguments_are_decoded_leniently_and_errors_name_them(rig):
+async def test_arguments_are_decoded_leniently_and_errors_name_them(rig):
     holder = await rig.with_sample_app()
     await holder.ok("ui_tap", x="300", y="50", label=None)
     assert {(touch.x, touch.y) for touch in rig.mac.inputs(holder.udid)} == {(300, 50)}

@@ -24,12 +24,12 @@ class Target:
 
 def selectors(data):
     try:
-        target = parse_selector(data.decode(errors="replace"))
+        selector = parse_selector(data.decode(errors="replace"))
     except Failure as failure:
         str(failure).encode()
         return False
     # Errors and lease logs show a target as a selector, which agents then send back.
-    assert parse_selector(str(target)) == target
+    assert parse_selector(str(selector)) == selector
     return True
 
 

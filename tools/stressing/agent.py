@@ -69,14 +69,14 @@ class Agent:
 
     async def _acquire(self):
         ttl = SHORT_TTL if self._chance(0.15) else LONG_TTL
-        wish = {"session_id": self._name, "ttl_ms": ttl * 1000, "wait_sec": 1}
-        wish["request_id"] = f"{self._random.getrandbits(64):x}"
+        spec = {"session_id": self._name, "ttl_ms": ttl * 1000, "wait_sec": 1}
+        spec["request_id"] = f"{self._random.getrandbits(64):x}"
         if fresh := self._chance(0.1):
-            wish["fresh"] = True
+            spec["fresh"] = True
         if self._chance(0.3):
-            wish["device"] = "Pro"
+            spec["device"] = "Pro"
         asked = time.time()
-        reply = await self._insist("lease_acquire", **wish)
+        reply = await self._insist("lease_acquire", **spec)
         ticket = {"ticket_id": reply.get("ticket_id")}
         while reply["ok"] and "lease_id" not in reply:
             if self._is_late() or self._chance(0.02):

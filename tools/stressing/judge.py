@@ -81,11 +81,11 @@ def double_holders(evidence):
 def inputs_after_hand_over(evidence):
     holds = evidence.holds_by_udid()
     for arrival, act in evidence.traced():
-        for heir in holds[arrival.udid]:
-            if act.hold.since < heir.since < arrival.time:
+        for successor in holds[arrival.udid]:
+            if act.hold.since < successor.since < arrival.time:
                 yield (
                     f"{act.tool} {arrival.mark} of {act.hold.agent} reached {arrival.udid} "
-                    f"{arrival.time - heir.since:.3f} s after {heir.agent} was granted it"
+                    f"{arrival.time - successor.since:.3f} s after {successor.agent} was granted it"
                 )
                 break
 

@@ -17,9 +17,9 @@ def names(task):
 
 
 def report(*_):
-    draft = destination.with_suffix(".new")
-    draft.write_text("\n".join(names(trio.lowlevel.current_root_task())))
-    draft.replace(destination)
+    transaction = destination.with_suffix(".new")
+    transaction.write_text("\n".join(names(trio.lowlevel.current_root_task())))
+    transaction.replace(destination)
 
 
 if __name__ == "__main__":

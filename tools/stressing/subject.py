@@ -64,8 +64,8 @@ class Subject:
 
         def announced():
             self.require_alive()
-            occupant = self.home.occupant()
-            return occupant and occupant.pid == self._process.pid and occupant.url
+            lock_holder = self.home.lock_holder()
+            return lock_holder and lock_holder.pid == self._process.pid and lock_holder.url
 
         self._port = int((await eventually(announced, 120)).rpartition(":")[2])
         self._serving.set()

@@ -11,7 +11,7 @@ from PIL import Image
 from sim_mcp.cli.client import Connection, Result
 
 
-class Mishap(Exception):
+class DemoFailed(Exception):
     pass
 
 
@@ -80,11 +80,11 @@ class Script:
         await self._call("ui_tap", label="Log in")
         screen = (await self._call("ui_describe")).text
         if "Welcome" not in screen or email not in screen:
-            raise Mishap(f"the app does not welcome {email}")
+            raise DemoFailed(f"the app does not welcome {email}")
 
     async def _call(self, tool: str, **arguments: Any) -> Result:
         self._agent.calls += 1
         result = await self._connection.call(tool, **self._lease, **arguments)
         if not result["ok"]:
-            raise Mishap(f"{tool}: {result['error']}")
+            raise DemoFailed(f"{tool}: {result['error']}")
         return result

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from sim_mcp.cli.client import Connection, Result
-from sim_mcp.cli.demo.agent import Mishap
+from sim_mcp.cli.demo.agent import DemoFailed
 from sim_mcp.virtual import VirtualMac, native
 from sim_mcp.virtual.apps import feed
 from sim_mcp.virtual.origin import HEADLINE, Origin
@@ -38,7 +38,7 @@ async def show_extras(
                 said = Text(await extra(await _leased(connection, name), mac), "green")
             except LeftOut as reason:
                 said = Text(f"left out. {reason}", "yellow")
-            except Mishap as mishap:
+            except DemoFailed as mishap:
                 said = Text(f"failed. {mishap}", "red")
                 failed.append(name)
         console.print(Text.assemble((f"{name}: ", "bold"), said))
@@ -59,7 +59,7 @@ async def _leased(connection: Connection, name: str) -> Call:
             return result
         if result["code"] in _THIS_MACHINE_CANNOT:
             raise LeftOut(result["error"])
-        raise Mishap(f"{tool}: {result['error']}")
+        raise DemoFailed(f"{tool}: {result['error']}")
 
     grant = await call("lease_acquire", session_id=name.lower(), client="demo", wait_sec=600)
     lease["lease_id"] = grant["lease_id"]
@@ -91,7 +91,7 @@ async def _breakpoint(call: Call, mac: VirtualMac) -> str:
     stop = await _stopped(call, (await call("ui_tap", id="coffee")).get("debugger", {}))
     price = next((each["value"] for each in stop["locals"] if each["name"] == "price"), None)
     if stop["reason"] != "breakpoint" or price is None:
-        raise Mishap(f"the app stopped at {stop['at']}, which is not the breakpoint")
+        raise DemoFailed(f"the app stopped at {stop['at']}, which is not the breakpoint")
     await call("debug_detach")
     return (
         f"a tap stopped the Till app at {Path(stop['at']).name}, `{stop['source_line']}`, "
@@ -118,6 +118,6 @@ async def _open(call: Call, app: Path, bundle_id: str) -> None:
 async def _stopped(call: Call, state: dict[str, Any]) -> dict[str, Any]:
     while "locals" not in state:
         if state.get("state") == "terminated":
-            raise Mishap("the app ended under the debugger")
+            raise DemoFailed("the app ended under the debugger")
         state = await call("debug_wait")
     return state

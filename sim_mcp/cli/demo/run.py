@@ -13,7 +13,7 @@ from rich.text import Text
 
 from sim_mcp.base.settings import Settings
 from sim_mcp.cli.client import connect
-from sim_mcp.cli.demo.agent import Agent, Mishap, Script
+from sim_mcp.cli.demo.agent import Agent, DemoFailed, Script
 from sim_mcp.cli.demo.extras import show_extras
 from sim_mcp.host.home import Home
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID, DeviceSpec, VirtualMac
@@ -41,7 +41,7 @@ async def perform(mac: VirtualMac, home: Home, time_limit: float, console: Conso
         async with connect(f"{daemon.url}/mcp", home.token(settings)) as connection:
             try:
                 await Script(agent, connection, mac.sample_app, SAMPLE_BUNDLE_ID).run()
-            except Mishap as mishap:
+            except DemoFailed as mishap:
                 agent.doing, agent.problem = "failed", str(mishap)
 
     environment = {**os.environ, **mac.environment()}

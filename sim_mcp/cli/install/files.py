@@ -66,10 +66,13 @@ class ClientFile:
         elif not private:
             mode = stat.S_IMODE(target.stat().st_mode)
 
-        with _draft(target, content or b"", mode) as draft:
+        with _transaction(target, content or b"", mode) as transaction:
             if old.content is not None and not self.backup.exists() and not old.is_all_ours:
                 # A link appears whole or not at all, and never replaces a file.
-                with _draft(self.backup, old.content, 0o600) as copy, suppress(FileExistsError):
+                with (
+                    _transaction(self.backup, old.content, 0o600) as copy,
+                    suppress(FileExistsError),
+                ):
                     self.backup.hardlink_to(copy)
             # Last of all, to leave a client that takes no lock the least time to slip in.
             if _read(target) != old.content:
@@ -77,7 +80,7 @@ class ClientFile:
             if content is None:
                 target.unlink()
             else:
-                draft.replace(target)
+                transaction.replace(target)
         return True
 
 
@@ -127,7 +130,7 @@ def _read(path: Path) -> bytes | None:
 
 
 @contextmanager
-def _draft(beside: Path, content: bytes, mode: int) -> Iterator[Path]:
+def _transaction(beside: Path, content: bytes, mode: int) -> Iterator[Path]:
     """A file with this content on disk. Nobody else can read it before it has its mode."""
     descriptor, name = tempfile.mkstemp(".sim-mcp", f".{beside.name}.", beside.parent)
     try:

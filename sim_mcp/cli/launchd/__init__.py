@@ -49,9 +49,9 @@ def create(*, port: Port = None, host: str | None = None, force: Flag = False) -
     for warning in plan.warnings(wanted, config, os.environ):
         print(f"warning: {warning}", file=sys.stderr)
     with open_service() as service:
-        job, occupant = trio.run(service.launchctl.job), service.home.running()
-        serving = job and job.pid and occupant and not service.home.start_up_complaint()
-        current = occupant and occupant.url == config.settings.url() and not config.changed
+        job, lock_holder = trio.run(service.launchctl.job), service.home.running()
+        serving = job and job.pid and lock_holder and not service.home.start_up_complaint()
+        current = lock_holder and lock_holder.url == config.settings.url() and not config.changed
         if serving and current and found == wanted:
             print(f"plist: {agent.path} (unchanged)\ndaemon: {config.settings.url()}/mcp")
             return
@@ -66,7 +66,7 @@ def create(*, port: Port = None, host: str | None = None, force: Flag = False) -
     print(f"plist: {agent.path} (written)", flush=True)
     with open_service() as service:
         print(f"daemon: {trio.run(service.load)}/mcp")
-    if occupant and occupant.url != config.settings.url():
+    if lock_holder and lock_holder.url != config.settings.url():
         print("The address has changed. Tell your clients: sim-mcp install --client all")
 
 
@@ -152,9 +152,9 @@ def _keep_edits(agent: LaunchAgent, found: Plist, wanted: Plist, verb: str) -> N
 
 
 def _health(home: Home, host: str | None, port: int | None) -> str:
-    occupant = home.running()
-    if occupant and not (host or port):
-        url = occupant.url
+    lock_holder = home.running()
+    if lock_holder and not (host or port):
+        url = lock_holder.url
     else:
         try:
             settings = home.daemon_settings(os.environ)

@@ -15,7 +15,7 @@ from sim_mcp.cli.text import printable
 from sim_mcp.core.model.saved import StateFile
 from sim_mcp.host.disk import Disk
 from sim_mcp.host.files import private
-from sim_mcp.host.home import Home, Occupant
+from sim_mcp.host.home import Home, LockHolder
 from sim_mcp.host.launchd.agent import LaunchAgent
 from sim_mcp.host.launchd.launchctl import LAUNCHCTL, STOP_SECONDS, Launchctl
 from sim_mcp.host.standalone import standalone_runner
@@ -55,16 +55,16 @@ class Service:
         await self.launchctl.kickstart()
         return await self._until_serving(former, job.runs)
 
-    def _prepare(self) -> Occupant | None:
+    def _prepare(self) -> LockHolder | None:
         self.home.create()
         # Emptied so that what it says next is news. launchd would make it readable by all.
         open(self.home.launchd_log, "wb", opener=private).close()
         return self.home.running()
 
-    async def _until_serving(self, former: Occupant | None, runs: int) -> str:
+    async def _until_serving(self, former: LockHolder | None, runs: int) -> str:
         problem = f"It did not answer in {START_SECONDS} s."
         with trio.move_on_after(START_SECONDS):
-            while (occupant := self.home.running()) in (None, former):
+            while (lock_holder := self.home.running()) in (None, former):
                 if complaint := self.home.start_up_complaint():
                     message = f"{complaint} The job is loaded, and will serve once that is mended."
                     raise Failure("not_started", message)
@@ -74,8 +74,8 @@ class Service:
                     break
                 await trio.sleep(0.25)
             else:
-                assert occupant
-                return occupant.url
+                assert lock_holder
+                return lock_holder.url
         said = self.home.launchd_log.read_text("utf-8", "replace")[-2000:]
         raise Failure(
             "not_started",

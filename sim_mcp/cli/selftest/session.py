@@ -21,13 +21,13 @@ from rich.text import Text
 from sim_mcp.base.errors import Failure
 from sim_mcp.base.findings import SELFTEST_SIMULATOR
 from sim_mcp.base.settings import Settings
-from sim_mcp.base.version import build
+from sim_mcp.base.version import version_info
 from sim_mcp.cli.client import connect
 from sim_mcp.cli.selftest.scratch_simulator import newest_iphone, scratch_simulator
 from sim_mcp.cli.selftest.transcript import RecordingRunner, Transcript
 from sim_mcp.cli.selftest.trial import Row, Skip, Trial, all_rows
 from sim_mcp.cli.text import printable
-from sim_mcp.core.model.records import Sighting
+from sim_mcp.core.model.records import ListedTarget
 from sim_mcp.host.home import Home
 from sim_mcp.host.standalone import standalone_runner
 from sim_mcp.kinds.simulator.simctl import Simctl
@@ -83,7 +83,7 @@ async def _until_signal(
 ) -> Results:
     results = Results()
     system = f"{platform.platform()}, Python {platform.python_version()}"
-    results.say(Text(f"sim-mcp {build()['version']} on {system}", "bold"))
+    results.say(Text(f"sim-mcp {version_info()['version']} on {system}", "bold"))
 
     async def watch() -> None:
         received = signal.Signals(await anext(signals))
@@ -120,7 +120,7 @@ async def _with_simulator(
         results.add("delete", "FAIL" if remains else "ok", "still listed" if remains else "gone")
 
 
-def _private(settings: Settings, others: Iterable[Sighting]) -> Settings:
+def _private(settings: Settings, others: Iterable[ListedTarget]) -> Settings:
     """The person's programs and time limits, but not their port, pool, folders or host proxy."""
     kept = (key for key in Settings.__struct_fields__ if key.endswith(("_bin", "_timeout_ms")))
     # A daemon probes every booted simulator in its pool.

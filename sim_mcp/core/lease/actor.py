@@ -17,9 +17,9 @@ from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.actor import PATIENCE, DaemonActor
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Workspace
-from sim_mcp.core.lease.live import Route
-from sim_mcp.core.pool.messages import Doubt
+from sim_mcp.core.lease.context import LeaseContext
+from sim_mcp.core.lease.live import LiveLease
+from sim_mcp.core.pool.messages import Rescan
 from sim_mcp.features.proxy import actor as proxy
 
 T = TypeVar("T")
@@ -29,7 +29,7 @@ MAX_OPEN_CALLS = 128
 
 class Perform(Request[T], kw_only=True):
     action: Action
-    work: Callable[[Workspace], Awaitable[T]]
+    work: Callable[[LeaseContext], Awaitable[T]]
     is_input: bool
     patience: float = PATIENCE
     """After this long the caller is answered with `still_running`, or `busy` if not yet begun."""
@@ -46,14 +46,14 @@ class _Task:
 
 
 class LeaseActor(DaemonActor):
-    def __init__(self, daemon: Daemon, route: Route) -> None:
-        self._workspace = Workspace(daemon, route, self)
+    def __init__(self, daemon: Daemon, live: LiveLease) -> None:
+        self._context = LeaseContext(daemon, live, self)
         self._tasks: list[_Task] = []
 
     async def start(self) -> None:
-        ticket = self._workspace.route.lease.ticket
+        ticket = self._context.live.record.ticket
         self.show(f"{ticket.client}: {ticket.task}" if ticket.task else ticket.client)
-        await proxy.resume(self._workspace)
+        await proxy.resume(self._context)
 
     @answers(Perform)
     def _perform(self, request: Perform[Any], reply: Reply[Any]) -> None:
@@ -80,11 +80,11 @@ class LeaseActor(DaemonActor):
                 )
 
     async def _run(self, request: Perform[T]) -> T:
-        route, action, began = self._workspace.route, request.action, trio.current_time()
+        live, action, began = self._context.live, request.action, trio.current_time()
         action.t, action.error = round(time.time() * 1000), "interrupted"
         try:
-            with route.in_use():
-                result = await request.work(self._workspace)
+            with live.in_use():
+                result = await request.work(self._context)
         except Failure as failure:
             action.error = failure.code
             raise
@@ -93,7 +93,7 @@ class LeaseActor(DaemonActor):
             return result
         finally:
             action.ms = round((trio.current_time() - began) * 1000)
-            route.actions.add(action)
+            live.actions.add(action)
 
     def _succeeded(self, task: _Task, result: object) -> None:
         for reply in self._retire(task):
@@ -101,7 +101,7 @@ class LeaseActor(DaemonActor):
 
     def _failed(self, task: _Task, failure: Failure) -> None:
         if failure.code in ("not_booted", "unreachable"):
-            self._workspace.daemon.pool.signal(Doubt(self._workspace.route.lease.kind))
+            self._context.daemon.pool.signal(Rescan(self._context.live.record.kind))
         if task.request.is_input:
             failure.details.setdefault("outcome", "unknown")
         for reply in self._retire(task):

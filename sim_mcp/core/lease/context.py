@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from actors import Actor, Policy, Ref
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.live import Route
-from sim_mcp.core.lease.observers import Witnesses
+from sim_mcp.core.lease.live import LiveLease
+from sim_mcp.core.lease.observers import Observers
 
 HELPER = Policy(escalate=False)
 
@@ -34,12 +34,13 @@ class Helpers:
         return helper is not None
 
 
-class Workspace:
-    """It lasts for one life of the lease's actor. `route.kept` holds what must last longer."""
+class LeaseContext:
+    """It lasts for one life of the lease's actor. `live.kept` holds what must last longer."""
 
-    def __init__(self, daemon: Daemon, route: Route, owner: Actor) -> None:
+    def __init__(self, daemon: Daemon, live: LiveLease, owner: Actor) -> None:
         self.daemon = daemon
-        self.route = route
-        self.udid = route.lease.udid
+        self.live = live
+        self.record = live.record
+        self.udid = live.record.udid
         self.helpers = Helpers(owner)
-        self.witnesses = Witnesses()
+        self.observers = Observers()

@@ -1,7 +1,7 @@
 """Calls that name a simulator, held or not, and how each is kept clear of a hand-over.
 
 On a held simulator the call is an input of the holder's actor, even when it is somebody else's
-and forced, so the fence covers it. On any other it is an errand: a chore, during which the
+and forced, so the fence covers it. On any other it is a chore, during which the
 scheduler grants the device to nobody.
 """
 
@@ -20,7 +20,7 @@ from sim_mcp.core import pool_client, undo_log
 from sim_mcp.core.actor import PATIENCE, ask
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.actor import Perform
-from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.model.events import ChoreRequested
 from sim_mcp.core.model.records import Chore
 from sim_mcp.core.model.refusals import find_device, require_authority
@@ -29,34 +29,34 @@ from sim_mcp.core.pool.messages import DoChore
 T = TypeVar("T")
 
 
-class Visit(Struct, frozen=True):
+class DeviceCall(Struct, frozen=True):
     daemon: Daemon
     udid: str
-    space: Workspace | None
+    lease: LeaseContext | None
     """None if nobody holds the device. What is changed then is no lease's, and so it stays."""
 
     @asynccontextmanager
     async def changing(self, setting: str, former: str, new: str) -> AsyncIterator[None]:
         """Around a change that hand-over is to undo."""
         daemon, udid = self.daemon, self.udid
-        was_changed = setting in daemon.ledger.traces(udid).changed
+        was_changed = setting in daemon.ledger.undo_log(udid).changed
         try:
-            if self.space and new != former:
+            if self.lease and new != former:
                 await undo_log.before_changing(daemon, udid, setting, former)
             yield
         except Failure as failure:
             if failure.details.get("outcome") == "refused" and not was_changed:
                 undo_log.after_restoring(daemon, udid, setting)
             raise
-        if not self.space or daemon.ledger.traces(udid).changed.get(setting) == new:
+        if not self.lease or daemon.ledger.undo_log(udid).changed.get(setting) == new:
             undo_log.after_restoring(daemon, udid, setting)
 
     @asynccontextmanager
     async def leaving(self, what: str) -> AsyncIterator[None]:
         """Around a change that cannot be undone. `what` completes "An earlier lease ..."."""
-        before = self.daemon.ledger.traces(self.udid).leftovers
+        before = self.daemon.ledger.undo_log(self.udid).leftovers
         try:
-            if self.space:
+            if self.lease:
                 undo_log.note_leftover(self.daemon, self.udid, what)
                 await self.daemon.ledger.flush()
             yield
@@ -66,19 +66,19 @@ class Visit(Struct, frozen=True):
             raise
 
 
-class Errands(dict[str, Callable[[], Awaitable[None]]]):
+class UnleasedCalls(dict[str, Callable[[], Awaitable[None]]]):
     """By chore id, those that have not begun. Taking one out is what makes it run only once."""
 
     async def run(self, chore_id: str) -> None:
-        if errand := self.pop(chore_id, None):
-            await errand()
+        if unleased_call := self.pop(chore_id, None):
+            await unleased_call()
 
 
-async def visit(
+async def perform(
     daemon: Daemon,
     udid: str,
     action: Action,
-    work: Callable[[Visit], Awaitable[T]],
+    work: Callable[[DeviceCall], Awaitable[T]],
     *,
     lease_id: str | None,
     force: bool,
@@ -86,43 +86,43 @@ async def visit(
     device = daemon.state.devices.get(udid)
     if not (device and device.holder):
         await pool_client.refresh(daemon)
-        return await _run_errand(daemon, udid, action, work)
+        return await _run_unleased(daemon, udid, action, work)
     if device.holder != lease_id:
         require_authority(daemon.state, find_device(daemon.state, udid), lease_id, force)
         action.summary = f"{action.summary} (forced by another caller)".lstrip()
-    if not (route := daemon.routes.get(device.holder)):
+    if not (live := daemon.live_leases.get(device.holder)):
         message = f"{device.identity.title} is being prepared for a lease. Try again shortly."
         raise Failure("busy", message, outcome="refused")
 
-    async def as_input(space: Workspace) -> T:
-        return await work(Visit(daemon, udid, space))
+    async def as_input(lease: LeaseContext) -> T:
+        return await work(DeviceCall(daemon, udid, lease))
 
-    return await route.ask(Perform(action=action, work=as_input, is_input=True))
+    return await live.ask(Perform(action=action, work=as_input, is_input=True))
 
 
-async def _run_errand(
-    daemon: Daemon, udid: str, action: Action, work: Callable[[Visit], Awaitable[T]]
+async def _run_unleased(
+    daemon: Daemon, udid: str, action: Action, work: Callable[[DeviceCall], Awaitable[T]]
 ) -> T:
-    errands, chore = daemon.kept(Errands), Chore(secrets.token_hex(8), "errand")
+    unleased_calls, chore = daemon.kept(UnleasedCalls), Chore(secrets.token_hex(8), "call")
     results: list[outcome.Outcome[T]] = []
 
-    async def errand() -> None:
+    async def unleased_call() -> None:
         try:
-            results.append(outcome.Value(await work(Visit(daemon, udid, None))))
+            results.append(outcome.Value(await work(DeviceCall(daemon, udid, None))))
         except Failure as failure:
             failure.details.setdefault("outcome", "unknown")
             results.append(outcome.Error(failure))
 
-    errands[chore.id] = errand
+    unleased_calls[chore.id] = unleased_call
     try:
         with trio.move_on_after(PATIENCE - pool_client.REFRESH_SECONDS):
             await ask(daemon.pool, DoChore(ChoreRequested(udid, chore)))
     except Failure as failure:
         if not results:
-            how = "refused" if chore.id in errands else "unknown"
+            how = "refused" if chore.id in unleased_calls else "unknown"
             raise failure.with_details(outcome=how) from failure
     finally:
-        began = errands.pop(chore.id, None) is None
+        began = unleased_calls.pop(chore.id, None) is None
     if results:
         return results[0].unwrap()
     if began:

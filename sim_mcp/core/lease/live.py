@@ -36,11 +36,11 @@ class ActionLog:
         self._disk.append_action(self._handle, msgspec.json.encode(action))
 
 
-class Route:
+class LiveLease:
     """A live lease. It outlasts restarts of the lease's actor, and closes when the lease ends."""
 
-    def __init__(self, lease: Lease, actions: ActionLog) -> None:
-        self.lease = lease
+    def __init__(self, record: Lease, actions: ActionLog) -> None:
+        self.record = record
         self.actions = actions
         self.ending: Ending | None = None
         self._actor: Ref | None = None
@@ -53,8 +53,8 @@ class Route:
     def time_left(self) -> float:
         """The clock starts when the holder learns of the lease, and stands still during calls."""
         if self._calls or self._last_used is None:
-            return self.lease.ticket.ttl
-        return self._last_used + self.lease.ticket.ttl - trio.current_time()
+            return self.record.ticket.ttl
+        return self._last_used + self.record.ticket.ttl - trio.current_time()
 
     def renew(self) -> None:
         self._last_used = trio.current_time()

@@ -1,7 +1,7 @@
 """The one place where an action's reply learns what else the action caused.
 
 Whatever watches a lease's app (for crashes, breakpoints, log errors, failed requests) joins
-`Witnesses` under a name, and every action then carries its report.
+`Observers` under a name, and every action then carries its report.
 """
 
 from typing import Any
@@ -11,12 +11,12 @@ import trio
 from sim_mcp.base.errors import Failure
 
 
-class Witness:
-    def obstacle(self) -> Failure | None:
+class AppObserver:
+    def blocker(self) -> Failure | None:
         """Why the app cannot be driven or read now, if it cannot."""
         return None
 
-    async def obstructed(self) -> None:
+    async def wait_until_blocked(self) -> None:
         """Return once waiting for the screen has become pointless, as at a breakpoint."""
         await trio.sleep_forever()
 
@@ -25,34 +25,34 @@ class Witness:
         return {}
 
 
-class Witnesses:
+class Observers:
     def __init__(self) -> None:
-        self._by_name: dict[str, Witness] = {}
+        self._by_name: dict[str, AppObserver] = {}
 
-    def add(self, name: str, witness: Witness) -> None:
-        self._by_name[name] = witness
+    def add(self, name: str, observer: AppObserver) -> None:
+        self._by_name[name] = observer
 
     def remove(self, name: str) -> None:
         self._by_name.pop(name, None)
 
     def check(self) -> None:
         """Raise the first obstacle."""
-        for witness in self._by_name.values():
-            if obstacle := witness.obstacle():
-                raise obstacle
+        for observer in self._by_name.values():
+            if blocker := observer.blocker():
+                raise blocker
 
-    async def obstructed(self) -> None:
-        async def relay(witness: Witness) -> None:
-            await witness.obstructed()
+    async def wait_until_blocked(self) -> None:
+        async def relay(observer: AppObserver) -> None:
+            await observer.wait_until_blocked()
             nursery.cancel_scope.cancel()
 
         async with trio.open_nursery() as nursery:
-            for witness in self._by_name.values():
-                nursery.start_soon(relay, witness)
+            for observer in self._by_name.values():
+                nursery.start_soon(relay, observer)
             await trio.sleep_forever()
 
     async def report(self) -> dict[str, Any]:
         fields: dict[str, Any] = {}
-        for witness in list(self._by_name.values()):
-            fields |= await witness.report()
+        for observer in list(self._by_name.values()):
+            fields |= await observer.report()
         return fields

@@ -7,7 +7,7 @@ from sim_mcp.core.model.records import Device, Lack, Moment, State
 BOOTS_AT_ONCE = 2
 
 
-class Room:
+class BootBudget:
     """The accounts of one pass. A boot is charged when it is promised, even if it starts later."""
 
     def __init__(self, state: State, now: Moment) -> None:
@@ -33,7 +33,7 @@ class Room:
             freed = sum(seen.get(each.udid) or expected_use(self._state, each) for each in gone)
             if self._memory + freed < expected_use(self._state, device):
                 return "memory"
-        return "turn" if self._turns < 1 else None
+        return "other_boots" if self._turns < 1 else None
 
     def _is_ours(self, device: Device) -> bool:
         return device.custody.booted_here and not is_excluded(self._state.rules, device.identity)

@@ -12,7 +12,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from sim_mcp.core.model.boot_budget import Room
+from sim_mcp.core.model.boot_budget import BootBudget
 from sim_mcp.core.model.events import Measure, TicketMoved
 from sim_mcp.core.model.explain import why_waiting
 from sim_mcp.core.model.matching import (
@@ -23,12 +23,12 @@ from sim_mcp.core.model.matching import (
     newest_first,
 )
 from sim_mcp.core.model.memory import expected_use
-from sim_mcp.core.model.new_simulators import christen, twins, unborn
+from sim_mcp.core.model.new_simulators import assign_name, being_created, creatable
 from sim_mcp.core.model.ownership import give_up
 from sim_mcp.core.model.quota import Quota
-from sim_mcp.core.model.records import Device, Expectation, Shortage, Ticket, Wanted
+from sim_mcp.core.model.records import Criteria, Device, Expectation, Shortage, Ticket
 from sim_mcp.core.model.slim_features import lacking
-from sim_mcp.core.model.transaction import Draft
+from sim_mcp.core.model.transaction import Transaction
 from sim_mcp.core.model.upkeep import tend
 
 
@@ -50,11 +50,11 @@ class Offer(IntEnum):
 Option = tuple[Device, Offer]
 
 
-def dispatch(draft: Draft) -> None:
-    for udid, device in list(draft.state.devices.items()):
-        if device.identity.kind in draft.state.surveyed:
-            tend(draft, udid)
-    this_round = _Round(draft)
+def dispatch(transaction: Transaction) -> None:
+    for udid, device in list(transaction.state.devices.items()):
+        if device.identity.kind in transaction.state.surveyed:
+            tend(transaction, udid)
+    this_round = _Round(transaction)
     this_round.serve_queue()
     this_round.retire_the_unwanted()
 
@@ -82,65 +82,73 @@ def _as_needed_by(ticket: Ticket, device: Device) -> Device:
 
 def _rank(ticket: Ticket, option: Option) -> tuple[object, ...]:
     device, offer = option
-    visits, newest = device.custody.visits, newest_first(device.identity)
+    ended_at, newest = device.custody.released_at, newest_first(device.identity)
     return (
         not has_exact_name(ticket.wanted, device.identity),
         min(offer, Offer.OURS_TO_BOOT),
-        -visits.get(ticket.session_id, 0),
+        -ended_at.get(ticket.session_id, 0),
         offer,
         bool(lacking(ticket.wanted, device.custody.slimness)),
         newest[:2],
         not device.custody.created_here,
         # The one that was used last is the likeliest to be wanted back.
-        device.last_visit if device.running else 0,
+        device.last_lease_ended_at if device.running else 0,
         newest,
     )
 
 
 class _Round:
-    def __init__(self, draft: Draft) -> None:
-        self._draft = draft
+    def __init__(self, transaction: Transaction) -> None:
+        self._transaction = transaction
         self._offers: dict[str, Option] = {
             device.udid: (device, offer)
-            for device in draft.state.devices.values()
-            if device.identity.kind in draft.state.surveyed
+            for device in transaction.state.devices.values()
+            if device.identity.kind in transaction.state.surveyed
             and (offer := _offer(device)) is not None
-        } | {device.udid: (device, Offer.BEING_CREATED) for device in unborn(draft.state)}
+        } | {
+            device.udid: (device, Offer.BEING_CREATED)
+            for device in being_created(transaction.state)
+        }
         self._expecting: dict[str, Expectation] = {}
         self._shortage: Shortage | None = None
-        self._quota = Quota(draft, self._is_idle)
+        self._quota = Quota(transaction, self._is_idle)
 
     @cached_property
-    def _room(self) -> Room:
-        return Room(self._draft.state, self._draft.now)
+    def _budget(self) -> BootBudget:
+        return BootBudget(self._transaction.state, self._transaction.now)
 
     def serve_queue(self) -> None:
-        draft = self._draft
+        transaction = self._transaction
         # Offers only dwindle, so what failed for one ticket fails for all later ones like it.
-        hopeless: tuple[set[Wanted], set[Wanted]] = (set(), set())
+        hopeless: tuple[set[Criteria], set[Criteria]] = (set(), set())
         unwilling = []
-        for ticket in list(draft.state.tickets.values()):
+        for ticket in list(transaction.state.tickets.values()):
             if ticket.wanted not in hopeless[ticket.auto_boot]:
                 if self._serve(ticket) or self._turn_away(ticket):
                     continue
                 hopeless[ticket.auto_boot].add(ticket.wanted)
             if not ticket.may_queue:
                 unwilling.append(ticket)
-        draft.emit(*(TicketMoved(id) for id in draft.state.expecting if id not in self._expecting))
-        draft.update(expecting=self._expecting, shortage=self._shortage)
+        transaction.emit(
+            *(TicketMoved(id) for id in transaction.state.expecting if id not in self._expecting)
+        )
+        transaction.update(expecting=self._expecting, shortage=self._shortage)
         for ticket in unwilling:
-            why = f"queue is false and none is free: {why_waiting(draft.state, ticket)}"
-            draft.finish(ticket.id, "busy", why)
+            why = f"queue is false and none is free: {why_waiting(transaction.state, ticket)}"
+            transaction.finish(ticket.id, "busy", why)
 
     def retire_the_unwanted(self) -> None:
-        draft = self._draft
+        transaction = self._transaction
         for device, offer in list(self._offers.values()):
             if offer is Offer.BEING_CREATED or device.work:
                 continue
             if device.custody.disposable:
                 self._doom(device)
-            elif offer is Offer.FREE and device.idle_until(draft.state.rules) <= draft.now.clock:
-                draft.start_work(device.udid, "shutdown")
+            elif (
+                offer is Offer.FREE
+                and device.idle_until(transaction.state.rules) <= transaction.now.clock
+            ):
+                transaction.start_work(device.udid, "shutdown")
 
     def _serve(self, ticket: Ticket) -> bool:
         if not (options := self._options(ticket)):
@@ -150,10 +158,10 @@ class _Round:
         device, offer = next(filter(self._is_within_reach, options), options[0])
         if offer is Offer.FREE:
             del self._offers[device.udid]
-            self._draft.grant(ticket, device)
+            self._transaction.grant(ticket, device)
             return True
         if offer is Offer.TO_CREATE and (failure := self._quota.refusal(ticket)):
-            give_up(self._draft, failure, [ticket.id] if ticket.wanted.fresh else [])
+            give_up(self._transaction, failure, [ticket.id] if ticket.wanted.fresh else [])
             return ticket.wanted.fresh
         if offer.needs_boot and not self._make_room(ticket, device):
             return False
@@ -170,14 +178,16 @@ class _Round:
         return True
 
     def _options(self, ticket: Ticket) -> list[Option]:
-        state = self._draft.state
+        state = self._transaction.state
         may_boot = ticket.auto_boot and not self._shortage
         options = [
             (_as_needed_by(ticket, device), offer)
             for device, offer in self._offers.values()
             if (may_boot or not offer.needs_boot) and fits(state.rules, ticket.wanted, device)
         ]
-        resting = state.setback and self._draft.now.clock < state.setback.retry
+        resting = (
+            state.creation_failure and self._transaction.now.clock < state.creation_failure.retry
+        )
         if (
             not may_boot
             or "simulator" not in state.surveyed
@@ -189,53 +199,56 @@ class _Round:
         if quota.left(eventually=True) > 0 or (
             not options and not quota.awaits_a_match(ticket) and quota.victims()
         ):
-            options += [(twin, Offer.TO_CREATE) for twin in twins(state, ticket.wanted)]
+            options += [
+                (device_to_create, Offer.TO_CREATE)
+                for device_to_create in creatable(state, ticket.wanted)
+            ]
         return options
 
     def _is_within_reach(self, option: Option) -> bool:
         device, offer = option
-        return not offer.needs_boot or self._room.lack(device) not in ("slot", "memory")
+        return not offer.needs_boot or self._budget.lack(device) not in ("slot", "memory")
 
     def _bring_up(self, ticket: Ticket, device: Device, offer: Offer) -> Expectation:
         """Take the next step towards a boot that has been given room."""
-        draft, lack = self._draft, self._room.lack(device)
+        transaction, lack = self._transaction, self._budget.lack(device)
         if offer is Offer.TO_CREATE and not self._free_quota(ticket):
             lack = "reading"
-        self._room.charge(device)
+        self._budget.charge(device)
         if lack == "reading":
-            draft.emit(Measure())
+            transaction.emit(Measure())
             # The reading may show that these have to go, so no later ticket gets them yet.
-            for spare in filter(self._is_spare, draft.state.devices.values()):
+            for spare in filter(self._is_spare, transaction.state.devices.values()):
                 if spare.udid in self._offers:
                     self._offers[spare.udid] = (spare, Offer.ON_ITS_WAY)
         if offer is Offer.TO_CREATE:
-            if lack in (None, "turn") and self._quota.left() > 0:
-                secret = f"{ticket.id} {draft.now.clock} {draft.next_generation()}"
-                device = christen(draft.state, device, secret)
-                draft.start_creation(device)
+            if lack in (None, "other_boots") and self._quota.left() > 0:
+                secret = f"{ticket.id} {transaction.now.clock} {transaction.next_generation()}"
+                device = assign_name(transaction.state, device, secret)
+                transaction.start_creation(device)
             else:
                 self._quota.promise()
                 lack = lack or "quota"
         elif offer is not Offer.BEING_CREATED and not lack:
-            draft.remember(device.udid, boots_slim=device.custody.boots_slim)
-            draft.start_work(device.udid, "boot")
+            transaction.remember(device.udid, boots_slim=device.custody.boots_slim)
+            transaction.start_work(device.udid, "boot")
         return Expectation(device.udid, device.identity.title, lack)
 
     def _make_room(self, ticket: Ticket, device: Device) -> bool:
         """See to it that it can boot soon, if shutting down free simulators can do that."""
-        state = self._draft.state
+        state = self._transaction.state
         devices, cap = state.devices.values(), state.rules.max_booted
         is_futile = 0 < cap <= sum(each.belongs_to_person for each in devices)
         # It may take several, and they may come free one at a time.
-        while (lack := self._room.lack(device, eventually=True)) in ("slot", "memory"):
+        while (lack := self._budget.lack(device, eventually=True)) in ("slot", "memory"):
             spare = [each for each in devices if self._is_spare(each)]
             if is_futile or not spare:
                 self._shortage = Shortage(lack, expected_use(state, device), ticket.id)
                 return False
             victim = min(spare, key=lambda each: (not each.quarantine, each.idle_since))
             self._offers.pop(victim.udid, None)
-            self._room.count_on_leaving(victim)
-            self._draft.start_work(victim.udid, "shutdown")
+            self._budget.count_on_leaving(victim)
+            self._transaction.start_work(victim.udid, "shutdown")
         return True
 
     def _free_quota(self, ticket: Ticket) -> bool:
@@ -246,14 +259,14 @@ class _Round:
                 self._doom(victim)
             else:
                 self._offers.pop(victim.udid, None)
-                self._quota.earmark(victim)
+                self._quota.reserve(victim)
         return bool(reading or not victims)
 
     def _doom(self, device: Device) -> None:
         self._offers.pop(device.udid, None)
-        self._room.count_on_leaving(device)
-        self._draft.remember(device.udid, doomed=True)
-        tend(self._draft, device.udid)
+        self._budget.count_on_leaving(device)
+        self._transaction.remember(device.udid, doomed=True)
+        tend(self._transaction, device.udid)
 
     def _is_idle(self, device: Device) -> bool:
         """Whether the daemon may do as it likes with it, and no earlier ticket counts on it."""
@@ -269,15 +282,15 @@ class _Round:
 
     def _turn_away(self, ticket: Ticket) -> bool:
         """End a ticket that could be met only by rebooting a simulator of the person's."""
-        state = self._draft.state
+        state = self._transaction.state
         matches = candidates(state, ticket.wanted) if ticket.wanted.requires else []
         if not matches or not all(beyond_repair(ticket.wanted, device) for device in matches):
             return False
-        if twins(state, ticket.wanted):
+        if creatable(state, ticket.wanted):
             return False
         why = (
             f"{why_waiting(state, ticket)}, so it is not rebooted unasked. If the user agrees, "
             'call sim_slim with mode="off" and noReboot=false'
         )
-        self._draft.finish(ticket.id, "features_off", why)
+        self._transaction.finish(ticket.id, "features_off", why)
         return True

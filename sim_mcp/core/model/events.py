@@ -9,8 +9,8 @@ from sim_mcp.core.model.records import (
     Identity,
     Kind,
     Lease,
-    Reading,
-    Sighting,
+    ListedTarget,
+    MemoryReading,
     Slimness,
     Ticket,
 )
@@ -47,7 +47,7 @@ class Finished(Struct, frozen=True):
 
 
 class Surveyed(Struct, frozen=True):
-    sightings: tuple[Sighting, ...]
+    listed_targets: tuple[ListedTarget, ...]
     generation: int
     """The state's generation when the listing began."""
     kind: Kind = "simulator"
@@ -84,7 +84,7 @@ class CreationFailed(Struct, frozen=True):
 
 
 class Measured(Struct, frozen=True):
-    reading: Reading
+    reading: MemoryReading
 
 
 class ChoreRequested(Struct, frozen=True):

@@ -3,7 +3,7 @@
 from sim_mcp.core.model.boot_budget import BOOTS_AT_ONCE
 from sim_mcp.core.model.matching import beyond_repair, candidates, fits, is_excluded
 from sim_mcp.core.model.memory import gigabytes, to_spare
-from sim_mcp.core.model.new_simulators import created, twins, why_kept
+from sim_mcp.core.model.new_simulators import creatable, created, why_kept
 from sim_mcp.core.model.records import Device, Expectation, Shortage, State, Ticket
 
 MAX_NAMED = 3
@@ -15,14 +15,14 @@ _DOING = {
     "drain": "being handed over",
     "shutdown": "shutting down",
     "slim": "being slimmed",
-    "errand": "busy with a call",
+    "call": "busy with a call",
     "delete": "being deleted",
 }
 _AWAITED = {
     "slot": "a free simulator has shut down to make room",
     "memory": "a free simulator has shut down to free its memory",
     "reading": "the Mac's memory has been measured",
-    "turn": f"an earlier boot has ended, as {BOOTS_AT_ONCE} run at a time",
+    "other_boots": f"an earlier boot has ended, as {BOOTS_AT_ONCE} run at a time",
     "quota": "an idle simulator has been deleted to stay within SIM_MCP_MAX_CREATED",
 }
 _STATUS = {
@@ -32,7 +32,7 @@ _STATUS = {
     "drain": "draining",
     "shutdown": "stopping",
     "slim": "slimming",
-    "errand": "busy",
+    "call": "busy",
     "delete": "deleting",
 }
 
@@ -90,7 +90,7 @@ def _progress(state: State, expected: Expectation) -> str:
 
 
 def _why_no_other(state: State, ticket: Ticket, *, some_are_off: bool) -> list[str]:
-    if not (some_are_off or twins(state, ticket.wanted)):
+    if not (some_are_off or creatable(state, ticket.wanted)):
         return []
     if not ticket.auto_boot:
         return ["auto_boot is false, so none is booted for it"]
@@ -100,8 +100,8 @@ def _why_no_other(state: State, ticket: Ticket, *, some_are_off: bool) -> list[s
     if shortage := state.shortage:
         whose = "" if shortage.ticket_id == ticket.id else "an earlier ticket waits for room: "
         return [f"no other can boot, as {whose}{why_no_room(state, shortage)}"]
-    if state.setback and not some_are_off:
-        return [f"no other could be created: {state.setback.problem.rstrip('.')}"]
+    if state.creation_failure and not some_are_off:
+        return [f"no other could be created: {state.creation_failure.problem.rstrip('.')}"]
     return []
 
 

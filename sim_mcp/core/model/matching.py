@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from sim_mcp.base.errors import Failure
-from sim_mcp.core.model.records import Device, Identity, Rules, State, Wanted
+from sim_mcp.core.model.records import Criteria, Device, Identity, Rules, State
 from sim_mcp.core.model.slim_features import lacking
 
 MAX_CHOICES = 40
@@ -20,7 +20,7 @@ _TO_GET_ONE = {
 }
 
 
-def matches(wanted: Wanted, identity: Identity) -> bool:
+def matches(wanted: Criteria, identity: Identity) -> bool:
     if wanted.kind != identity.kind:
         return False
     if wanted.udid and wanted.udid.upper() != identity.udid.upper():
@@ -38,7 +38,7 @@ def _name_matches(wanted: str, identity: Identity) -> bool:
     return wanted in identity.plain_name.casefold() or wanted == identity.name.casefold()
 
 
-def _means_an_iphone(wanted: Wanted) -> bool:
+def _means_an_iphone(wanted: Criteria) -> bool:
     return wanted.kind == "simulator" and not (wanted.udid or wanted.device or wanted.platform)
 
 
@@ -51,7 +51,7 @@ def is_excluded(rules: Rules, identity: Identity) -> bool:
     return not rules.exclude.isdisjoint((identity.udid.casefold(), identity.name.casefold()))
 
 
-def fits(rules: Rules, wanted: Wanted, device: Device) -> bool:
+def fits(rules: Rules, wanted: Criteria, device: Device) -> bool:
     """Whether the device may go to this request, once it is free."""
     return (
         matches(wanted, device.identity)
@@ -62,12 +62,12 @@ def fits(rules: Rules, wanted: Wanted, device: Device) -> bool:
     )
 
 
-def beyond_repair(wanted: Wanted, device: Device) -> tuple[str, ...]:
+def beyond_repair(wanted: Criteria, device: Device) -> tuple[str, ...]:
     """The required features that would take a reboot of the person's simulator."""
     return lacking(wanted, device.custody.slimness) if device.belongs_to_person else ()
 
 
-def has_exact_name(wanted: Wanted, identity: Identity) -> bool:
+def has_exact_name(wanted: Criteria, identity: Identity) -> bool:
     names = identity.plain_name.casefold(), identity.name.casefold()
     return bool(wanted.device and wanted.device.casefold() in names)
 
@@ -79,7 +79,7 @@ def newest_first(identity: Identity) -> tuple[object, ...]:
     return [-n for n in numbers], not identity.is_iphone, name, identity.udid
 
 
-def candidates(state: State, wanted: Wanted) -> list[Device]:
+def candidates(state: State, wanted: Criteria) -> list[Device]:
     """Every device that could meet the request some day."""
     return [
         device
@@ -88,7 +88,7 @@ def candidates(state: State, wanted: Wanted) -> list[Device]:
     ]
 
 
-def no_match(state: State, wanted: Wanted) -> Failure:
+def no_match(state: State, wanted: Criteria) -> Failure:
     noun = NOUNS[wanted.kind]
     everything = [d.identity for d in state.devices.values() if d.identity.kind == wanted.kind]
     allowed = [s for s in everything if not is_excluded(state.rules, s)]
@@ -102,7 +102,7 @@ def no_match(state: State, wanted: Wanted) -> Failure:
     return Failure("no_match", f"{problem} {step}", choices=_choices(allowed))
 
 
-def describe(wanted: Wanted) -> str:
+def describe(wanted: Criteria) -> str:
     names = ("udid", "device", "osVersion", "platform")
     values = (wanted.udid, wanted.device, wanted.os_version, wanted.platform)
     conditions = [f'{name} "{value}"' for name, value in zip(names, values, strict=True) if value]

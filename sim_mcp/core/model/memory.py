@@ -1,6 +1,6 @@
 """The memory budget: what the Mac can spare, and what a simulator is expected to take."""
 
-from sim_mcp.core.model.records import Device, Moment, Reading, State
+from sim_mcp.core.model.records import Device, MemoryReading, Moment, State
 
 GB = 2**30
 HEADROOM = 1 * GB
@@ -24,7 +24,7 @@ def expected_use(state: State, device: Device) -> int:
     return alike or state.footprints.get(_sort(device, slim=False)) or FIRST_GUESS
 
 
-def learn(state: State, reading: Reading) -> dict[str, int]:
+def learn(state: State, reading: MemoryReading) -> dict[str, int]:
     """An expectation rises at once and falls by halves, as a young simulator is still growing."""
     largest: dict[str, int] = {}
     for udid, used in reading.footprints.items():
@@ -38,7 +38,7 @@ def learn(state: State, reading: Reading) -> dict[str, int]:
     return former | {s: max(used, (used + former.get(s, 0)) // 2) for s, used in largest.items()}
 
 
-def current_reading(state: State, now: Moment) -> Reading | None:
+def current_reading(state: State, now: Moment) -> MemoryReading | None:
     """None if it is old, or began before the daemon last booted or shut down a simulator."""
     reading = state.reading
     if reading and reading.generation >= state.switched and now.clock < expiry(reading):
@@ -46,11 +46,11 @@ def current_reading(state: State, now: Moment) -> Reading | None:
     return None
 
 
-def expiry(reading: Reading) -> float:
+def expiry(reading: MemoryReading) -> float:
     return reading.taken.clock + READING_LASTS
 
 
-def promised(state: State, reading: Reading) -> int:
+def promised(state: State, reading: MemoryReading) -> int:
     """What the boots in progress, and the reboots that undo slimming, have yet to take."""
     return sum(
         max(expected_use(state, device) - reading.footprints.get(udid, 0), 0)
@@ -59,7 +59,7 @@ def promised(state: State, reading: Reading) -> int:
     )
 
 
-def to_spare(state: State, reading: Reading) -> float:
+def to_spare(state: State, reading: MemoryReading) -> float:
     """Unlimited if the Mac could not be measured: a fault there must not stop every boot."""
     if reading.problem:
         return float("inf")

@@ -1,4 +1,4 @@
-"""The simulators that the daemon creates. Each is the twin of a match: same type, same runtime."""
+"""The simulators that the daemon creates. Each has the type and runtime of a match."""
 
 import re
 from hashlib import sha256
@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.model.matching import candidates, is_excluded, matches
 from sim_mcp.core.model.memory import GB, gigabytes
-from sim_mcp.core.model.records import CREATED_MARK, Custody, Device, Identity, State, Wanted
+from sim_mcp.core.model.records import CREATED_MARK, Criteria, Custody, Device, Identity, State
 
 LEAST_FREE_DISK = 5 * GB
 
 
-def twins(state: State, wanted: Wanted) -> list[Device]:
+def creatable(state: State, wanted: Criteria) -> list[Device]:
     """What could be created for the request, were there no limit. None has a UDID yet."""
     if wanted.kind != "simulator" or wanted.udid or not state.rules.max_created:
         return []
@@ -23,14 +23,14 @@ def twins(state: State, wanted: Wanted) -> list[Device]:
     return [Device(model, custody) for model in dict.fromkeys(models) if matches(wanted, model)]
 
 
-def could_be_met(state: State, wanted: Wanted) -> bool:
-    return bool(twins(state, wanted) if wanted.fresh else candidates(state, wanted))
+def could_be_met(state: State, wanted: Criteria) -> bool:
+    return bool(creatable(state, wanted) if wanted.fresh else candidates(state, wanted))
 
 
 def _name(original: Identity, *, fresh: bool) -> str:
     """Whoever asks for a simulator by a name that the person gave it wants that one, and its data.
 
-    So a twin that is kept goes by its type.
+    So one that is kept goes by its type.
     """
     kind, name = original.device_type.rpartition(".")[2], original.plain_name
     is_stock = _letters(kind).startswith(_letters(name) or "?")
@@ -42,12 +42,16 @@ def _letters(text: str) -> str:
     return re.sub(r"[\W_]", "", text).casefold()
 
 
-def christen(state: State, twin: Device, secret: str) -> Device:
+def assign_name(state: State, device_to_create: Device, secret: str) -> Device:
     """Give it a name that nobody can foresee, which stands for its UDID until it has one."""
     # A restart can repeat the secret, and a second order must not take the record of the first.
     secret += "".join(state.creations)
-    name = f"{twin.identity.name}{CREATED_MARK}{sha256(secret.encode()).hexdigest()[:8]})"
-    return replace(twin, identity=replace(twin.identity, udid=name, name=name))
+    name = (
+        f"{device_to_create.identity.name}{CREATED_MARK}{sha256(secret.encode()).hexdigest()[:8]})"
+    )
+    return replace(
+        device_to_create, identity=replace(device_to_create.identity, udid=name, name=name)
+    )
 
 
 def low_disk(free: int | None) -> Failure | None:
@@ -64,10 +68,10 @@ def low_disk(free: int | None) -> Failure | None:
 def created(state: State) -> list[Device]:
     """All that count against SIM_MCP_MAX_CREATED, those being made included."""
     ours = (device for device in state.devices.values() if device.custody.created_here)
-    return [d for d in ours if not is_excluded(state.rules, d.identity)] + unborn(state)
+    return [d for d in ours if not is_excluded(state.rules, d.identity)] + being_created(state)
 
 
-def unborn(state: State) -> list[Device]:
+def being_created(state: State) -> list[Device]:
     return [Device(c.identity, c.custody) for c in state.creations.values() if not c.lost_until]
 
 

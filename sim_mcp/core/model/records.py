@@ -6,13 +6,13 @@ Fields that end in `_at` are wall-clock seconds, for people. Deadlines are on th
 from collections.abc import Iterator
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 Kind = Literal["simulator", "device", "mac", "harness"]
 SlimPolicy = Literal["created", "all", "off"]
-WorkKind = Literal["boot", "probe", "prepare", "drain", "shutdown", "slim", "errand", "delete"]
-ChoreKind = Literal["boot", "shutdown", "slim", "errand", "delete"]
-Lack = Literal["slot", "memory", "reading", "turn", "quota"]
+WorkKind = Literal["boot", "probe", "prepare", "drain", "shutdown", "slim", "call", "delete"]
+ChoreKind = Literal["boot", "shutdown", "slim", "call", "delete"]
+Lack = Literal["slot", "memory", "reading", "other_boots", "quota"]
 """What a boot waits for: a slot under the cap, memory or a reading of it, the end of another boot,
 or the deletion that lets one more simulator be created."""
 
@@ -63,7 +63,7 @@ class Identity(Struct, frozen=True):
         return "iPhone" in (self.device_type or self.name)
 
 
-class Sighting(Struct, frozen=True):
+class ListedTarget(Struct, frozen=True):
     """One row of the inventory."""
 
     identity: Identity
@@ -72,7 +72,7 @@ class Sighting(Struct, frozen=True):
     """Differs from one boot to the next."""
 
 
-class Wanted(Struct, frozen=True, omit_defaults=True, cache_hash=True):
+class Criteria(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     udid: str | None = None
     device: str | None = None
     os_version: str | None = None
@@ -83,10 +83,10 @@ class Wanted(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     fresh: bool = False
 
 
-class Wish(Struct, frozen=True):
+class LeaseSpec(Struct, frozen=True):
     """A request as its caller put it."""
 
-    wanted: Wanted
+    wanted: Criteria
     bundle_id: str | None = None
     app_name: str | None = None
     url: str | None = None
@@ -110,7 +110,7 @@ class Ticket(Struct, frozen=True, kw_only=True):
     client: str = "unknown"
     task: str | None = None
     request_id: str | None = None
-    wanted: Wanted = Wanted()
+    wanted: Criteria = Criteria()
     ttl: float
     auto_boot: bool = True
     may_queue: bool = True
@@ -183,7 +183,7 @@ class Chore(Struct, frozen=True):
 
     id: str
     kind: ChoreKind
-    """An errand is a tool call on a device that nobody holds."""
+    """A `call` is a tool call on a device that nobody holds."""
     slim: SlimOrder | None = None
 
 
@@ -228,7 +228,7 @@ class Custody(Struct, frozen=True, omit_defaults=True):
     """Created for one fresh lease."""
     doomed: bool = False
     """To be deleted, and never lent again."""
-    visits: dict[str, float] = {}
+    released_at: dict[str, float] = field(default_factory=dict, name="visits")
     """When each of the last few sessions to hold it gave it back, on the wall clock."""
 
 
@@ -241,14 +241,14 @@ class Creation(Struct, frozen=True):
     """Set once no answer can come: until when listings are searched for it."""
 
 
-class Setback(Struct, frozen=True):
+class CreationFailure(Struct, frozen=True):
     """Why the last creation failed."""
 
     problem: str
     retry: float
 
 
-class Reading(Struct, frozen=True):
+class MemoryReading(Struct, frozen=True):
     """The Mac's memory and disk, in bytes."""
 
     generation: int
@@ -338,8 +338,8 @@ class Device(Struct, frozen=True):
         return self.is_leaving and not (self.custody.doomed or self.chores or self.holder)
 
     @property
-    def last_visit(self) -> float:
-        return max(self.custody.visits.values(), default=0)
+    def last_lease_ended_at(self) -> float:
+        return max(self.custody.released_at.values(), default=0)
 
     def idle_until(self, rules: Rules) -> float:
         """When it is shut down, if it stays free."""
@@ -363,10 +363,10 @@ class State(Struct, frozen=True):
     """Why the oldest ticket that needs a boot cannot have one."""
     creations: dict[str, Creation] = {}
     """By name."""
-    setback: Setback | None = None
+    creation_failure: CreationFailure | None = None
     missing: dict[str, Custody] = {}
     """By UDID: simulators that the daemon created and that are no longer listed."""
-    reading: Reading | None = None
+    reading: MemoryReading | None = None
     footprints: dict[str, int] = {}
     """The memory that each sort of simulator has been seen to use."""
     generation: int = 0

@@ -5,7 +5,7 @@ A field added with a default keeps the version. Any other change needs a new one
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from sim_mcp.core.model.ownership import lose
 from sim_mcp.core.model.records import (
@@ -47,7 +47,7 @@ class SavedPool(Struct, frozen=True):
             raise ValueError("its leases do not each have a device of their own")
 
 
-class Traces(Struct, frozen=True, omit_defaults=True):
+class UndoLog(Struct, frozen=True, omit_defaults=True):
     """What leases have left on one device. Each entry is written before the change is made."""
 
     launched: dict[str, str] = {}
@@ -67,7 +67,7 @@ class Traces(Struct, frozen=True, omit_defaults=True):
 class StateFile(Struct, frozen=True):
     format: int
     pool: SavedPool = SavedPool()
-    traces: dict[str, Traces] = {}
+    undo_logs: dict[str, UndoLog] = field(default_factory=dict, name="traces")
 
 
 def to_saved(state: State) -> SavedPool:

@@ -40,7 +40,7 @@ from sim_mcp.core.model.records import (
 from sim_mcp.core.model.refusals import find_device, require_authority
 from sim_mcp.core.model.slim_features import lacking
 from sim_mcp.core.model.survey import take_survey
-from sim_mcp.core.model.transaction import GRANT_LAPSE, TICKET_LAPSE, Draft
+from sim_mcp.core.model.transaction import GRANT_LAPSE, TICKET_LAPSE, Transaction
 
 MAX_TICKETS = 10_000
 MAX_CHORES = 8
@@ -49,39 +49,39 @@ LONGEST_RETRY = 600
 
 
 def step(state: State, event: Event, now: Moment) -> tuple[State, list[Effect]]:
-    draft = Draft(state, now)
+    transaction = Transaction(state, now)
     match event:
         case events.Requested(ticket):
-            _enqueue(draft, ticket)
+            _enqueue(transaction, ticket)
         case events.Polled(ticket_id, holding):
             if ticket_id in state.lapses:
-                draft.state.lapses[ticket_id] = now.clock + holding + TICKET_LAPSE
+                transaction.state.lapses[ticket_id] = now.clock + holding + TICKET_LAPSE
         case events.Announcing(lease_id):
-            draft.state.leases[lease_id] = replace(state.leases[lease_id], unannounced=False)
-            draft.emit(events.Save())
+            transaction.state.leases[lease_id] = replace(state.leases[lease_id], unannounced=False)
+            transaction.emit(events.Save())
         case events.Collected(ticket_id):
-            draft.state.lapses.pop(ticket_id, None)
+            transaction.state.lapses.pop(ticket_id, None)
         case events.Finished(ticket_id, code, why):
-            draft.finish(ticket_id, code, why)
+            transaction.finish(ticket_id, code, why)
         case events.Surveyed():
-            take_survey(draft, event)
+            take_survey(transaction, event)
         case events.WorkDone() | events.WorkFailed():
-            _conclude_work(draft, event)
+            _conclude_work(transaction, event)
         case events.Created() | events.CreationFailed():
-            ownership.conclude(draft, event)
+            ownership.conclude(transaction, event)
         case events.Measured(reading):
-            draft.update(reading=reading, footprints=memory.learn(state, reading))
+            transaction.update(reading=reading, footprints=memory.learn(state, reading))
         case events.ChoreRequested():
-            _add_chore(draft, event)
+            _add_chore(transaction, event)
         case events.QuarantineLifted(udid):
             device = state.devices.get(udid) or find_device(state, udid)
-            draft.change(device.udid, quarantine=None, strikes=0)
+            transaction.change(device.udid, quarantine=None, strikes=0)
         case events.Ticked():
-            _lapse(draft)
+            _lapse(transaction)
         case _:
             assert_never(event)
-    dispatch(draft)
-    return draft.state, list(dict.fromkeys(draft.effects))
+    dispatch(transaction)
+    return transaction.state, list(dict.fromkeys(transaction.effects))
 
 
 def next_tick(state: State, now: Moment) -> float:
@@ -90,131 +90,133 @@ def next_tick(state: State, now: Moment) -> float:
     times += [
         d.idle_until(state.rules) for d in state.devices.values() if d.probed and not d.holder
     ]
-    if state.setback:
-        times.append(state.setback.retry)
+    if state.creation_failure:
+        times.append(state.creation_failure.retry)
     if state.reading and state.shortage and state.shortage.lack == "memory":
         times.append(memory.expiry(state.reading))
     first_lapse = min(state.lapses.values(), default=float("inf"))
     return min([first_lapse, *(time for time in times if time > now.clock)])
 
 
-def _enqueue(draft: Draft, ticket: Ticket) -> None:
-    if ticket.wanted.fresh and not draft.state.rules.max_created:
+def _enqueue(transaction: Transaction, ticket: Ticket) -> None:
+    if ticket.wanted.fresh and not transaction.state.rules.max_created:
         message = "SIM_MCP_MAX_CREATED=0 lets the daemon create no simulator. Ask without `fresh`."
         raise Failure("creation_off", message)
-    if not could_be_met(draft.state, ticket.wanted):
-        raise no_match(draft.state, ticket.wanted)
-    if len(draft.state.tickets) >= MAX_TICKETS:
+    if not could_be_met(transaction.state, ticket.wanted):
+        raise no_match(transaction.state, ticket.wanted)
+    if len(transaction.state.tickets) >= MAX_TICKETS:
         raise Failure("queue_full", f"{MAX_TICKETS:,} tickets are waiting. Try again later.")
-    ticket = replace(ticket, number=draft.next_generation(), created_at=draft.now.wall)
-    draft.state.tickets[ticket.id] = ticket
-    draft.state.lapses[ticket.id] = draft.now.clock + TICKET_LAPSE
-    draft.emit(events.Save())
+    ticket = replace(ticket, number=transaction.next_generation(), created_at=transaction.now.wall)
+    transaction.state.tickets[ticket.id] = ticket
+    transaction.state.lapses[ticket.id] = transaction.now.clock + TICKET_LAPSE
+    transaction.emit(events.Save())
 
 
-def _lapse(draft: Draft) -> None:
-    for ticket_id in [id for id, when in draft.state.lapses.items() if when <= draft.now.clock]:
-        lease = draft.state.lease_for(ticket_id)
+def _lapse(transaction: Transaction) -> None:
+    for ticket_id in [
+        id for id, when in transaction.state.lapses.items() if when <= transaction.now.clock
+    ]:
+        lease = transaction.state.lease_for(ticket_id)
         if lease and lease.ready:
             why = f"its grant was not picked up within {GRANT_LAPSE // 60} minutes"
         else:
             why = f"it was not polled for {TICKET_LAPSE // 60} minutes"
-        draft.finish(ticket_id, "lapsed", why)
+        transaction.finish(ticket_id, "lapsed", why)
 
 
-def _conclude_work(draft: Draft, result: events.WorkDone | events.WorkFailed) -> None:
-    device = draft.state.devices.get(result.udid)
+def _conclude_work(transaction: Transaction, result: events.WorkDone | events.WorkFailed) -> None:
+    device = transaction.state.devices.get(result.udid)
     if not device or not device.work or device.work.generation != result.generation:
         return
     work = device.work
-    draft.change(device.udid, work=None, idle_since=draft.now.clock)
+    transaction.change(device.udid, work=None, idle_since=transaction.now.clock)
     if work.switches_power:
-        draft.update(switched=draft.next_generation())
-        draft.change(device.udid, switched=draft.state.switched)
-        draft.remember(device.udid, boot_stamp=None)
-    draft.emit(events.Reassign(device.udid))
+        transaction.update(switched=transaction.next_generation())
+        transaction.change(device.udid, switched=transaction.state.switched)
+        transaction.remember(device.udid, boot_stamp=None)
+    transaction.emit(events.Reassign(device.udid))
     if isinstance(result, events.WorkDone):
-        _succeed(draft, device, work, result)
+        _succeed(transaction, device, work, result)
     else:
-        _fail(draft, device, work, result.failure)
+        _fail(transaction, device, work, result.failure)
 
 
-def _succeed(draft: Draft, device: Device, work: Work, result: events.WorkDone) -> None:
+def _succeed(transaction: Transaction, device: Device, work: Work, result: events.WorkDone) -> None:
     udid = device.udid
     if slimness := result.slimness:
         boots_slim = bool(slimness.disabled) and slimness.lasts
-        draft.remember(udid, slimness=slimness, boots_slim=boots_slim)
+        transaction.remember(udid, slimness=slimness, boots_slim=boots_slim)
     if result.found_running:
-        draft.remember(udid, booted_here=False)
-        draft.change(udid, unused=False)
+        transaction.remember(udid, booted_here=False)
+        transaction.change(udid, unused=False)
     elif work.kind in ("boot", "probe"):
-        draft.change(udid, probed=device.running, quarantine=None, strikes=0)
+        transaction.change(udid, probed=device.running, quarantine=None, strikes=0)
     elif work.kind == "shutdown":
-        draft.mark_off(udid)
+        transaction.mark_off(udid)
     elif work.kind == "delete":
         # It stays until a listing lacks it, or an older listing would bring it back.
-        draft.mark_off(udid)
-        draft.change(udid, custody=Custody(), unsettled=True, quarantine=None)
-        draft.emit(events.Save(), events.Survey("simulator"))
+        transaction.mark_off(udid)
+        transaction.change(udid, custody=Custody(), unsettled=True, quarantine=None)
+        transaction.emit(events.Save(), events.Survey("simulator"))
     elif work.kind == "drain":
-        draft.remember(udid, undrained=False)
-    elif work.kind == "prepare" and (lease := draft.state.holder_of(device)):
-        _open(draft, lease, work, result)
+        transaction.remember(udid, undrained=False)
+    elif work.kind == "prepare" and (lease := transaction.state.holder_of(device)):
+        _open(transaction, lease, work, result)
     if work.chore_id and work.kind == device.chores[0].kind:
-        draft.end_chore(udid)
+        transaction.end_chore(udid)
 
 
-def _open(draft: Draft, lease: Lease, work: Work, result: events.WorkDone) -> None:
-    device = draft.state.devices[lease.udid]
+def _open(transaction: Transaction, lease: Lease, work: Work, result: events.WorkDone) -> None:
+    device = transaction.state.devices[lease.udid]
     if off := lacking(lease.ticket.wanted, device.custody.slimness):
         why = f"{device.identity.title} still has {', '.join(off)} off"
         if work.may_restore:
-            draft.finish(lease.ticket.id, "features_off", ". ".join([why, *result.warnings]))
+            transaction.finish(lease.ticket.id, "features_off", ". ".join([why, *result.warnings]))
         else:
-            draft.evict(lease, "features_off", why)
+            transaction.evict(lease, "features_off", why)
         return
     lease = replace(lease, ready=True, unannounced=True, warnings=result.warnings)
-    draft.state.leases[lease.id] = lease
-    draft.state.lapses[lease.ticket.id] = draft.now.clock + GRANT_LAPSE
-    draft.emit(events.LeaseOpened(lease), events.Save(), events.TicketMoved(lease.ticket.id))
+    transaction.state.leases[lease.id] = lease
+    transaction.state.lapses[lease.ticket.id] = transaction.now.clock + GRANT_LAPSE
+    transaction.emit(events.LeaseOpened(lease), events.Save(), events.TicketMoved(lease.ticket.id))
 
 
-def _fail(draft: Draft, device: Device, work: Work, failure: Failure) -> None:
+def _fail(transaction: Transaction, device: Device, work: Work, failure: Failure) -> None:
     udid = device.udid
     # Until a survey says otherwise it counts as running, which errs on the side of the cap.
-    draft.change(udid, probed=False)
-    draft.emit(events.Survey(device.identity.kind))
+    transaction.change(udid, probed=False)
+    transaction.emit(events.Survey(device.identity.kind))
     if work.chore_id:
-        draft.end_chore(udid, failure)
+        transaction.end_chore(udid, failure)
     if work.kind == "slim":
         return
     pause = min(FIRST_RETRY * 2 ** min(device.strikes, 10), LONGEST_RETRY)
-    quarantine = Quarantine(work.kind, str(failure), draft.now.clock + pause)
-    draft.change(udid, quarantine=quarantine, strikes=device.strikes + 1)
+    quarantine = Quarantine(work.kind, str(failure), transaction.now.clock + pause)
+    transaction.change(udid, quarantine=quarantine, strikes=device.strikes + 1)
     if device.custody.disposable:
-        draft.remember(udid, doomed=True)
-    if lease := draft.state.holder_of(device):
-        draft.evict(lease, "quarantined", f"its device failed: {failure}")
+        transaction.remember(udid, doomed=True)
+    if lease := transaction.state.holder_of(device):
+        transaction.evict(lease, "quarantined", f"its device failed: {failure}")
 
 
-def _add_chore(draft: Draft, request: events.ChoreRequested) -> None:
-    device, chore = find_device(draft.state, request.udid), request.chore
+def _add_chore(transaction: Transaction, request: events.ChoreRequested) -> None:
+    device, chore = find_device(transaction.state, request.udid), request.chore
     if len(device.chores) >= MAX_CHORES:
         message = f"{device.identity.title} has {MAX_CHORES} requests waiting. Try again later."
         raise Failure("busy", message)
     if chore.kind == "delete":
-        if why := why_kept(draft.state, device):
+        if why := why_kept(transaction.state, device):
             raise Failure("busy", f"{device.identity.title} stays, as {why}.")
-        draft.remember(device.udid, doomed=True)
+        transaction.remember(device.udid, doomed=True)
     elif device.custody.doomed and not device.belongs_to_person:
         message = f"{device.identity.title} is being deleted. Use another."
         raise Failure("unknown_device", message, outcome="refused")
-    if chore.kind == "errand":
+    if chore.kind == "call":
         # Force reaches only the lease that its caller saw, and this one began later.
-        require_authority(draft.state, device, None, force=False)
+        require_authority(transaction.state, device, None, force=False)
     if chore.kind in ("shutdown", "slim"):
-        require_authority(draft.state, device, request.lease_id, request.force)
-    if chore.kind == "shutdown" and (lease := draft.state.holder_of(device)):
+        require_authority(transaction.state, device, request.lease_id, request.force)
+    if chore.kind == "shutdown" and (lease := transaction.state.holder_of(device)):
         how = "its holder called" if request.lease_id == lease.id else "another caller forced"
-        draft.evict(lease, "shut_down", f"{how} sim_shutdown")
-    draft.change(device.udid, chores=(*device.chores, chore))
+        transaction.evict(lease, "shut_down", f"{how} sim_shutdown")
+    transaction.change(device.udid, chores=(*device.chores, chore))

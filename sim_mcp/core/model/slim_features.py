@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from sim_mcp.core.model.records import Device, Slimness, Ticket, Wanted
+from sim_mcp.core.model.records import Criteria, Device, Slimness, Ticket
 
 FEATURES_BY_CATEGORY = {
     "store": ("push", "storekit", "app-store"),
@@ -30,7 +30,7 @@ def categories_of(features: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_CATEGORY[feature] for feature in features))
 
 
-def needs(ticket: Ticket, device: Device) -> Wanted:
+def needs(ticket: Ticket, device: Device) -> Criteria:
     """On the daemon's own simulators the profile is only the last holder's, so it gives way."""
     if not device.custody.created_here:
         return ticket.wanted
@@ -38,7 +38,7 @@ def needs(ticket: Ticket, device: Device) -> Wanted:
     return replace(ticket.wanted, requires=(*ticket.wanted.requires, *spared))
 
 
-def lacking(wanted: Wanted, slimness: Slimness | None) -> tuple[str, ...]:
+def lacking(wanted: Criteria, slimness: Slimness | None) -> tuple[str, ...]:
     """The required features that are known to be off."""
     return tuple(f for f in wanted.requires if slimness and f in slimness.features_off)
 

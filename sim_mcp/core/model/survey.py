@@ -2,57 +2,61 @@
 
 from sim_mcp.core.model import events, ownership
 from sim_mcp.core.model.new_simulators import could_be_met
-from sim_mcp.core.model.records import Device, Sighting
-from sim_mcp.core.model.transaction import Draft
+from sim_mcp.core.model.records import Device, ListedTarget
+from sim_mcp.core.model.transaction import Transaction
 
 
-def take_survey(draft: Draft, survey: events.Surveyed) -> None:
-    sightings = {sighting.identity.udid: sighting for sighting in survey.sightings}
-    ownership.take_in(draft, survey)
+def take_survey(transaction: Transaction, survey: events.Surveyed) -> None:
+    listed_targets = {listed.identity.udid: listed for listed in survey.listed_targets}
+    ownership.take_in(transaction, survey)
     # Whatever was deleted while the daemon was down shows only in the first survey.
-    vanished = survey.kind not in draft.state.surveyed
-    for udid, device in list(draft.state.devices.items()):
+    vanished = survey.kind not in transaction.state.surveyed
+    for udid, device in list(transaction.state.devices.items()):
         if device.identity.kind != survey.kind:
             continue
         if device.switched > survey.generation or (device.work and device.work.switches_power):
             continue
-        if udid in sightings:
-            _reconcile(draft, device, sightings[udid])
+        if udid in listed_targets:
+            _reconcile(transaction, device, listed_targets[udid])
         else:
-            _retire(draft, device, survey.departure)
-            vanished |= udid not in draft.state.devices
+            _retire(transaction, device, survey.departure)
+            vanished |= udid not in transaction.state.devices
     if vanished:
-        for ticket in list(draft.state.tickets.values()):
-            if ticket.wanted.kind == survey.kind and not could_be_met(draft.state, ticket.wanted):
-                draft.finish(ticket.id, "no_match", "everything that it matched has gone")
-    draft.update(surveyed=draft.state.surveyed | {survey.kind})
+        for ticket in list(transaction.state.tickets.values()):
+            if ticket.wanted.kind == survey.kind and not could_be_met(
+                transaction.state, ticket.wanted
+            ):
+                transaction.finish(ticket.id, "no_match", "everything that it matched has gone")
+    transaction.update(surveyed=transaction.state.surveyed | {survey.kind})
 
 
-def _reconcile(draft: Draft, device: Device, sighting: Sighting) -> None:
-    running = sighting.state in ("Booted", "Booting")
-    unsettled = not running and sighting.state != "Shutdown"
-    draft.change(device.udid, identity=sighting.identity, running=running, unsettled=unsettled)
+def _reconcile(transaction: Transaction, device: Device, listed: ListedTarget) -> None:
+    running = listed.state in ("Booted", "Booting")
+    unsettled = not running and listed.state != "Shutdown"
+    transaction.change(device.udid, identity=listed.identity, running=running, unsettled=unsettled)
     if device.running and not running:
-        draft.mark_off(device.udid)
-        if lease := draft.state.holder_of(device):
-            draft.evict(lease, "shut_down", "its simulator was shut down from outside the daemon")
-    elif device.custody.booted_here and sighting.state == "Booted":
+        transaction.mark_off(device.udid)
+        if lease := transaction.state.holder_of(device):
+            transaction.evict(
+                lease, "shut_down", "its simulator was shut down from outside the daemon"
+            )
+    elif device.custody.booted_here and listed.state == "Booted":
         # Another stamp means that our boot ended unseen, and that this one is the person's.
         # Under a lease it is more likely the holder's, as after an erase.
-        if device.custody.boot_stamp in (None, sighting.boot_stamp) or device.holder:
-            draft.remember(device.udid, boot_stamp=sighting.boot_stamp)
+        if device.custody.boot_stamp in (None, listed.boot_stamp) or device.holder:
+            transaction.remember(device.udid, boot_stamp=listed.boot_stamp)
         else:
-            draft.remember(device.udid, booted_here=False, boot_stamp=None)
-            draft.change(device.udid, probed=False, unused=False)
+            transaction.remember(device.udid, booted_here=False, boot_stamp=None)
+            transaction.change(device.udid, probed=False, unused=False)
 
 
-def _retire(draft: Draft, device: Device, why: str) -> None:
+def _retire(transaction: Transaction, device: Device, why: str) -> None:
     """Drop a device that has gone, or set it aside until its actor has finished with it."""
-    draft.mark_off(device.udid)
-    if lease := draft.state.holder_of(device):
-        draft.evict(lease, "deleted" if device.is_simulator else "gone", why)
-    device = draft.change(device.udid, unsettled=True)
+    transaction.mark_off(device.udid)
+    if lease := transaction.state.holder_of(device):
+        transaction.evict(lease, "deleted" if device.is_simulator else "gone", why)
+    device = transaction.change(device.udid, unsettled=True)
     if not (device.work or device.chores or device.custody.undrained):
-        del draft.state.devices[device.udid]
-        ownership.note_missing(draft, device)
-        draft.emit(events.Reassign(device.udid))
+        del transaction.state.devices[device.udid]
+        ownership.note_missing(transaction, device)
+        transaction.emit(events.Reassign(device.udid))

@@ -1,6 +1,6 @@
 """The next state while it is being made, and the few changes that all events are built from.
 
-Each change records its own effects, so that no path can end a lease and forget its route, or
+Each change records its own effects, so that no path can end a lease and forget to close it, or
 start work and forget to tell the device's actor.
 """
 
@@ -35,10 +35,10 @@ from sim_mcp.core.model.slim_features import categories_of, needs
 TICKET_LAPSE = 600
 GRANT_LAPSE = 300
 ENDINGS_KEPT = 200
-VISITS_KEPT = 16
+RELEASES_KEPT = 16
 
 
-class Draft:
+class Transaction:
     def __init__(self, state: State, now: Moment) -> None:
         self.now = now
         self.state = replace(
@@ -90,9 +90,11 @@ class Draft:
             self.remember(udid, booted_here=True, boot_stamp=None)
         self.emit(Reassign(udid))
 
-    def start_creation(self, twin: Device) -> None:
-        self.state.creations[twin.identity.name] = Creation(twin.identity, twin.custody)
-        self.emit(Save(), Create(twin.identity))
+    def start_creation(self, device_to_create: Device) -> None:
+        self.state.creations[device_to_create.identity.name] = Creation(
+            device_to_create.identity, device_to_create.custody
+        )
+        self.emit(Save(), Create(device_to_create.identity))
 
     def mark_off(self, udid: str) -> None:
         self.change(udid, running=False, probed=False, unused=False)
@@ -171,9 +173,9 @@ class Draft:
         if device.custody.disposable:
             self.remember(lease.udid, doomed=True)
         elif device.is_simulator and lease.ready:
-            visits = device.custody.visits | {lease.ticket.session_id: self.now.wall}
-            latest = sorted(visits.items(), key=lambda visit: visit[1])[-VISITS_KEPT:]
-            self.remember(lease.udid, visits=dict(latest))
+            released_at = device.custody.released_at | {lease.ticket.session_id: self.now.wall}
+            latest = sorted(released_at.items(), key=lambda item: item[1])[-RELEASES_KEPT:]
+            self.remember(lease.udid, released_at=dict(latest))
         # Newer Xcodes stamp a device's last use, which the holder may have moved.
         self.remember(lease.udid, undrained=True, boot_stamp=None)
         self.emit(Reassign(lease.udid))

@@ -8,30 +8,30 @@ from actors import Exit, Job, Policy, Ref, Reply, Request, answers, receives
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.actor import DaemonActor, ask, now
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.live import ActionLog, Route
+from sim_mcp.core.lease.live import ActionLog, LiveLease
 from sim_mcp.core.model import events
 from sim_mcp.core.model.events import Effect, Event
 from sim_mcp.core.model.matching import describe
-from sim_mcp.core.model.records import Ending, Kind, Lease, Ticket, Wanted
+from sim_mcp.core.model.records import Criteria, Ending, Kind, Lease, Ticket
 from sim_mcp.core.model.refusals import ticket_over
 from sim_mcp.core.model.saved import resume
 from sim_mcp.core.model.scheduler import next_tick, step
-from sim_mcp.core.pool.inventory import Inventory, Look, LookSoon
+from sim_mcp.core.pool.inventory import Inventory, ListSoon, ListTargets
 from sim_mcp.core.pool.messages import (
     Acquire,
     Admit,
     DoChore,
-    Doubt,
     Finish,
-    Gauge,
     Happened,
     LiftQuarantine,
+    MeasureMemory,
     Poll,
     Refresh,
-    Standing,
+    Rescan,
+    TicketStatus,
 )
 from sim_mcp.core.pool.target import Reassigned, Target
-from sim_mcp.core.pool.waiters import Caller, Callers
+from sim_mcp.core.pool.waiters import Waiter, Waiters
 from sim_mcp.core.sources import source_of
 from sim_mcp.kinds.simulator import capacity
 
@@ -49,7 +49,7 @@ Warnings = tuple[str, ...]
 class Pool(DaemonActor):
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
-        self._callers = Callers(self, daemon, self._apply)
+        self._waiters = Waiters(self, daemon, self._apply)
         self._inventories: dict[Kind, Ref] = {}
         self._targets: dict[str, Ref] = {}
         self._expiries: dict[str, Job] = {}
@@ -67,14 +67,14 @@ class Pool(DaemonActor):
         for device in daemon.state.devices.values():
             self._inventory(device.identity.kind)
         for lease in daemon.state.leases.values():
-            route = self._open_route(lease)
+            live = self._open_lease(lease)
             if not lease.unannounced:
-                route.renew()
+                live.renew()
             self._reassign(lease.udid)
         self._tick()
 
     @answers(Acquire)
-    def _acquire(self, request: Acquire, reply: Reply[Standing]) -> None:
+    def _acquire(self, request: Acquire, reply: Reply[TicketStatus]) -> None:
         earlier = self._daemon.state.earlier_request(request.ticket)
         if earlier and earlier.wanted != request.ticket.wanted:
             raise Failure(
@@ -86,16 +86,16 @@ class Pool(DaemonActor):
             self._apply(events.Requested(request.ticket))
             log.info("ticket %s for %r", request.ticket.handle, request.ticket.session_id)
         ticket = earlier or request.ticket
-        self._hold(Caller(reply, ticket, request.patience, not earlier, reused=bool(earlier)))
+        self._hold(Waiter(reply, ticket, request.patience, not earlier, reused=bool(earlier)))
 
     @answers(Poll)
-    def _poll(self, request: Poll, reply: Reply[Standing]) -> None:
-        self._hold(Caller(reply, self._find(request.ticket_id), request.patience))
+    def _poll(self, request: Poll, reply: Reply[TicketStatus]) -> None:
+        self._hold(Waiter(reply, self._find(request.ticket_id), request.patience))
 
-    def _hold(self, caller: Caller) -> None:
-        if caller.patience.in_queue or not caller.is_first:
-            self._apply(events.Polled(caller.ticket.id, caller.patience.in_queue))
-        self._callers.hold(caller)
+    def _hold(self, waiter: Waiter) -> None:
+        if waiter.patience.in_queue or not waiter.is_first:
+            self._apply(events.Polled(waiter.ticket.id, waiter.patience.in_queue))
+        self._waiters.hold(waiter)
 
     def _find(self, ticket_id: str) -> Ticket:
         state = self._daemon.state
@@ -153,11 +153,11 @@ class Pool(DaemonActor):
 
     @answers(Refresh)
     def _refresh(self, request: Refresh, reply: Reply[None]) -> None:
-        self._ask_inventory(request.kind, Look(), reply)
+        self._ask_inventory(request.kind, ListTargets(), reply)
 
     @answers(Admit)
-    def _admit(self, request: Admit, reply: Reply[Wanted]) -> None:
-        self._ask_inventory(request.wish.wanted.kind, request, reply)
+    def _admit(self, request: Admit, reply: Reply[Criteria]) -> None:
+        self._ask_inventory(request.spec.wanted.kind, request, reply)
 
     def _ask_inventory(self, kind: Kind, request: Request[T], reply: Reply[T]) -> None:
         relay = partial(ask, self._inventory(kind), request)
@@ -180,12 +180,12 @@ class Pool(DaemonActor):
     def _happened(self, message: Happened) -> None:
         self._apply(message.event)
 
-    @receives(Doubt)
-    def _doubt(self, doubt: Doubt) -> None:
-        self._inventory(doubt.kind).signal(LookSoon())
+    @receives(Rescan)
+    def _rescan(self, doubt: Rescan) -> None:
+        self._inventory(doubt.kind).signal(ListSoon())
 
-    @receives(Gauge)
-    def _measure(self, _: Gauge) -> None:
+    @receives(MeasureMemory)
+    def _measure(self, _: MeasureMemory) -> None:
         if not self._measuring:
             self._measuring = True
             measure = partial(capacity.measure, self._daemon)
@@ -221,9 +221,9 @@ class Pool(DaemonActor):
             case events.Save():
                 self._daemon.ledger.note_pool(self._daemon.state)
             case events.Survey(kind):
-                self._inventory(kind).signal(LookSoon())
+                self._inventory(kind).signal(ListSoon())
             case events.Measure():
-                self._measure(Gauge())
+                self._measure(MeasureMemory())
             case events.Create(simulator):
                 create = partial(capacity.create, self._daemon, simulator)
                 self.job(f"create {simulator.name}", create, done=self._apply, expected=30)
@@ -231,13 +231,13 @@ class Pool(DaemonActor):
                 self._reassign(udid)
                 self._confirm_hand_overs(udid)
             case events.TicketMoved(ticket_id):
-                self._callers.ticket_moved(ticket_id)
+                self._waiters.ticket_moved(ticket_id)
             case events.LeaseOpened(lease):
                 log.info("lease %s holds %s", lease.handle, lease.udid)
-                self._open_route(lease)
+                self._open_lease(lease)
             case events.LeaseClosed(ending):
                 log.info("lease %s ended because %s", ending.handle, ending.why)
-                self._close_route(ending)
+                self._close_lease(ending)
             case events.ChoreEnded(chore_id, failure):
                 reply = self._chores.pop(chore_id)
                 if failure:
@@ -247,27 +247,29 @@ class Pool(DaemonActor):
             case _:
                 assert_never(effect)
 
-    def _open_route(self, lease: Lease) -> Route:
-        routes = self._daemon.routes
-        if lease.id not in routes:
-            routes[lease.id] = Route(lease, ActionLog(self._daemon.ledger.disk, lease.handle))
-        self._watch_expiry(routes[lease.id])
-        return routes[lease.id]
+    def _open_lease(self, lease: Lease) -> LiveLease:
+        live_leases = self._daemon.live_leases
+        if lease.id not in live_leases:
+            live_leases[lease.id] = LiveLease(
+                lease, ActionLog(self._daemon.ledger.disk, lease.handle)
+            )
+        self._watch_expiry(live_leases[lease.id])
+        return live_leases[lease.id]
 
-    def _close_route(self, ending: Ending) -> None:
-        if route := self._daemon.routes.pop(ending.lease_id, None):
-            route.close(ending)
+    def _close_lease(self, ending: Ending) -> None:
+        if live := self._daemon.live_leases.pop(ending.lease_id, None):
+            live.close(ending)
             self._expiries.pop(ending.lease_id).cancel()
 
-    def _watch_expiry(self, route: Route) -> None:
-        pause = max(route.time_left, SHORTEST_TIMER)
-        self._expiries[route.lease.id] = self.after(pause, partial(self._expire_if_due, route))
+    def _watch_expiry(self, live: LiveLease) -> None:
+        pause = max(live.time_left, SHORTEST_TIMER)
+        self._expiries[live.record.id] = self.after(pause, partial(self._expire_if_due, live))
 
-    def _expire_if_due(self, route: Route) -> None:
-        if route.time_left > 0:
-            self._watch_expiry(route)
+    def _expire_if_due(self, live: LiveLease) -> None:
+        if live.time_left > 0:
+            self._watch_expiry(live)
             return
-        ticket = route.lease.ticket
+        ticket = live.record.ticket
         why = f"it expired after {ticket.ttl:g} s with no call or heartbeat"
         self._apply(events.Finished(ticket.id, "expired", why))
 
@@ -280,8 +282,8 @@ class Pool(DaemonActor):
         elif target:
             target.signal(Reassigned())
         else:
-            keeper = source_of(self._daemon, device.identity.kind).keeper(self._daemon, udid)
-            factory = partial(Target, self._daemon, udid, keeper)
+            lifecycle = source_of(self._daemon, device.identity.kind).lifecycle(self._daemon, udid)
+            factory = partial(Target, self._daemon, udid, lifecycle)
             exited = partial(self._target_exited, udid)
             self._targets[udid] = self.spawn(f"target/{udid}", factory, TARGET, exited=exited)
 

@@ -9,7 +9,7 @@ from sim_mcp.core.actor import DaemonActor
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import Helpers
 from sim_mcp.core.model.events import Surveyed
-from sim_mcp.core.model.records import Kind, Sighting, Wanted
+from sim_mcp.core.model.records import Criteria, Kind, ListedTarget
 from sim_mcp.core.pool.messages import Admit, Happened
 from sim_mcp.core.sources import source_of
 
@@ -18,11 +18,11 @@ log = logging.getLogger(__name__)
 RETRY_SECONDS = 10
 
 
-class Look(Request[None]):
+class ListTargets(Request[None]):
     """Answered once the pool has been sent a listing that began after this request."""
 
 
-class LookSoon(Message):
+class ListSoon(Message):
     pass
 
 
@@ -40,19 +40,19 @@ class Inventory(DaemonActor):
     async def start(self) -> None:
         self._list()
 
-    @answers(Look)
-    def _look(self, _: Look, reply: Reply[None]) -> None:
+    @answers(ListTargets)
+    def _list_targets(self, _: ListTargets, reply: Reply[None]) -> None:
         self._next_askers = [*(asker for asker in self._next_askers if asker.wanted), reply]
         self._list()
 
     @answers(Admit)
-    def _admit(self, request: Admit, reply: Reply[Wanted]) -> None:
-        admit = partial(self._source.admit, request.wish, self._helpers)
+    def _admit(self, request: Admit, reply: Reply[Criteria]) -> None:
+        admit = partial(self._source.admit, request.spec, self._helpers)
         job = self.job("admit", admit, done=reply.send, failed=reply.fail, expected=30)
         self.if_abandoned(reply, job.cancel)
 
-    @receives(LookSoon)
-    def _look_soon(self, _: LookSoon) -> None:
+    @receives(ListSoon)
+    def _list_soon(self, _: ListSoon) -> None:
         self._list()
 
     def _list(self) -> None:
@@ -71,11 +71,11 @@ class Inventory(DaemonActor):
         )
 
     def _listed(
-        self, askers: list[Reply[None]], generation: int, sightings: tuple[Sighting, ...]
+        self, askers: list[Reply[None]], generation: int, listed_targets: tuple[ListedTarget, ...]
     ) -> None:
         self._daemon.inventory_failures.pop(self._kind, None)
-        self.show(f"{len(sightings)} found")
-        survey = Surveyed(sightings, generation, self._kind, self._source.departure)
+        self.show(f"{len(listed_targets)} found")
+        survey = Surveyed(listed_targets, generation, self._kind, self._source.departure)
         self.signal_parent(Happened(survey))
         for asker in askers:
             asker.send(None)

@@ -4,10 +4,10 @@ from msgspec import Struct
 
 from actors import Message, Request
 from sim_mcp.core.model.events import ChoreRequested, Event
-from sim_mcp.core.model.records import Kind, Lease, Ticket, Wanted, Wish
+from sim_mcp.core.model.records import Criteria, Kind, Lease, LeaseSpec, Ticket
 
 
-class Standing(Struct, frozen=True):
+class TicketStatus(Struct, frozen=True):
     """Where a ticket stands. Whatever it says is on disk."""
 
     ticket: Ticket
@@ -24,12 +24,12 @@ class Patience(Struct, frozen=True):
     while_on_its_way: float
 
 
-class Acquire(Request[Standing]):
+class Acquire(Request[TicketStatus]):
     ticket: Ticket
     patience: Patience
 
 
-class Poll(Request[Standing]):
+class Poll(Request[TicketStatus]):
     ticket_id: str
     patience: Patience
 
@@ -59,21 +59,21 @@ class Refresh(Request[None]):
     kind: Kind = "simulator"
 
 
-class Admit(Request[Wanted]):
+class Admit(Request[Criteria]):
     """Have a kind's source turn a caller's wish into something that the scheduler can match."""
 
-    wish: Wish
+    spec: LeaseSpec
 
 
 class Happened(Message):
     event: Event
 
 
-class Gauge(Message):
+class MeasureMemory(Message):
     """Somebody is looking at the memory budget."""
 
 
-class Doubt(Message):
+class Rescan(Message):
     """Something suggests that a target changed outside the daemon."""
 
     kind: Kind = "simulator"

@@ -13,7 +13,7 @@ from actors import Exit, Message, Policy, Ref, receives
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.actor import DaemonActor
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.kind import Keeper
+from sim_mcp.core.kind import Lifecycle
 from sim_mcp.core.lease.context import Helpers
 from sim_mcp.core.model.events import Finished, WorkDone, WorkFailed
 from sim_mcp.core.model.explain import device_status
@@ -33,16 +33,16 @@ class Reassigned(Message):
 
 
 class Target(DaemonActor):
-    def __init__(self, daemon: Daemon, udid: str, keeper: Keeper) -> None:
+    def __init__(self, daemon: Daemon, udid: str, lifecycle: Lifecycle) -> None:
         self._daemon = daemon
         self._udid = udid
-        self._keeper = keeper
+        self._lifecycle = lifecycle
         self._work: Work | None = None
         self._lease_id: str | None = None
         self._lease_actor: Ref | None = None
 
     async def start(self) -> None:
-        self._keeper.settle_in(Helpers(self))
+        self._lifecycle.on_start(Helpers(self))
         self._follow_assignment(Reassigned())
 
     @receives(Reassigned)
@@ -61,15 +61,15 @@ class Target(DaemonActor):
             self._begin(device.work)
 
     def _admit(self, lease: Lease) -> None:
-        route = self._daemon.routes[lease.id]
+        live = self._daemon.live_leases[lease.id]
         self._lease_id = lease.id
         self._lease_actor = self.spawn(
             f"lease/{lease.handle}",
-            partial(self._keeper.lease_actor, self._daemon, route),
+            partial(self._lifecycle.lease_actor, self._daemon, live),
             LEASE,
             exited=partial(self._lease_actor_exited, lease),
         )
-        route.attach(self._lease_actor)
+        live.attach(self._lease_actor)
 
     def _lease_actor_exited(self, lease: Lease, ending: Exit) -> None:
         if ending.error:
@@ -89,7 +89,7 @@ class Target(DaemonActor):
     async def _do(self, work: Work) -> WorkDone:
         if work.kind == "drain":
             await self._await_former_holder()
-        return await self._keeper.do(work)
+        return await self._lifecycle.do(work)
 
     async def _await_former_holder(self) -> None:
         """The fence. An actor exits only after its jobs, helpers and processes have ended."""

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 CHECK_SECONDS = 25
 
 
-class Patient(Struct, frozen=True):
+class CheckContext(Struct, frozen=True):
     home: Home
     settings: Settings
     environment: Mapping[str, str]
@@ -32,7 +32,7 @@ class Patient(Struct, frozen=True):
     """None when the command line does the checks itself, for want of a daemon."""
 
 
-async def examine(patient: Patient) -> list[Finding]:
+async def examine(context: CheckContext) -> list[Finding]:
     names = [
         "daemon.doctor.daemon",
         "daemon.doctor.folder",
@@ -50,7 +50,7 @@ async def examine(patient: Patient) -> list[Finding]:
     found: dict[ModuleType, list[Finding]] = {}
 
     async def run(module: ModuleType) -> None:
-        found[module] = await _run_check(module, patient)
+        found[module] = await _run_check(module, context)
 
     async with trio.open_nursery() as nursery:
         for module in modules:
@@ -58,12 +58,12 @@ async def examine(patient: Patient) -> list[Finding]:
     return [finding for module in modules for finding in found[module]]
 
 
-async def _run_check(module: ModuleType, patient: Patient) -> list[Finding]:
+async def _run_check(module: ModuleType, context: CheckContext) -> list[Finding]:
     name = module.__name__.rpartition(".")[2]
     problem = f"The check did not finish in {CHECK_SECONDS} s."
     try:
         with trio.move_on_after(CHECK_SECONDS):
-            return list(await module.check(patient))
+            return list(await module.check(context))
     except (Failure, OSError) as error:
         problem = str(error)
     except Exception as error:

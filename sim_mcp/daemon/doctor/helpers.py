@@ -4,7 +4,7 @@ import trio
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.base.findings import Finding
-from sim_mcp.daemon.doctor.examine import Patient
+from sim_mcp.daemon.doctor.examine import CheckContext
 from sim_mcp.features.debugger import lldb_dap
 from sim_mcp.host.programs import (
     ATOS,
@@ -40,35 +40,35 @@ VERSION_ARGUMENT = {
 }
 
 
-async def check(patient: Patient) -> list[Finding]:
+async def check(context: CheckContext) -> list[Finding]:
     wanted = [each for each in known_programs() if each is not XCRUN]
     found = {}
 
     async def look(program: Program) -> None:
-        found[program] = await _look_at(program, patient)
+        found[program] = await _look_at(program, context)
 
     async with trio.open_nursery() as nursery:
         for program in wanted:
             nursery.start_soon(look, program)
-    folders = Finder(patient.environment.get("PATH", ""), {}).path
+    folders = Finder(context.environment.get("PATH", ""), {}).path
     return [Finding("path", "ok", folders), *(found[program] for program in wanted)]
 
 
-async def _look_at(program: Program, patient: Patient) -> Finding:
+async def _look_at(program: Program, context: CheckContext) -> Finding:
     try:
-        return Finding(program.name, "ok", await _identify(program, patient))
+        return Finding(program.name, "ok", await _identify(program, context))
     except Failure as failure:
         missing, problem = failure.code == "missing_program", str(failure)
     fix, hint = program.install, ""
-    if chosen := patient.settings.programs.get(program.variable or ""):
+    if chosen := context.settings.programs.get(program.variable or ""):
         problem = f"{program.variable} names {chosen}, which is missing" if missing else problem
-        fix = f"correct or remove {program.variable}, in the environment or {patient.home.config}"
+        fix = f"correct or remove {program.variable}, in the environment or {context.home.config}"
     elif missing and program in (IDB, AXE):
         # One of the two is enough, which the check of screens judges.
         return Finding(program.name, "ok", "Not installed.")
     elif missing:
         problem = "Not found"
-        if patient.daemon and fix.startswith("run:"):
+        if context.daemon and fix.startswith("run:"):
             # Not a comment after the fix: zsh would pass its words to the command.
             hint = " If your shell finds it, `sim-mcp launchd create` gives the daemon its folder."
     else:
@@ -78,8 +78,8 @@ async def _look_at(program: Program, patient: Patient) -> Finding:
     return Finding(program.name, "warn", detail, fix)
 
 
-async def _identify(program: Program, patient: Patient) -> str:
-    runner = patient.runner
+async def _identify(program: Program, context: CheckContext) -> str:
+    runner = context.runner
     if program is LLDB_DAP and runner.has(XCRUN):
         program = await lldb_dap.locate(runner)
     path = runner.find(program)

@@ -1,7 +1,7 @@
 """Finding out why tools fail."""
 
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.daemon.doctor.examine import Patient, examine
+from sim_mcp.daemon.doctor.examine import CheckContext, examine
 from sim_mcp.toolkit import Arguments, Effect, Fields, Toolset
 
 toolset = Toolset("pool")
@@ -13,6 +13,6 @@ class Doctor(Arguments):
 
 @toolset.tool(Effect.READS)
 async def doctor(daemon: Daemon, args: Doctor) -> Fields:
-    patient = Patient(daemon.home, daemon.settings, daemon.environment, daemon.runner, daemon)
-    findings = await examine(patient)
+    context = CheckContext(daemon.home, daemon.settings, daemon.environment, daemon.runner, daemon)
+    findings = await examine(context)
     return {"healthy": all(each.status != "fail" for each in findings), "checks": findings}

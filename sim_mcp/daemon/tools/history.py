@@ -29,7 +29,7 @@ async def lease_actions(daemon: Daemon, args: LeaseActions) -> Fields:
     if ending and ending.lease_id == args.lease_id:
         log = ActionLog(daemon.ledger.disk, ending.handle)
     else:
-        log = daemon.route(args.lease_id).actions
+        log = daemon.live_lease(args.lease_id).actions
     if args.format == "steps":
         return _export([action for action in log.recent if action.steps], args.limit)
     shown = (replace(action, steps=[], refs=0) for action in list(log.recent)[-args.limit :])

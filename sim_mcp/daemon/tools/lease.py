@@ -8,9 +8,9 @@ from sim_mcp.base.settings import Milliseconds
 from sim_mcp.core import pool_client
 from sim_mcp.core.actor import ask
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.model.records import Kind, Wanted, Wish
+from sim_mcp.core.model.records import Criteria, Kind, LeaseSpec
 from sim_mcp.core.model.refusals import require_session, ticket_over
-from sim_mcp.core.pool.messages import Finish, Patience, Poll, Standing
+from sim_mcp.core.pool.messages import Finish, Patience, Poll, TicketStatus
 from sim_mcp.daemon.tools import views
 from sim_mcp.kinds.simulator.slimming import Categories, known_features, split_categories
 from sim_mcp.toolkit import (
@@ -80,7 +80,7 @@ _ONLY_FOR: dict[str, tuple[Kind, ...]] = {
 }
 
 
-def _wish(args: LeaseAcquire) -> Wish:
+def _spec(args: LeaseAcquire) -> LeaseSpec:
     kind = args.kind or "simulator"
     for name, kinds in _ONLY_FOR.items():
         if getattr(args, name) and kind not in kinds:
@@ -90,9 +90,9 @@ def _wish(args: LeaseAcquire) -> Wish:
     if args.fresh and (udid or not args.auto_boot):
         raise invalid("`fresh` boots a new simulator, so leave out `udid` and `auto_boot`.")
     features = known_features(args.requires)
-    wanted = Wanted(udid, device, os_version, platform, features, kind, args.fresh)
+    wanted = Criteria(udid, device, os_version, platform, features, kind, args.fresh)
     path = str(absolute_path("path", args.path)) if args.path else None
-    return Wish(wanted, args.bundle_id, args.app_name, args.url, path, args.args, args.env)
+    return LeaseSpec(wanted, args.bundle_id, args.app_name, args.url, path, args.args, args.env)
 
 
 @toolset.tool(Effect.CHANGES, core=True)
@@ -109,19 +109,19 @@ async def lease_acquire(daemon: Daemon, args: LeaseAcquire) -> Fields:
         slim_except=split_categories(args.slim_except),
         stream=args.stream,
     )
-    standing = await pool_client.acquire(daemon, ticket, _wish(args), args.wait_sec)
-    reused = standing.reused or None
-    return {"queued": not standing.lease, **_standing(daemon, standing), "reused": reused}
+    status = await pool_client.acquire(daemon, ticket, _spec(args), args.wait_sec)
+    reused = status.reused or None
+    return {"queued": not status.lease, **_status(daemon, status), "reused": reused}
 
 
-def _standing(daemon: Daemon, standing: Standing) -> Fields:
-    if standing.lease:
-        return views.grant(daemon, standing.lease)
+def _status(daemon: Daemon, status: TicketStatus) -> Fields:
+    if status.lease:
+        return views.grant(daemon, status.lease)
     return {
-        "ticket_id": standing.ticket.id,
-        "handle": standing.ticket.handle,
-        "position": standing.position,
-        "reason": standing.reason,
+        "ticket_id": status.ticket.id,
+        "handle": status.ticket.handle,
+        "position": status.position,
+        "reason": status.reason,
     }
 
 
@@ -133,14 +133,16 @@ class LeaseRelease(Leased):
 
 @toolset.tool(Effect.DESTROYS, core=True)
 async def lease_release(daemon: Daemon, args: LeaseRelease) -> Fields:
-    lease = daemon.route(args.lease_id).lease
+    lease = daemon.live_lease(args.lease_id).record
     require_session(lease.ticket, args.session_id, "Lease")
     warnings = await ask(daemon.pool, Finish(lease.ticket.id, "released", "it was released"))
-    heirs = [heir for heir in daemon.state.leases.values() if heir.udid == lease.udid]
+    successors = [
+        successor for successor in daemon.state.leases.values() if successor.udid == lease.udid
+    ]
     return {
         "released": lease.handle,
         "udid": lease.udid,
-        "dispatched": [views.lease_row(daemon, heir) for heir in heirs],
+        "dispatched": [views.lease_row(daemon, successor) for successor in successors],
         "warnings": warnings or None,
     }
 
@@ -153,7 +155,7 @@ class LeaseHeartbeat(Leased):
 
 @toolset.tool(Effect.CHANGES, core=True)
 async def lease_heartbeat(daemon: Daemon, args: LeaseHeartbeat) -> Fields:
-    lease = daemon.route(args.lease_id).lease
+    lease = daemon.live_lease(args.lease_id).record
     require_session(lease.ticket, args.session_id, "Lease")
     ttl_ms = views.milliseconds(lease.ticket.ttl)
     return {"handle": lease.handle, "udid": lease.udid, "expires_in_ms": ttl_ms}
@@ -188,8 +190,8 @@ async def queue_status(daemon: Daemon, args: QueueStatus) -> Fields:
         rows = (views.ticket_row(state, t, n) for n, t in enumerate(state.tickets.values(), 1))
         return fit_rows("waiting", rows, len(state.tickets), args.max_chars)
     poll = Poll(args.ticket_id, Patience(args.wait_sec, args.wait_sec))
-    standing = await ask(daemon.pool, poll)
-    return {"status": "assigned" if standing.lease else "waiting", **_standing(daemon, standing)}
+    status = await ask(daemon.pool, poll)
+    return {"status": "assigned" if status.lease else "waiting", **_status(daemon, status)}
 
 
 class QueueCancel(Arguments):

@@ -8,7 +8,7 @@ import trio
 from msgspec import field
 
 from sim_mcp.base.errors import Failure
-from sim_mcp.base.version import build
+from sim_mcp.base.version import version_info
 from sim_mcp.core import pool_client
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.model.explain import device_status
@@ -42,7 +42,7 @@ async def pool_status(daemon: Daemon, args: PoolStatus) -> Fields:
     others = [present(views.device_row(daemon, d)) for d in devices if not d.is_simulator]
     rows = (views.device_row(daemon, device) for device in simulators)
     return {
-        "server": build(),
+        "server": version_info(),
         "virtual": daemon.virtual or None,
         "warnings": daemon.notices or None,
         "counts": {
@@ -167,7 +167,7 @@ async def sim_slim(daemon: Daemon, args: SimSlim) -> Fields:
 
 async def _fresh_device(daemon: Daemon, udid: str, lease_id: str | None = None) -> Device:
     if lease_id:
-        daemon.route(lease_id)
+        daemon.live_lease(lease_id)
     await pool_client.refresh(daemon)
     return find_device(daemon.state, udid)
 

@@ -15,26 +15,26 @@ def milliseconds(seconds: float) -> int:
 
 
 def grant(daemon: Daemon, lease: Lease) -> Fields:
-    device, route = daemon.state.devices[lease.udid], daemon.routes.get(lease.id)
+    device, live = daemon.state.devices[lease.udid], daemon.live_leases.get(lease.id)
     return {
         "lease_id": lease.id,
         "handle": lease.handle,
         **_identity(device),
         "ttl_ms": milliseconds(lease.ticket.ttl),
-        **(companion.serving(daemon, route).fields if route and device.is_simulator else {}),
+        **(companion.serving(daemon, live).fields if live and device.is_simulator else {}),
         "streamUrl": stream.url_of(daemon, lease),
         "warnings": lease.warnings or None,
     }
 
 
 def lease_row(daemon: Daemon, lease: Lease) -> Fields:
-    route = daemon.routes.get(lease.id)
+    live = daemon.live_leases.get(lease.id)
     return present(
         {
             **requester(lease.ticket),
             "udid": lease.udid,
             "granted_at": milliseconds(lease.granted_at),
-            "expires_in_ms": milliseconds(max(route.time_left, 0)) if route else None,
+            "expires_in_ms": milliseconds(max(live.time_left, 0)) if live else None,
             "streamUrl": stream.url_of(daemon, lease),
         }
     )

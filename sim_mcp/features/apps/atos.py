@@ -18,7 +18,7 @@ _RESOLVED = re.compile(
 )
 
 
-class Build(Struct, frozen=True):
+class SymbolFile(Struct, frozen=True):
     """One architecture's part of a file with symbols."""
 
     file: Path
@@ -42,17 +42,17 @@ def symbol_files(path: Path) -> list[Path]:
     return sorted(file for file in found if file.is_file())
 
 
-def builds_in(path: Path) -> list[Build]:
+def found_in(path: Path) -> list[SymbolFile]:
     """What cannot be read holds none. This blocks."""
-    builds = []
+    symbol_files_by_uuid = []
     try:
         for file in symbol_files(path):
             with file.open("rb") as opened:
                 archs = macho.architectures(partial(_read, opened.fileno()))
-            builds += [Build(file, uuid, arch) for uuid, arch in archs.items()]
+            symbol_files_by_uuid += [SymbolFile(file, uuid, arch) for uuid, arch in archs.items()]
     except OSError:
         pass
-    return builds
+    return symbol_files_by_uuid
 
 
 def _read(descriptor: int, offset: int, size: int) -> bytes:

@@ -7,7 +7,7 @@ from xml.parsers.expat import ExpatError
 import msgspec
 
 from sim_mcp.base.errors import Failure
-from sim_mcp.features.apps.model.bundles import Build, InstalledApp
+from sim_mcp.features.apps.model.bundles import AppBundle, InstalledApp
 from sim_mcp.host.programs import Program
 from sim_mcp.host.runner import Runner
 from sim_mcp.kinds.simulator.simctl import Simctl
@@ -20,7 +20,7 @@ BUILD_FOR_SIMULATOR = (
 )
 
 
-def read_build(bundle: Path) -> Build:
+def read_bundle(bundle: Path) -> AppBundle:
     """Raises `Failure` with what the path holds instead of an app. It blocks."""
     try:
         if not (bundle / "Info.plist").is_file():
@@ -41,7 +41,7 @@ def read_build(bundle: Path) -> Build:
     version, build = (info.get(key) for key in ("CFBundleShortVersionString", "CFBundleVersion"))
     platforms = info.get("CFBundleSupportedPlatforms")
     listed = platforms[0] if isinstance(platforms, list) and platforms else ""
-    return Build(
+    return AppBundle(
         bundle_id=info["CFBundleIdentifier"],
         version=None if version is None else str(version),
         build=None if build is None else str(build),

@@ -19,14 +19,14 @@ class Entry(Struct, frozen=True):
     modified: float
 
 
-class Filed(Struct, frozen=True):
+class CrashFile(Struct, frozen=True):
     path: Path
     time: float
     report: Report
 
 
-class Findings(Struct):
-    crashes: list[Filed] = []
+class FolderScan(Struct):
+    crashes: list[CrashFile] = []
     """Newest first."""
     unreadable: dict[str, str] = {}
     """Why, by file name."""
@@ -35,14 +35,14 @@ class Findings(Struct):
 
 def find_crashes(
     environment: Mapping[str, str], udid: str, since: float, skip: Container[Entry] = ()
-) -> Findings:
+) -> FolderScan:
     """This simulator's crashes from `since` on. It blocks, so run it in a thread."""
-    findings = Findings()
+    findings = FolderScan()
     folder = Path(environment.get("HOME") or Path.home(), "Library/Logs/DiagnosticReports")
     try:
         entries = {entry.path.name: entry for entry in _entries(folder)}
     except OSError as error:
-        return Findings(unreadable={str(folder): error.strerror or "cannot be listed"})
+        return FolderScan(unreadable={str(folder): error.strerror or "cannot be listed"})
     # Some file systems round times down.
     recent = (entry for entry in entries.values() if entry.modified >= since - 2)
     for entry in sorted(recent, key=lambda entry: -entry.modified):
@@ -56,8 +56,8 @@ def find_crashes(
             continue
         when = report.time or entry.modified
         if report.udid == udid and when >= since:
-            findings.crashes.append(Filed(entry.path, when, report))
-    findings.crashes.sort(key=lambda filed: -filed.time)
+            findings.crashes.append(CrashFile(entry.path, when, report))
+    findings.crashes.sort(key=lambda crash: -crash.time)
     return findings
 
 

@@ -13,10 +13,10 @@ import trio
 
 from sim_mcp.core import undo_log
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Workspace
-from sim_mcp.core.lease.live import Route
-from sim_mcp.core.lease.observers import Witness
-from sim_mcp.features.apps.crash_folder import Entry, Filed, find_crashes
+from sim_mcp.core.lease.context import LeaseContext
+from sim_mcp.core.lease.live import LiveLease
+from sim_mcp.core.lease.observers import AppObserver
+from sim_mcp.features.apps.crash_folder import CrashFile, Entry, find_crashes
 from sim_mcp.features.apps.log_follower import AppLog
 from sim_mcp.features.apps.model.crashes import Report, shortened, stack_lines
 from sim_mcp.host.process_watch import HostProcess
@@ -51,7 +51,7 @@ class Run:
 
 @dataclass
 class Runs:
-    """The apps of one lease, through `Route.kept`."""
+    """The apps of one lease, through `LiveLease.kept`."""
 
     all: deque[Run] = field(default_factory=lambda: deque(maxlen=RUNS_KEPT))
     installed: set[str] = field(default_factory=set)
@@ -60,7 +60,7 @@ class Runs:
     passed_over: set[int] = field(default_factory=set)
     """Processes that have had the screen and are not watched, such as the home screen's."""
     looked_at: set[Entry] = field(default_factory=set)
-    untold: list[Filed] = field(default_factory=list)
+    untold: list[CrashFile] = field(default_factory=list)
     told: set[str] = field(default_factory=set)
     """The names of the reports that the holder has seen."""
     newest_told: float = 0
@@ -78,7 +78,7 @@ class Runs:
         if not any(run.pid == pid for run in self.alive):
             self.all.append(Run(bundle_id, pid, HostProcess(pid)))
 
-    def of(self, pid: int) -> Run | None:
+    def for_pid(self, pid: int) -> Run | None:
         return next((run for run in reversed(self.all) if run.pid == pid), None)
 
     def excuse(self, bundle_id: str | None) -> None:
@@ -87,36 +87,36 @@ class Runs:
             if bundle_id in (None, run.bundle_id):
                 run.excused_at = trio.current_time()
 
-    def explain(self, filed: Filed, log: AppLog) -> str | None:
+    def explain(self, crash: CrashFile, log: AppLog) -> str | None:
         """Count a report as seen, and return its reason, for which the log is the better source."""
-        self.told.add(filed.path.name)
-        self.newest_told = max(self.newest_told, filed.time)
-        if not (run := self.of(filed.report.pid)) or run.process.is_alive:
-            return filed.report.reason
+        self.told.add(crash.path.name)
+        self.newest_told = max(self.newest_told, crash.time)
+        if not (run := self.for_pid(crash.report.pid)) or run.process.is_alive:
+            return crash.report.reason
         run.is_over, run.unexplained = True, False
-        run.last_words = run.last_words or log.of(run.pid).last_words
+        run.last_words = run.last_words or log.for_pid(run.pid).last_words
         # No runtime announces a bad access, so any such words were about something else.
-        if filed.report.exception.startswith("EXC_BAD_ACCESS"):
-            return filed.report.reason
-        return run.last_words or filed.report.reason
+        if crash.report.exception.startswith("EXC_BAD_ACCESS"):
+            return crash.report.reason
+        return run.last_words or crash.report.reason
 
 
 def is_apples(bundle_id: str) -> bool:
     return bundle_id.startswith("com.apple.")
 
 
-def remember(daemon: Daemon, route: Route) -> None:
+def remember(daemon: Daemon, live: LiveLease) -> None:
     """Write down what the next daemon needs to miss no death, and to tell none twice."""
-    runs = route.kept(Runs)
+    runs = live.kept(Runs)
     if runs.all or runs.newest_told:
         watched = (run for run in runs.all if not run.is_over and run.excused_at is None)
         needs = {"pids": {run.bundle_id: run.pid for run in watched}, "told": runs.newest_told}
-        undo_log.note_helper(daemon, route.lease.udid, NAME, needs)
+        undo_log.note_helper(daemon, live.record.udid, NAME, needs)
 
 
-def restore(daemon: Daemon, route: Route) -> bool:
+def restore(daemon: Daemon, live: LiveLease) -> bool:
     """Returns whether the lease was watching."""
-    runs, needs = route.kept(Runs), daemon.ledger.traces(route.lease.udid).helpers.get(NAME)
+    runs, needs = live.kept(Runs), daemon.ledger.undo_log(live.record.udid).helpers.get(NAME)
     if needs and not runs.all:
         runs.newest_told = runs.told_before_restart = needs["told"]
         for bundle_id, pid in needs["pids"].items():
@@ -124,19 +124,19 @@ def restore(daemon: Daemon, route: Route) -> bool:
     return bool(needs)
 
 
-class CrashWitness(Witness):
-    def __init__(self, space: Workspace) -> None:
-        self._space = space
-        self._runs = space.route.kept(Runs)
-        self._log = space.route.kept(AppLog)
+class CrashObserver(AppObserver):
+    def __init__(self, lease: LeaseContext) -> None:
+        self._lease = lease
+        self._runs = lease.live.kept(Runs)
+        self._log = lease.live.kept(AppLog)
 
-    def obstacle(self) -> None:
+    def blocker(self) -> None:
         """A dead app is none, as the home screen can be driven. But an action is about to begin."""
         for run in self._runs.alive:
             if run.excused_at and trio.current_time() - run.excused_at > EXCUSE_SECONDS:
                 run.excused_at = None
 
-    async def obstructed(self) -> None:
+    async def wait_until_blocked(self) -> None:
         while not any(run.has_just_died and run.excused_at is None for run in self._runs.all):
             await trio.sleep(0.1)
 
@@ -150,60 +150,60 @@ class CrashWitness(Witness):
                 await self._look()
         # Nothing is marked as told before this point, so that a cancelled call loses nothing.
         fields: dict[str, Any] = {}
-        fresh = [filed for filed in runs.untold if filed.path.name not in runs.told]
+        fresh = [crash for crash in runs.untold if crash.path.name not in runs.told]
         runs.untold = []
-        if briefs := [self._brief(filed) for filed in sorted(fresh, key=lambda each: each.time)]:
+        if briefs := [self._brief(crash) for crash in sorted(fresh, key=lambda each: each.time)]:
             others = {"others": f"{len(briefs) - 1} more in app_crashes"} if briefs[1:] else {}
             fields["crash"] = briefs[-1] | others
         for run in dead:
             if not run.is_over and run.excused_at is None:
                 fields["app_exited"] = self._exit(run)
             run.is_over = True
-        remember(self._space.daemon, self._space.route)
+        remember(self._lease.daemon, self._lease.live)
         return fields
 
     def _awaits_report(self, run: Run) -> bool:
-        is_reported = any(filed.report.pid == run.pid for filed in self._runs.untold)
+        is_reported = any(crash.report.pid == run.pid for crash in self._runs.untold)
         return run.excused_at is None and not (is_reported or run.is_over)
 
     async def _look(self) -> None:
-        space, runs = self._space, self._runs
-        since = space.route.lease.granted_at
+        lease, runs = self._lease, self._runs
+        since = lease.record.granted_at
         found = await trio.to_thread.run_sync(
-            find_crashes, space.daemon.environment, space.udid, since, frozenset(runs.looked_at)
+            find_crashes, lease.daemon.environment, lease.udid, since, frozenset(runs.looked_at)
         )
         runs.looked_at |= found.looked_at
-        known = runs.told | {filed.path.name for filed in runs.untold}
+        known = runs.told | {crash.path.name for crash in runs.untold}
         runs.untold += [
-            filed
-            for filed in found.crashes
-            if filed.path.name not in known and filed.time > runs.told_before_restart
-            if self._concerns_the_holder(filed.report)
+            crash
+            for crash in found.crashes
+            if crash.path.name not in known and crash.time > runs.told_before_restart
+            if self._concerns_the_holder(crash.report)
         ]
 
     def _concerns_the_holder(self, report: Report) -> bool:
         """The simulator's own services crash now and then. Those are left to app_crashes."""
         if not report.bundle_id or is_apples(report.bundle_id):
-            return bool(self._runs.of(report.pid))
+            return bool(self._runs.for_pid(report.pid))
         return True
 
-    def _brief(self, filed: Filed) -> dict[str, Any]:
-        report, run = filed.report, self._runs.of(filed.report.pid)
+    def _brief(self, crash: CrashFile) -> dict[str, Any]:
+        report, run = crash.report, self._runs.for_pid(crash.report.pid)
         brief: dict[str, Any] = {"app": report.bundle_id or report.process, "pid": report.pid}
         if run and run.unexplained:
             brief["note"] = "This explains the exit told earlier. It is not a new crash."
         elif any(other.bundle_id == report.bundle_id for other in self._runs.alive):
             brief["note"] = "This was an earlier run. The app is running now."
         brief["exception"] = report.exception
-        if reason := self._runs.explain(filed, self._log):
+        if reason := self._runs.explain(crash, self._log):
             brief["reason"] = shortened(reason, 240)
         brief["frames"] = stack_lines(report.telling_frames, limit=5, width=120)
         # Taking them here, fewer and shorter, keeps the whole reply small.
-        errors, _ = self._log.of(report.pid).take(limit=2, width=120)
+        errors, _ = self._log.for_pid(report.pid).take(limit=2, width=120)
         return brief | ({"last_errors": errors} if errors else {})
 
     def _exit(self, run: Run) -> dict[str, Any]:
-        run.unexplained, run.last_words = True, self._log.of(run.pid).last_words
+        run.unexplained, run.last_words = True, self._log.for_pid(run.pid).last_words
         words = {"last_words": shortened(run.last_words, 400)} if run.last_words else {}
         note = "It ended, and there is no crash report so far. app_crashes shows one if it comes."
         return {"app": run.bundle_id, "pid": run.pid, **words, "note": note}

@@ -12,7 +12,7 @@ import trio
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.actor import DaemonActor
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.observers import Witness
+from sim_mcp.core.lease.observers import AppObserver
 from sim_mcp.features.apps.model import logs
 from sim_mcp.features.apps.simlog import read_log
 
@@ -32,16 +32,16 @@ class AppLog:
         """Set once the follower hears anything, or has failed."""
         self.trouble: str | None = None
         self.unparsed = 0
-        self._by_pid: dict[int, logs.Complaints] = {}
+        self._by_pid: dict[int, logs.LoggedErrors] = {}
         self._second = 0
         self._parsed = 0
 
-    def of(self, pid: int) -> logs.Complaints:
-        complaints = self._by_pid.pop(pid) if pid in self._by_pid else logs.Complaints()
-        self._by_pid[pid] = complaints
+    def for_pid(self, pid: int) -> logs.LoggedErrors:
+        errors = self._by_pid.pop(pid) if pid in self._by_pid else logs.LoggedErrors()
+        self._by_pid[pid] = errors
         if len(self._by_pid) > PROCESSES_KEPT:
             del self._by_pid[next(iter(self._by_pid))]
-        return complaints
+        return errors
 
     def hear(self, lines: str) -> None:
         self.listening.set()
@@ -52,7 +52,7 @@ class AppLog:
             lines = logs.last_fatal_line(lines)
         self._parsed += len(lines)
         for pid, kind, text in logs.entries(lines):
-            self.of(pid).add(kind, text)
+            self.for_pid(pid).add(kind, text)
 
 
 class LogFollower(DaemonActor):
@@ -82,7 +82,7 @@ class LogFollower(DaemonActor):
         self.after(self._pause, self._follow)
 
 
-class LogWitness(Witness):
+class LogObserver(AppObserver):
     def __init__(self, log: AppLog, pids: Callable[[], Iterable[int]]) -> None:
         self._log = log
         self._pids = pids
@@ -91,7 +91,7 @@ class LogWitness(Witness):
         log, lines = self._log, list[str]()
         left_out, log.unparsed = log.unparsed, 0
         for pid in self._pids():
-            taken, rest = log.of(pid).take(LINES_IN_A_REPLY - len(lines), LINE_WIDTH)
+            taken, rest = log.for_pid(pid).take(LINES_IN_A_REPLY - len(lines), LINE_WIDTH)
             lines += taken
             left_out += rest
         if left_out:

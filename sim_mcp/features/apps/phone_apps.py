@@ -10,14 +10,14 @@ from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.actor import PATIENCE, ask
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Workspace
-from sim_mcp.features.apps.bundles import read_build
+from sim_mcp.core.lease.context import LeaseContext
+from sim_mcp.features.apps.bundles import read_bundle
 from sim_mcp.features.apps.tools import app
 from sim_mcp.features.apps.tools import files as app_files
 from sim_mcp.features.controls.tools.controls import SimRotate
 from sim_mcp.kinds.phone import files
 from sim_mcp.kinds.phone.devicectl import Devicectl
-from sim_mcp.kinds.phone.lifecycle import Handset, handset_of, require_writes
+from sim_mcp.kinds.phone.lifecycle import PhoneState, phone_state_of, require_writes
 from sim_mcp.kinds.phone.wda import SCREENSHOT, Call
 from sim_mcp.kinds.phone.wda_actor import Retire
 from sim_mcp.screen import arrival
@@ -44,12 +44,12 @@ async def _write(
     daemon: Daemon,
     lease_id: str,
     action: Action,
-    work: Callable[[Handset], Awaitable[Fields]],
+    work: Callable[[PhoneState], Awaitable[Fields]],
     **options: Any,
 ) -> Fields:
-    async def guarded(space: Workspace) -> Fields:
+    async def guarded(lease: LeaseContext) -> Fields:
         require_writes(daemon)
-        return await work(handset_of(daemon, space.udid))
+        return await work(phone_state_of(daemon, lease.udid))
 
     return await perform(daemon, lease_id, action, guarded, is_input=True, **options)
 
@@ -58,24 +58,24 @@ async def _write_and_show(
     daemon: Daemon,
     lease_id: str,
     action: Action,
-    work: Callable[[Handset], Awaitable[Fields]],
+    work: Callable[[PhoneState], Awaitable[Fields]],
     observe: bool,
 ) -> Answer:
     """A runner is not started just for this, as it would come in front of the app."""
 
-    async def guarded(space: Workspace) -> Answer:
+    async def guarded(lease: LeaseContext) -> Answer:
         require_writes(daemon)
-        fields = await work(handset := handset_of(daemon, space.udid))
-        if not (observe and handset.record.server):
+        fields = await work(phone_state := phone_state_of(daemon, lease.udid))
+        if not (observe and phone_state.record.server):
             return Answer(fields)
-        report = await arrival.show(space, action, None)
+        report = await arrival.show(lease, action, None)
         return Answer(report.fields | present(fields), report.text)
 
     return await perform(daemon, lease_id, action, guarded, is_input=True)
 
 
-def _devicectl(space: Workspace) -> Devicectl:
-    return handset_of(space.daemon, space.udid).link.devicectl
+def _devicectl(lease: LeaseContext) -> Devicectl:
+    return phone_state_of(lease.daemon, lease.udid).link.devicectl
 
 
 class DeviceRestartRunner(Leased):
@@ -84,11 +84,11 @@ class DeviceRestartRunner(Leased):
 
 @toolset.tool(Effect.CHANGES, enabled=lambda settings: settings.device_writes)
 async def device_restart_runner(daemon: Daemon, args: DeviceRestartRunner) -> Fields:
-    async def restart(space: Workspace) -> Fields:
-        handset = handset_of(daemon, space.udid)
-        await ask(handset.runner, Retire())
-        await handset.send(SCREENSHOT, start_patience=PATIENCE * 5)
-        if handset.link.runs_its_own:
+    async def restart(lease: LeaseContext) -> Fields:
+        phone_state = phone_state_of(daemon, lease.udid)
+        await ask(phone_state.runner, Retire())
+        await phone_state.send(SCREENSHOT, start_patience=PATIENCE * 5)
+        if phone_state.link.runs_its_own:
             return {"status": "restarted", "authorised": True}
         note = "The daemon did not start this runner, so it cannot stop it."
         return {"status": "reconnected", "authorised": True, "note": note}
@@ -104,9 +104,9 @@ async def device_restart_runner(daemon: Daemon, args: DeviceRestartRunner) -> Fi
 async def app_install(daemon: Daemon, args: app.AppInstall) -> Fields:
     path = absolute_path("app_path", args.app_path)
 
-    async def install(handset: Handset) -> Fields:
+    async def install(phone_state: PhoneState) -> Fields:
         known = await trio.to_thread.run_sync(_inspect_build, path, abandon_on_cancel=True)
-        bundle_id = await handset.link.devicectl.install(path)
+        bundle_id = await phone_state.link.devicectl.install(path)
         return {"status": "installed", "bundle_id": bundle_id, **known}
 
     try:
@@ -122,7 +122,7 @@ async def app_install(daemon: Daemon, args: app.AppInstall) -> Fields:
 def _inspect_build(path: Path) -> Fields:
     if path.suffix.lower() == ".ipa" and path.is_file():
         return {}
-    build = read_build(path)
+    build = read_bundle(path)
     if "simulator" in build.platform.lower():
         advice = "Build with -destination 'generic/platform=iOS', and pass that .app."
         message = f"{path} was built for the simulator, not a phone. {advice}"
@@ -132,8 +132,8 @@ def _inspect_build(path: Path) -> Fields:
 
 @on_a_phone
 async def app_uninstall(daemon: Daemon, args: app.AppUninstall) -> Fields:
-    async def uninstall(handset: Handset) -> Fields:
-        devicectl = handset.link.devicectl
+    async def uninstall(phone_state: PhoneState) -> Fields:
+        devicectl = phone_state.link.devicectl
         listed = await devicectl.apps(everything=True, bundle_id=args.bundle_id)
         found = [each for each in listed if each.bundle_id == args.bundle_id]
         if not all(each.by_developer for each in found):
@@ -150,9 +150,9 @@ async def app_uninstall(daemon: Daemon, args: app.AppUninstall) -> Fields:
 
 @on_a_phone
 async def app_list(daemon: Daemon, args: app.AppList) -> Fields:
-    async def look(space: Workspace) -> list[Fields]:
-        apps = await _devicectl(space).apps(everything=args.system)
-        pids = await _devicectl(space).pids()
+    async def look(lease: LeaseContext) -> list[Fields]:
+        apps = await _devicectl(lease).apps(everything=args.system)
+        pids = await _devicectl(lease).pids()
         return [
             {"bundle_id": each.bundle_id, "name": each.name, "version": each.version}
             | {"build": each.build, "pid": pids.get(each.folder)}
@@ -172,8 +172,10 @@ async def app_launch(daemon: Daemon, args: app.AppLaunch) -> Answer:
     unasked = "SIM_MCP_DEVICE_LAUNCH_ARGS" if usual else "none"
     ignored = "If the app was running, it only came to the front, without `args` and `env`."
 
-    async def launch(handset: Handset) -> Fields:
-        pid = await handset.link.devicectl.launch(args.bundle_id, words, env, restart=args.restart)
+    async def launch(phone_state: PhoneState) -> Fields:
+        pid = await phone_state.link.devicectl.launch(
+            args.bundle_id, words, env, restart=args.restart
+        )
         return {
             "bundle_id": args.bundle_id,
             "pid": pid,
@@ -188,8 +190,8 @@ async def app_launch(daemon: Daemon, args: app.AppLaunch) -> Answer:
 
 @on_a_phone
 async def app_terminate(daemon: Daemon, args: app.AppTerminate) -> Fields:
-    async def terminate(handset: Handset) -> Fields:
-        devicectl = handset.link.devicectl
+    async def terminate(phone_state: PhoneState) -> Fields:
+        devicectl = phone_state.link.devicectl
         try:
             apps = await devicectl.apps(everything=True, bundle_id=args.bundle_id)
             pids = await devicectl.pids()
@@ -207,8 +209,8 @@ async def app_terminate(daemon: Daemon, args: app.AppTerminate) -> Fields:
 
 @on_a_phone
 async def app_open_url(daemon: Daemon, args: app.AppOpenUrl) -> Answer:
-    async def open_url(handset: Handset) -> Fields:
-        await handset.send(Call("/url", {"url": args.url}, acts=True, private=True))
+    async def open_url(phone_state: PhoneState) -> Fields:
+        await phone_state.send(Call("/url", {"url": args.url}, acts=True, private=True))
         return {"url": args.url}
 
     action = Action("app_open_url", args.summary)
@@ -228,10 +230,10 @@ async def app_pull_container(daemon: Daemon, args: app_files.AppPullContainer) -
         raise Failure("needs_confirm", message, outcome="refused")
     folder = app_files.copies_folder(daemon, args)
 
-    async def pull(space: Workspace) -> Fields:
-        copy = folder / app_files.copy_name(space, args)
+    async def pull(lease: LeaseContext) -> Fields:
+        copy = folder / app_files.copy_name(lease, args)
         limit = daemon.settings.artefact_mb * 2**20
-        sizes = await files.pull(_devicectl(space), args.bundle_id, part, copy, limit)
+        sizes = await files.pull(_devicectl(lease), args.bundle_id, part, copy, limit)
         return {"path": str(copy), **app_files.copied_files(sizes, sorted(sizes))}
 
     action = Action("app_pull_container", f"{args.bundle_id} {args.path}".strip())
@@ -241,12 +243,12 @@ async def app_pull_container(daemon: Daemon, args: app_files.AppPullContainer) -
 
 @on_a_phone
 async def sim_rotate(daemon: Daemon, args: SimRotate) -> Answer:
-    udid = daemon.route(lease_id := args.lease_id or "").lease.udid
+    udid = daemon.live_lease(lease_id := args.lease_id or "").record.udid
     if args.udid and args.udid.upper() != udid.upper():
         raise invalid("`udid` is not that of the leased phone. Pass one of the two.")
 
-    async def rotate(handset: Handset) -> Fields:
-        await handset.rotate(args.orientation)
+    async def rotate(phone_state: PhoneState) -> Fields:
+        await phone_state.rotate(args.orientation)
         return {"udid": udid, "orientation": args.orientation}
 
     action = Action("sim_rotate", args.orientation)
@@ -255,18 +257,18 @@ async def sim_rotate(daemon: Daemon, args: SimRotate) -> Answer:
 
 @on_a_phone
 async def ui_inspect(daemon: Daemon, args: reading.UiInspect) -> Answer | Fields:
-    if args.target or args.x is not None or args.y is not None:
+    if args.element or args.x is not None or args.y is not None:
         return await reading.ui_inspect(daemon, args)
 
-    async def look(space: Workspace) -> Fields:
-        display = await _devicectl(space).display()
+    async def look(lease: LeaseContext) -> Fields:
+        display = await _devicectl(lease).display()
         return {
             "size": display.points,
             "pixels": display.pixels,
             "scale": display.scale,
             "posture": display.posture,
             "backlight": display.backlight,
-            "locked": await _devicectl(space).is_locked(),
+            "locked": await _devicectl(lease).is_locked(),
         }
 
     action = Action("ui_inspect", "the display")

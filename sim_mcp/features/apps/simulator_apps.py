@@ -10,11 +10,11 @@ import trio
 from sim_mcp.base.errors import Failure
 from sim_mcp.core import undo_log
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Workspace
-from sim_mcp.features.apps.bundles import BUILD_FOR_SIMULATOR, read_build
-from sim_mcp.features.apps.crash_watch import CrashWitness, Runs, is_apples, remember, restore
-from sim_mcp.features.apps.log_follower import AppLog, LogFollower, LogWitness
-from sim_mcp.features.apps.model.bundles import Build
+from sim_mcp.core.lease.context import LeaseContext
+from sim_mcp.features.apps.bundles import BUILD_FOR_SIMULATOR, read_bundle
+from sim_mcp.features.apps.crash_watch import CrashObserver, Runs, is_apples, remember, restore
+from sim_mcp.features.apps.log_follower import AppLog, LogFollower, LogObserver
+from sim_mcp.features.apps.model.bundles import AppBundle
 from sim_mcp.kinds.simulator.injections import Injections, merged_environment
 
 INSTALL_SECONDS = 600
@@ -28,37 +28,37 @@ _GLANCE_SECONDS = 0.05
 
 def expect_exit(daemon: Daemon, udid: str, bundle_id: str | None = None) -> None:
     """Call this just before ending an app, or all of them, so that no reply makes news of it."""
-    for route in daemon.routes.values():
-        if route.lease.udid == udid:
-            route.kept(Runs).excuse(bundle_id)
-            remember(daemon, route)
+    for live in daemon.live_leases.values():
+        if live.record.udid == udid:
+            live.kept(Runs).excuse(bundle_id)
+            remember(daemon, live)
 
 
-async def install(space: Workspace, bundle: Path) -> Build:
-    build = await trio.to_thread.run_sync(read_build, bundle, abandon_on_cancel=True)
+async def install(lease: LeaseContext, bundle: Path) -> AppBundle:
+    build = await trio.to_thread.run_sync(read_bundle, bundle, abandon_on_cancel=True)
     if build.is_for_device:
         message = f"{bundle} was built for a real device ({build.platform}), not the simulator."
         raise Failure("device_build", f"{message} {BUILD_FOR_SIMULATOR}", outcome="refused")
-    expect_exit(space.daemon, space.udid, build.bundle_id)
-    await space.daemon.simctl.install(space.udid, str(bundle), INSTALL_SECONDS)
-    space.route.kept(Runs).installed.add(build.bundle_id)
+    expect_exit(lease.daemon, lease.udid, build.bundle_id)
+    await lease.daemon.simctl.install(lease.udid, str(bundle), INSTALL_SECONDS)
+    lease.live.kept(Runs).installed.add(build.bundle_id)
     return build
 
 
-async def uninstall(space: Workspace, bundle_id: str) -> None:
-    expect_exit(space.daemon, space.udid, bundle_id)
-    await space.daemon.simctl.uninstall(space.udid, bundle_id)
-    space.route.kept(Runs).installed.discard(bundle_id)
+async def uninstall(lease: LeaseContext, bundle_id: str) -> None:
+    expect_exit(lease.daemon, lease.udid, bundle_id)
+    await lease.daemon.simctl.uninstall(lease.udid, bundle_id)
+    lease.live.kept(Runs).installed.discard(bundle_id)
 
 
-async def terminate(space: Workspace, bundle_id: str) -> bool:
+async def terminate(lease: LeaseContext, bundle_id: str) -> bool:
     """Returns false if the app was not running."""
-    expect_exit(space.daemon, space.udid, bundle_id)
-    return await space.daemon.simctl.terminate(space.udid, bundle_id)
+    expect_exit(lease.daemon, lease.udid, bundle_id)
+    return await lease.daemon.simctl.terminate(lease.udid, bundle_id)
 
 
 async def launch(
-    space: Workspace,
+    lease: LeaseContext,
     bundle_id: str,
     args: Sequence[str] = (),
     env: Mapping[str, str] | None = None,
@@ -66,77 +66,80 @@ async def launch(
     suspended: bool = False,
 ) -> int | None:
     """Start the app afresh, and return its pid. `suspended` leaves it waiting for a debugger."""
-    daemon, udid = space.daemon, space.udid
+    daemon, udid = lease.daemon, lease.udid
     injections = list(daemon.kept(Injections).applying_to(udid, bundle_id).values())
-    before = daemon.ledger.traces(udid)
+    before = daemon.ledger.undo_log(udid)
     injected = [app for app in before.injected if app != bundle_id]
     await undo_log.record(
         daemon,
         udid,
-        launched=before.launched | {bundle_id: space.route.lease.ticket.session_id},
+        launched=before.launched | {bundle_id: lease.record.ticket.session_id},
         injected=(*injected, bundle_id) if injections else tuple(injected),
     )
     environment = merged_environment(dict(env or {}), injections)
-    await _watch(space)
+    await _watch(lease)
     expect_exit(daemon, udid, bundle_id)
     pid = await daemon.simctl.launch(udid, bundle_id, args, environment, suspended=suspended)
-    runs = space.route.kept(Runs)
+    runs = lease.live.kept(Runs)
     runs.installed.add(bundle_id)
     runs.launched_with[bundle_id] = (args, env or {})
     if pid:
         runs.add(bundle_id, pid)
-        remember(daemon, space.route)
+        remember(daemon, lease.live)
     return pid
 
 
-async def relaunch(space: Workspace, bundle_id: str) -> None:
+async def relaunch(lease: LeaseContext, bundle_id: str) -> None:
     """Launch the app as the lease last did, if it has."""
-    args, env = space.route.kept(Runs).launched_with.get(bundle_id, ((), {}))
-    await launch(space, bundle_id, args, env)
+    args, env = lease.live.kept(Runs).launched_with.get(bundle_id, ((), {}))
+    await launch(lease, bundle_id, args, env)
 
 
-async def open_url(space: Workspace, url: str) -> None:
+async def open_url(lease: LeaseContext, url: str) -> None:
     """A link may start an app, which is then watched like any other."""
-    runs = space.route.kept(Runs)
-    await _watch(space)
+    runs = lease.live.kept(Runs)
+    await _watch(lease)
     # Listing is slow, and most links go to an app that is under watch already.
     all_running = runs.installed and runs.installed <= {run.bundle_id for run in runs.alive}
-    before = None if all_running else await _jobs(space)
-    await space.daemon.simctl.open_url(space.udid, url)
+    before = None if all_running else await _jobs(lease)
+    await lease.daemon.simctl.open_url(lease.udid, url)
     if before is not None:
-        for pid, label in (await _jobs(space) or {}).items():
+        for pid, label in (await _jobs(lease) or {}).items():
             if label in runs.installed or not (pid in before or is_apples(label)):
                 runs.add(label, pid)
-        remember(space.daemon, space.route)
+        remember(lease.daemon, lease.live)
 
 
-async def notice(space: Workspace, pid: int) -> None:
+async def notice(lease: LeaseContext, pid: int) -> None:
     """Watch the process that has the screen, however it was started, unless it is Apple's."""
-    runs = space.route.kept(Runs)
-    _summon_witnesses(space)
-    if not (pid in runs.passed_over or runs.of(pid)) and (jobs := await _jobs(space)) is not None:
+    runs = lease.live.kept(Runs)
+    _add_observers(lease)
+    if (
+        not (pid in runs.passed_over or runs.for_pid(pid))
+        and (jobs := await _jobs(lease)) is not None
+    ):
         if pid in jobs and not is_apples(jobs[pid]):
             runs.add(jobs[pid], pid)
-            remember(space.daemon, space.route)
+            remember(lease.daemon, lease.live)
         else:
             runs.passed_over.add(pid)
     # From the home screen, the next tap may start an app that the lease installed.
     if runs.all or runs.installed:
-        await _watch(space)
+        await _watch(lease)
 
 
-def resume(space: Workspace) -> None:
+def resume(lease: LeaseContext) -> None:
     """Go on watching after a restart of the daemon, or of the lease's actor."""
-    if restore(space.daemon, space.route):
-        _follow(space)
+    if restore(lease.daemon, lease.live):
+        _follow(lease)
 
 
-async def settle(space: Workspace) -> None:
+async def settle(lease: LeaseContext) -> None:
     """Give the app that started last the time to die of what was just done to it.
 
     A launch keeps the processor busy, so this ends when the app falls quiet.
     """
-    if not (alive := space.route.kept(Runs).alive):
+    if not (alive := lease.live.kept(Runs).alive):
         return
     process = alive[-1].process
     used: deque[float] = deque(maxlen=round(QUIET_SECONDS / _GLANCE_SECONDS) + 1)
@@ -148,28 +151,28 @@ async def settle(space: Workspace) -> None:
             await trio.sleep(_GLANCE_SECONDS)
 
 
-async def _jobs(space: Workspace) -> dict[int, str] | None:
+async def _jobs(lease: LeaseContext) -> dict[int, str] | None:
     """None if they cannot be listed now, which is no reason for an action to fail."""
     with suppress(Failure), trio.move_on_after(FOLLOWER_SECONDS * 2):
-        return await space.daemon.simctl.jobs(space.udid)
+        return await lease.daemon.simctl.jobs(lease.udid)
     return None
 
 
-def _summon_witnesses(space: Workspace) -> None:
-    runs, log = space.route.kept(Runs), space.route.kept(AppLog)
-    space.witnesses.add("crashes", CrashWitness(space))
-    space.witnesses.add("logs", LogWitness(log, runs.newest_pids))
+def _add_observers(lease: LeaseContext) -> None:
+    runs, log = lease.live.kept(Runs), lease.live.kept(AppLog)
+    lease.observers.add("crashes", CrashObserver(lease))
+    lease.observers.add("logs", LogObserver(log, runs.newest_pids))
 
 
-def _follow(space: Workspace) -> None:
-    _summon_witnesses(space)
-    log = space.route.kept(AppLog)
-    space.helpers.ensure("logs", lambda: LogFollower(space.daemon, space.udid, log))
+def _follow(lease: LeaseContext) -> None:
+    _add_observers(lease)
+    log = lease.live.kept(AppLog)
+    lease.helpers.ensure("logs", lambda: LogFollower(lease.daemon, lease.udid, log))
 
 
-async def _watch(space: Workspace) -> None:
-    _follow(space)
-    listening = space.route.kept(AppLog).listening
+async def _watch(lease: LeaseContext) -> None:
+    _follow(lease)
+    listening = lease.live.kept(AppLog).listening
     with trio.move_on_after(FOLLOWER_SECONDS):
         await listening.wait()
     # A follower that says nothing is waited for only once.

@@ -12,9 +12,9 @@ import trio
 from msgspec.structs import replace
 
 from sim_mcp.base.errors import Failure
-from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.features.apps import atos
-from sim_mcp.features.apps.atos import Build, Symbol
+from sim_mcp.features.apps.atos import Symbol, SymbolFile
 from sim_mcp.features.apps.model.crashes import Frame, Image, Report, is_system_path
 from sim_mcp.host.runner import Runner
 
@@ -26,7 +26,7 @@ MAX_ADDRESSES = 2000
 _DERIVED_DATA = "Library/Developer/Xcode/DerivedData"
 
 
-async def symbolicated(space: Workspace, report: Report) -> Report:
+async def symbolicated(lease: LeaseContext, report: Report) -> Report:
     """The report with what a matching dSYM adds to it. Without one, or on any failure, as it is.
 
     The dSYM is sought beside each app that this lease installed, then in Xcode's DerivedData.
@@ -34,13 +34,15 @@ async def symbolicated(space: Workspace, report: Report) -> Report:
     wanted = {image.uuid for image in unresolved_images(report)}
     if not wanted:
         return report
-    installs = (a for a in reversed(space.route.actions.recent) if a.tool == "app_install")
+    installs = (a for a in reversed(lease.live.actions.recent) if a.tool == "app_install")
     beside = list(dict.fromkeys(Path(action.summary).parent for action in installs))
-    home = Path(space.daemon.environment.get("HOME") or Path.home())
+    home = Path(lease.daemon.environment.get("HOME") or Path.home())
     with trio.move_on_after(SEARCH_SECONDS):
-        builds = await trio.to_thread.run_sync(_find, wanted, beside, home, abandon_on_cancel=True)
+        symbol_files_by_uuid = await trio.to_thread.run_sync(
+            _find, wanted, beside, home, abandon_on_cancel=True
+        )
         try:
-            return await resolved(space.daemon.runner, report, builds)
+            return await resolved(lease.daemon.runner, report, symbol_files_by_uuid)
         except Failure as failure:
             log.warning("cannot symbolicate the crash of %s: %s", report.process, failure)
     return report
@@ -52,20 +54,26 @@ def unresolved_images(report: Report) -> list[Image]:
     return list(dict.fromkeys(i for i in images if i and i.uuid and not is_system_path(i.path)))
 
 
-def _find(wanted: set[str], beside: list[Path], home: Path) -> dict[str, Build]:
+def _find(wanted: set[str], beside: list[Path], home: Path) -> dict[str, SymbolFile]:
     def folders() -> Iterable[Path]:
         yield from beside
         yield from (home / _DERIVED_DATA).glob("*/Build/Products/*")
 
-    found: dict[str, Build] = {}
+    found: dict[str, SymbolFile] = {}
     for folder in folders():
-        found |= {build.uuid: build for build in atos.builds_in(folder) if build.uuid in wanted}
+        found |= {
+            symbol_file.uuid: symbol_file
+            for symbol_file in atos.found_in(folder)
+            if symbol_file.uuid in wanted
+        }
         if len(found) == len(wanted):
             break
     return found
 
 
-async def resolved(runner: Runner, report: Report, builds: Mapping[str, Build]) -> Report:
+async def resolved(
+    runner: Runner, report: Report, symbol_files_by_uuid: Mapping[str, SymbolFile]
+) -> Report:
     """`builds` are by UUID."""
     stacks = (report.frames, report.exception_frames)
     # A deeper frame holds a return address, which may already belong to the next line or function.
@@ -76,13 +84,19 @@ async def resolved(runner: Runner, report: Report, builds: Mapping[str, Build]) 
     placed = [list(zip(*pair, strict=True)) for pair in zip(stacks, places, strict=True)]
     by_image: dict[Image, dict[int, None]] = {}
     for frame, place in (*placed[0], *placed[1]):
-        if frame.image and frame.image.uuid in builds and place >= frame.image.base >= 0:
+        if (
+            frame.image
+            and frame.image.uuid in symbol_files_by_uuid
+            and place >= frame.image.base >= 0
+        ):
             by_image.setdefault(frame.image, {})[place] = None
 
     symbols: dict[int, Symbol | None] = {}
     for image, wanted in by_image.items():
-        build, addresses = builds[image.uuid], list(wanted)[:MAX_ADDRESSES]
-        lines = await atos.look_up(runner, build.file, addresses, build.arch, image.base)
+        symbol_file, addresses = symbol_files_by_uuid[image.uuid], list(wanted)[:MAX_ADDRESSES]
+        lines = await atos.look_up(
+            runner, symbol_file.file, addresses, symbol_file.arch, image.base
+        )
         symbols |= zip(addresses, map(atos.parse_symbol, lines), strict=True)
     frames, thrown = (
         tuple(_named(frame, place, symbols.get(place)) for frame, place in stack)

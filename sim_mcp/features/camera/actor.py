@@ -17,7 +17,7 @@ from sim_mcp.core import undo_log
 from sim_mcp.core.actor import DaemonActor
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import Helpers
-from sim_mcp.core.lease.device_calls import Visit
+from sim_mcp.core.lease.device_calls import DeviceCall
 from sim_mcp.features.apps import simulator_apps
 from sim_mcp.features.controls.changes import serve_sim
 from sim_mcp.kinds.simulator.injections import Injection, Injections
@@ -70,9 +70,9 @@ class Camera(DaemonActor):
                 log.warning("cannot stop the camera of %s: %s", self._udid, failure)
 
 
-async def start(visit: Visit, bundle_id: str, source: Source, name: str | None) -> bool:
+async def start(call: DeviceCall, bundle_id: str, source: Source, name: str | None) -> bool:
     """Returns whether later launches will have the feed too."""
-    daemon, udid = visit.daemon, visit.udid
+    daemon, udid = call.daemon, call.udid
     program, helpers = serve_sim(daemon), daemon.kept(DeviceHelpers)[udid]
     earlier = _apps_with_feed(daemon, udid)
     bundle_ids = tuple(dict.fromkeys([*earlier, bundle_id]))
@@ -86,7 +86,7 @@ async def start(visit: Visit, bundle_id: str, source: Source, name: str | None) 
         if not earlier:
             await helpers.stop(NAME)
         raise
-    if visit.space:
+    if call.lease:
         undo_log.note_leftover(daemon, udid, f"granted {bundle_id} the camera permission.")
     if not feed:
         return False
@@ -95,8 +95,8 @@ async def start(visit: Visit, bundle_id: str, source: Source, name: str | None) 
         udid, NAME, Injection(feed.library, feed.env, frozenset(bundle_ids))
     )
     # serve-sim's own launch has neither the app's arguments nor the lease's other libraries.
-    if visit.space:
-        await simulator_apps.relaunch(visit.space, bundle_id)
+    if call.lease:
+        await simulator_apps.relaunch(call.lease, bundle_id)
     return True
 
 
@@ -125,4 +125,4 @@ async def _switch_off(daemon: Daemon, udid: str) -> None:
 
 
 def _apps_with_feed(daemon: Daemon, udid: str) -> tuple[str, ...]:
-    return daemon.ledger.traces(udid).camera_apps
+    return daemon.ledger.undo_log(udid).camera_apps

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from sim_mcp.base.actions import Action
 from sim_mcp.core import pool_client
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.device_calls import Visit
+from sim_mcp.core.lease.device_calls import DeviceCall
 from sim_mcp.core.model.refusals import find_device
 from sim_mcp.features.camera import actor as camera
 from sim_mcp.features.controls.changes import serve_sim
@@ -36,8 +36,8 @@ async def camera_start(daemon: Daemon, args: CameraStart) -> Fields:
     if args.bundle_id in ("status", "switch", "mirror"):
         raise invalid(f"`bundle_id` cannot be {args.bundle_id!r}. Pass one like com.example.App.")
 
-    async def start(visit: Visit) -> Fields:
-        lasts = await camera.start(visit, args.bundle_id, args.source, name)
+    async def start(call: DeviceCall) -> Fields:
+        lasts = await camera.start(call, args.bundle_id, args.source, name)
         warnings = None if lasts else [_NOT_KEPT]
         return {"bundle_id": args.bundle_id, "source": args.source, "warnings": warnings}
 
@@ -57,8 +57,8 @@ class CameraSwitch(OnDevice):
 async def camera_switch(daemon: Daemon, args: CameraSwitch) -> Fields:
     name = _source_name(args.source, args.file, args.webcam)
 
-    async def switch(visit: Visit) -> Fields:
-        await serve_sim(daemon).switch_camera(visit.udid, args.source, name)
+    async def switch(call: DeviceCall) -> Fields:
+        await serve_sim(daemon).switch_camera(call.udid, args.source, name)
         return {"source": args.source}
 
     return await on_device(daemon, args, Action("camera_switch", args.source), switch)
@@ -72,8 +72,8 @@ class CameraMirror(OnDevice):
 
 @toolset.tool(Effect.CHANGES)
 async def camera_mirror(daemon: Daemon, args: CameraMirror) -> Fields:
-    async def mirror(visit: Visit) -> Fields:
-        await serve_sim(daemon).mirror_camera(visit.udid, args.mode)
+    async def mirror(call: DeviceCall) -> Fields:
+        await serve_sim(daemon).mirror_camera(call.udid, args.mode)
         return {"mode": args.mode}
 
     return await on_device(daemon, args, Action("camera_mirror", args.mode), mirror)
@@ -97,8 +97,8 @@ class CameraStop(OnDevice):
 
 @toolset.tool(Effect.DESTROYS)
 async def camera_stop(daemon: Daemon, args: CameraStop) -> Fields:
-    async def stop(visit: Visit) -> Fields:
-        await camera.stop(daemon, visit.udid)
+    async def stop(call: DeviceCall) -> Fields:
+        await camera.stop(daemon, call.udid)
         return {"stopped": True}
 
     return await on_device(daemon, args, Action("camera_stop", ""), stop)

@@ -7,8 +7,8 @@ from functools import partial
 from sim_mcp.base.errors import Failure
 from sim_mcp.core import undo_log
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Workspace
-from sim_mcp.core.lease.device_calls import Visit
+from sim_mcp.core.lease.context import LeaseContext
+from sim_mcp.core.lease.device_calls import DeviceCall
 from sim_mcp.features.controls.device_settings import DeviceSettings
 from sim_mcp.host.programs import SERVE_SIM
 from sim_mcp.kinds.simulator import companion
@@ -44,79 +44,79 @@ def serve_sim(daemon: Daemon) -> ServeSim:
     return ServeSim(daemon.runner, daemon.temporary_folder, daemon.settings.serve_sim_port_base)
 
 
-def settings_of(visit: Visit) -> DeviceSettings:
-    return DeviceSettings(visit.daemon.simctl, visit.udid)
+def settings_of(call: DeviceCall) -> DeviceSettings:
+    return DeviceSettings(call.daemon.simctl, call.udid)
 
 
-async def set_ui(visit: Visit, setting: str, value: str) -> None:
-    device, option = settings_of(visit), _UI_OPTIONS[setting]
-    former = visit.daemon.ledger.traces(visit.udid).changed.get(setting)
+async def set_ui(call: DeviceCall, setting: str, value: str) -> None:
+    device, option = settings_of(call), _UI_OPTIONS[setting]
+    former = call.daemon.ledger.undo_log(call.udid).changed.get(setting)
     if former := former or await device.read_ui(option):
-        guard = visit.changing(setting, former, value)
+        guard = call.changing(setting, former, value)
     else:
-        guard = visit.leaving(f"changed the {setting}, whose former value could not be read.")
+        guard = call.leaving(f"changed the {setting}, whose former value could not be read.")
     async with guard:
         await device.set_ui(option, value)
 
 
-async def set_location(visit: Visit, place: str) -> None:
-    async with visit.changing(LOCATION, "", place):
-        await settings_of(visit).set_location(place)
+async def set_location(call: DeviceCall, place: str) -> None:
+    async with call.changing(LOCATION, "", place):
+        await settings_of(call).set_location(place)
 
 
-async def set_status_bar(visit: Visit, overrides: Mapping[str, str]) -> None:
+async def set_status_bar(call: DeviceCall, overrides: Mapping[str, str]) -> None:
     """With no overrides, clear it."""
-    daemon, device = visit.daemon, settings_of(visit)
-    is_first = visit.space and STATUS_BAR not in daemon.ledger.traces(visit.udid).changed
+    daemon, device = call.daemon, settings_of(call)
+    is_first = call.lease and STATUS_BAR not in daemon.ledger.undo_log(call.udid).changed
     # They are listed as numeric codes, which `override` does not take back.
     had_overrides = is_first and await device.status_bar_overrides()
-    async with visit.changing(STATUS_BAR, "", "overridden" if overrides else ""):
+    async with call.changing(STATUS_BAR, "", "overridden" if overrides else ""):
         await (device.override_status_bar(overrides) if overrides else device.clear_status_bar())
     if had_overrides:
         undo_log.note_leftover(
-            daemon, visit.udid, "replaced the status bar's overrides, now cleared."
+            daemon, call.udid, "replaced the status bar's overrides, now cleared."
         )
 
 
-def _idb_serves(daemon: Daemon, space: Workspace | None) -> bool:
-    choice = companion.serving(daemon, space.route) if space else choose_driver(daemon)
+def _idb_serves(daemon: Daemon, lease: LeaseContext | None) -> bool:
+    choice = companion.serving(daemon, lease.live) if lease else choose_driver(daemon)
     return choice.name == "idb"
 
 
-async def rotate(visit: Visit, orientation: str) -> None:
-    daemon, udid = visit.daemon, visit.udid
+async def rotate(call: DeviceCall, orientation: str) -> None:
+    daemon, udid = call.daemon, call.udid
     await prepare_choice(daemon)
-    if not _idb_serves(daemon, visit.space):
+    if not _idb_serves(daemon, call.lease):
         # Nothing else reads the orientation back, and a simulator boots upright.
-        async with visit.changing(ORIENTATION, "portrait", orientation):
+        async with call.changing(ORIENTATION, "portrait", orientation):
             await serve_sim(daemon).send(udid, rotation(orientation))
         return
-    async with companion.client_for(daemon, udid, visit.space) as client:
-        former = daemon.ledger.traces(udid).changed.get(ORIENTATION) or await client.orientation()
-        async with visit.changing(ORIENTATION, former or "portrait", orientation):
+    async with companion.client_for(daemon, udid, call.lease) as client:
+        former = daemon.ledger.undo_log(udid).changed.get(ORIENTATION) or await client.orientation()
+        async with call.changing(ORIENTATION, former or "portrait", orientation):
             await client.rotate(orientation)
-    if visit.space:
-        companion.session_of(visit.space).may_be_upside_down = orientation.endswith("upside_down")
+    if call.lease:
+        companion.session_of(call.lease).may_be_upside_down = orientation.endswith("upside_down")
 
 
-async def warn_of_memory(visit: Visit) -> None:
-    await prepare_choice(visit.daemon)
-    if not _idb_serves(visit.daemon, visit.space):
-        await serve_sim(visit.daemon).send(visit.udid, MEMORY_WARNING)
+async def warn_of_memory(call: DeviceCall) -> None:
+    await prepare_choice(call.daemon)
+    if not _idb_serves(call.daemon, call.lease):
+        await serve_sim(call.daemon).send(call.udid, MEMORY_WARNING)
         return
-    async with companion.client_for(visit.daemon, visit.udid, visit.space) as client:
+    async with companion.client_for(call.daemon, call.udid, call.lease) as client:
         await client.warn_of_memory()
 
 
-async def set_debug_option(visit: Visit, option: str, enabled: bool) -> None:
+async def set_debug_option(call: DeviceCall, option: str, enabled: bool) -> None:
     state = "on" if enabled else "off"
-    async with visit.changing(DEBUG_OPTION + option, "off", state):
-        await serve_sim(visit.daemon).send(visit.udid, debug_switch(option, state))
+    async with call.changing(DEBUG_OPTION + option, "off", state):
+        await serve_sim(call.daemon).send(call.udid, debug_switch(option, state))
 
 
 async def undo(daemon: Daemon, udid: str) -> None:
     """Put back every setting that was changed. The next holder hears of any that will not go."""
-    changed = daemon.ledger.traces(udid).changed
+    changed = daemon.ledger.undo_log(udid).changed
     commands: dict[str, Command] = {}
     for setting, former in changed.items():
         if setting == ORIENTATION and not _idb_serves(daemon, None):
@@ -134,7 +134,7 @@ async def undo(daemon: Daemon, udid: str) -> None:
 
 def forget_what_shutdown_undid(daemon: Daemon, udid: str) -> None:
     """The rest waits for the device to boot, and is undone before its next grant."""
-    changed = daemon.ledger.traces(udid).changed
+    changed = daemon.ledger.undo_log(udid).changed
     undo_log.after_restoring(daemon, udid, *(s for s in changed if s not in _OUTLAST_SHUTDOWN))
 
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from actors import Policy, Reply, Request, answers
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.actor import DaemonActor
-from sim_mcp.core.lease.observers import Witness, Witnesses
+from sim_mcp.core.lease.observers import AppObserver, Observers
 from sim_mcp.features.debugger.session import Session
 from sim_mcp.host.programs import Program
 
@@ -31,21 +31,21 @@ class Use(Request[T]):
 
 class Debugger(DaemonActor):
     def __init__(
-        self, session: Session, program: Program, witnesses: Witnesses, witness: Witness
+        self, session: Session, program: Program, observers: Observers, observer: AppObserver
     ) -> None:
         self._session = session
         self._program = program
-        self._witnesses = witnesses
-        self._witness = witness
+        self._observers = observers
+        self._observer = observer
         self._open = 0
 
     async def start(self) -> None:
         self.show(str(self._session.subject))
-        self._witnesses.add(NAME, self._witness)
+        self._observers.add(NAME, self._observer)
         self.job("session", partial(self._session.run, self._program))
 
     def stopping(self) -> None:
-        self._witnesses.remove(NAME)
+        self._observers.remove(NAME)
 
     @answers(Use)
     def _use(self, request: Use[Any], reply: Reply[Any]) -> None:

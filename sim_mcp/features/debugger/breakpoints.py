@@ -13,20 +13,20 @@ import trio
 from sim_mcp.base.errors import Failure, suggestion
 from sim_mcp.features.debugger.lldb_dap import Adapter
 from sim_mcp.features.debugger.model.bodies import Body, ExceptionFilter, Placement, Placements
-from sim_mcp.features.debugger.model.breakpoints import MAX_BREAKPOINTS, Wish
+from sim_mcp.features.debugger.model.breakpoints import MAX_BREAKPOINTS, BreakpointSpec
 
 
 @dataclass
 class Breakpoint:
     id: int
-    wish: Wish
+    spec: BreakpointSpec
     placement: Placement
 
     def fields(self) -> dict[str, Any]:
-        wish, placed = self.wish, self.placement
-        line = (placed.verified and placed.line) or wish.line
-        where = {"function": wish.function} if wish.function else {"file": wish.file, "line": line}
-        conditions = {"condition": wish.condition, "hit_condition": wish.hit_condition}
+        spec, placed = self.spec, self.placement
+        line = (placed.verified and placed.line) or spec.line
+        where = {"function": spec.function} if spec.function else {"file": spec.file, "line": line}
+        conditions = {"condition": spec.condition, "hit_condition": spec.hit_condition}
         given = {name: text for name, text in conditions.items() if text}
         return {"id": self.id, **where, **given, "verified": placed.verified}
 
@@ -38,13 +38,13 @@ class Breakpoints:
         self.exceptions: list[str] = []
         self._changing = trio.Lock()
 
-    def at(self, wish: Wish) -> Breakpoint | None:
-        return next((each for each in self.by_id.values() if each.wish.place == wish.place), None)
+    def at(self, spec: BreakpointSpec) -> Breakpoint | None:
+        return next((each for each in self.by_id.values() if each.spec.place == spec.place), None)
 
-    async def add(self, adapter: Adapter, wish: Wish) -> Breakpoint:
+    async def add(self, adapter: Adapter, spec: BreakpointSpec) -> Breakpoint:
         """One in the same place is replaced."""
         async with self._changing:
-            if (former := self.at(wish)) and former.wish == wish:
+            if (former := self.at(spec)) and former.spec == spec:
                 return former
             if former:
                 # Updated in place, it would keep a hit count that was meant for its old self.
@@ -52,11 +52,11 @@ class Breakpoints:
             if len(self.by_id) >= MAX_BREAKPOINTS:
                 message = f"A session takes {MAX_BREAKPOINTS} breakpoints. Delete some first."
                 raise Failure("too_large", message, outcome="refused")
-            placements = await self._send(adapter, wish.file, [*self._group(wish.file), wish])
+            placements = await self._send(adapter, spec.file, [*self._group(spec.file), spec])
             placed = next((each for each in placements if each.id not in self.by_id), None)
             if not placed or placed.id is None:
                 raise Failure("debugger_refused", "lldb made no breakpoint there. Check the place.")
-            self.by_id[placed.id] = added = Breakpoint(placed.id, wish, placed)
+            self.by_id[placed.id] = added = Breakpoint(placed.id, spec, placed)
             return added
 
     async def delete(self, adapter: Adapter, ids: list[int]) -> None:
@@ -85,16 +85,18 @@ class Breakpoints:
         if placement.id in self.by_id:
             self.by_id[placement.id].placement = placement
 
-    def _group(self, file: str | None) -> list[Wish]:
-        return [each.wish for each in self.by_id.values() if each.wish.file == file]
+    def _group(self, file: str | None) -> list[BreakpointSpec]:
+        return [each.spec for each in self.by_id.values() if each.spec.file == file]
 
     async def _remove(self, adapter: Adapter, doomed: Breakpoint) -> None:
-        file = doomed.wish.file
-        await self._send(adapter, file, [w for w in self._group(file) if w != doomed.wish])
+        file = doomed.spec.file
+        await self._send(adapter, file, [w for w in self._group(file) if w != doomed.spec])
         del self.by_id[doomed.id]
 
-    async def _send(self, adapter: Adapter, file: str | None, group: list[Wish]) -> list[Placement]:
-        arguments: dict[str, Any] = {"breakpoints": [wish.for_adapter() for wish in group]}
+    async def _send(
+        self, adapter: Adapter, file: str | None, group: list[BreakpointSpec]
+    ) -> list[Placement]:
+        arguments: dict[str, Any] = {"breakpoints": [spec.for_adapter() for spec in group]}
         if file:
             arguments["source"] = {"path": file}
         command = "setBreakpoints" if file else "setFunctionBreakpoints"

@@ -10,9 +10,9 @@ import trio
 from actors import Ref
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.actor import ask
-from sim_mcp.core.lease.context import Workspace
-from sim_mcp.core.lease.live import Route
-from sim_mcp.core.lease.observers import Witness
+from sim_mcp.core.lease.context import LeaseContext
+from sim_mcp.core.lease.live import LiveLease
+from sim_mcp.core.lease.observers import AppObserver
 from sim_mcp.features.apps.model.crashes import shortened
 from sim_mcp.features.debugger.actor import NAME, POLICY, Debugger, Use
 from sim_mcp.features.debugger.debuggee import source_line
@@ -29,7 +29,7 @@ FRAMES_SHOWN = 5
 LOCALS_SHOWN = 20
 
 
-class Console:
+class DebugClient:
     actor: Ref
 
     def __init__(self, session: Session) -> None:
@@ -103,17 +103,17 @@ async def _describe(fields: Fields, session: Session) -> None:
         fields["left_out"] = f"{len(found) - LOCALS_SHOWN} more locals; see debug_locals"
 
 
-class _Watch(Witness):
-    def __init__(self, console: Console) -> None:
-        self._console = console
-        self._session = console.session
+class _StopObserver(AppObserver):
+    def __init__(self, debugger: DebugClient) -> None:
+        self._debugger = debugger
+        self._session = debugger.session
         self._reported: object = None
 
     def _holds_app(self) -> bool:
         session = self._session
         return not session.subject.path and session.state in ("initializing", "stopped")
 
-    def obstacle(self) -> Failure | None:
+    def blocker(self) -> Failure | None:
         if not self._holds_app():
             return None
         stop = self._session.stop
@@ -124,7 +124,7 @@ class _Watch(Witness):
         )
         return Failure("paused", message, outcome="refused")
 
-    async def obstructed(self) -> None:
+    async def wait_until_blocked(self) -> None:
         await self._session.until(self._holds_app)
 
     async def report(self) -> Fields:
@@ -134,42 +134,42 @@ class _Watch(Witness):
             return {}
         self._reported = news
         with suppress(Failure):
-            return {NAME: await self._console.snapshot(trio.current_time() + REPORT_SECONDS)}
+            return {NAME: await self._debugger.snapshot(trio.current_time() + REPORT_SECONDS)}
         return {NAME: {"state": "terminated", "error": str(session.failure)}}
 
 
 class _Latest:
-    console: Console | None = None
+    debugger: DebugClient | None = None
 
 
-def find(route: Route) -> Console | None:
-    console = route.kept(_Latest).console
-    return console if console and not console.actor.exit else None
+def find(live: LiveLease) -> DebugClient | None:
+    debugger = live.kept(_Latest).debugger
+    return debugger if debugger and not debugger.actor.exit else None
 
 
-def require(route: Route) -> Console:
-    if not (console := find(route)):
+def require(live: LiveLease) -> DebugClient:
+    if not (debugger := find(live)):
         message = "This lease has no debug session. Call debug_attach or debug_launch first."
         raise Failure("no_debug_session", message, outcome="refused")
-    return console
+    return debugger
 
 
-async def begin(space: Workspace, subject: Subject) -> Console:
+async def begin(lease: LeaseContext, subject: Subject) -> DebugClient:
     """Replace the lease's session, unless it is still getting hold of this very subject."""
-    former = find(space.route)
+    former = find(lease.live)
     if former and (former.session.subject, former.session.state) == (subject, "initializing"):
         return former
-    program = await adapter_program(space.daemon)
+    program = await adapter_program(lease.daemon)
     # A process takes one debugger at a time.
-    await space.helpers.stop(NAME)
-    console = space.route.kept(_Latest).console = Console(Session(space, subject))
-    debugger = partial(Debugger, console.session, program, space.witnesses, _Watch(console))
-    console.actor = space.helpers.ensure(NAME, debugger, POLICY)
-    return console
+    await lease.helpers.stop(NAME)
+    debugger = lease.live.kept(_Latest).debugger = DebugClient(Session(lease, subject))
+    factory = partial(Debugger, debugger.session, program, lease.observers, _StopObserver(debugger))
+    debugger.actor = lease.helpers.ensure(NAME, factory, POLICY)
+    return debugger
 
 
-async def end(space: Workspace) -> Session | None:
+async def end(lease: LeaseContext) -> Session | None:
     """Returns the session that it ended, if there was one."""
-    console = find(space.route)
-    await space.helpers.stop(NAME)
-    return console.session if console else None
+    debugger = find(lease.live)
+    await lease.helpers.stop(NAME)
+    return debugger.session if debugger else None

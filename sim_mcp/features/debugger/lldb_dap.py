@@ -166,8 +166,8 @@ async def open_adapter(
             failure = raised  # Kept from the nursery, which would wrap it in a group.
         finally:
             with trio.move_on_after(DISCONNECT_SECONDS, shield=True), suppress(Failure):
-                farewell = {"terminateDebuggee": adapter.owns_program}
-                await adapter.request("disconnect", farewell, Body)
+                arguments = {"terminateDebuggee": adapter.owns_program}
+                await adapter.request("disconnect", arguments, Body)
                 adapter.disconnected = True
             conversation.cancel()
     if failure:

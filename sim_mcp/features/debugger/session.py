@@ -20,7 +20,7 @@ from msgspec.structs import replace
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.features.apps import simulator_apps
 from sim_mcp.features.debugger import lldb_dap
 from sim_mcp.features.debugger.breakpoints import Breakpoints
@@ -63,7 +63,7 @@ async def adapter_program(daemon: Daemon) -> Program:
 
 
 class Session:
-    def __init__(self, space: Workspace, subject: Subject) -> None:
+    def __init__(self, lease: LeaseContext, subject: Subject) -> None:
         self.id = f"debug-{secrets.token_hex(3)}"
         self.subject = subject
         self.debuggee = Debuggee(subject.pid) if subject.pid else None
@@ -74,7 +74,7 @@ class Session:
         self.transcript = Transcript()
         self.breakpoints = Breakpoints()
         self.inspector = Inspector()
-        self._space = space
+        self._lease = lease
         self._adapter: Adapter | None = None
         self._ended = False
         self._changed = trio.Event()
@@ -119,7 +119,7 @@ class Session:
 
     async def run(self, program: Program) -> None:
         try:
-            runner = self._space.daemon.runner
+            runner = self._lease.daemon.runner
             async with lldb_dap.open_adapter(runner, program, self._hear) as adapter:
                 try:
                     await self._begin(adapter)
@@ -158,7 +158,7 @@ class Session:
         if not self.debuggee:
             self._may_be_suspended = True
             app, args = str(self.subject), self.subject.args
-            pid = await simulator_apps.launch(self._space, app, args, suspended=True)
+            pid = await simulator_apps.launch(self._lease, app, args, suspended=True)
             if not (pid := pid or await self._pid_of_app()):
                 raise Failure("not_running", f"{app} ended at once. app_crashes may say why.")
             self.debuggee = Debuggee(pid)
@@ -169,7 +169,7 @@ class Session:
             raise _explained(failure, "attach_failed", what, _ATTACH_ADVICE) from failure
 
     async def _pid_of_app(self) -> int | None:
-        running = await self._space.daemon.simctl.jobs(self._space.udid)
+        running = await self._lease.daemon.simctl.jobs(self._lease.udid)
         return next((pid for pid, app in running.items() if app == self.subject.bundle_id), None)
 
     async def _follow(self, adapter: Adapter) -> None:

@@ -7,7 +7,7 @@ from time import time_ns
 import trio
 
 from sim_mcp.base.errors import Failure
-from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.features.apps.bundles import installed_apps
 from sim_mcp.features.apps.crash_watch import Runs
 from sim_mcp.features.profiling.xctrace import Xctrace
@@ -17,17 +17,17 @@ class _Sampler:
     """The kernel's sampler serves one recording at a time, for the whole Mac."""
 
     def __init__(self) -> None:
-        self.turn = trio.StrictFIFOLock()
+        self.lock = trio.StrictFIFOLock()
 
 
-async def subject(space: Workspace, attach: str | None) -> tuple[int, str] | None:
+async def subject(lease: LeaseContext, attach: str | None) -> tuple[int, str] | None:
     """The pid and name of what `attach` means. It can only be a process of this simulator."""
-    if not attach and (alive := space.route.kept(Runs).alive):
+    if not attach and (alive := lease.live.kept(Runs).alive):
         return alive[-1].pid, alive[-1].bundle_id
-    jobs = await space.daemon.simctl.jobs(space.udid)
+    jobs = await lease.daemon.simctl.jobs(lease.udid)
     if named := [job for job in jobs.items() if attach in (str(job[0]), job[1])]:
         return named[0]
-    installed = await installed_apps(space.daemon.runner, space.udid)
+    installed = await installed_apps(lease.daemon.runner, lease.udid)
     running = {job: installed[job[1]] for job in jobs.items() if job[1] in installed}
     if not attach:
         own = [job for job, app in running.items() if app.kind == "User"]
@@ -44,7 +44,7 @@ async def subject(space: Workspace, attach: str | None) -> tuple[int, str] | Non
 
 
 async def record(
-    space: Workspace, template: str, seconds: float, folder: Path, pid: int | None
+    lease: LeaseContext, template: str, seconds: float, folder: Path, pid: int | None
 ) -> tuple[Path, str | None]:
     """The trace and its table of CPU samples. One that fails or is cancelled is removed."""
     try:
@@ -52,11 +52,11 @@ async def record(
     except OSError as error:
         message = f"Cannot make {folder}: {error.strerror}. Pass another `output_dir`."
         raise Failure("storage", message) from error
-    async with space.daemon.kept(_Sampler).turn:
-        trace = folder / f"{space.udid}-{time_ns() // 10**6}.trace"
+    async with lease.daemon.kept(_Sampler).lock:
+        trace = folder / f"{lease.udid}-{time_ns() // 10**6}.trace"
         try:
-            xctrace = Xctrace(space.daemon.runner)
-            table = await xctrace.record(template, seconds, trace, space.udid, pid)
+            xctrace = Xctrace(lease.daemon.runner)
+            table = await xctrace.record(template, seconds, trace, lease.udid, pid)
         except BaseException:
             with trio.CancelScope(shield=True):
                 await trio.to_thread.run_sync(shutil.rmtree, trace, True)

@@ -8,7 +8,7 @@ from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.actor import PATIENCE
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.features.profiling import recording
 from sim_mcp.features.profiling.sidecar.summary import Share, Summary
 from sim_mcp.features.profiling.xctrace import CPU_TEMPLATES, Xctrace
@@ -37,9 +37,9 @@ async def profile_trace(daemon: Daemon, args: ProfileTrace) -> Fields:
     spellings = {name.casefold(): name for name in CPU_TEMPLATES}
     template = spellings.get(args.template.casefold(), args.template)
 
-    async def profile(space: Workspace) -> Fields:
-        pid, app = await recording.subject(space, args.attach) or (None, None)
-        trace, table = await recording.record(space, template, args.duration_sec, folder, pid)
+    async def profile(lease: LeaseContext) -> Fields:
+        pid, app = await recording.subject(lease, args.attach) or (None, None)
+        trace, table = await recording.record(lease, template, args.duration_sec, folder, pid)
         fields = {"path": str(trace), "template": template, "duration_sec": args.duration_sec}
         fields |= {"app": app, "pid": pid}
         if not table:

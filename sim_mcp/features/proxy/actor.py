@@ -18,7 +18,7 @@ from actors import ActorGone, Policy, Reply, Request, answers
 from sim_mcp.base.errors import Failure
 from sim_mcp.core import undo_log
 from sim_mcp.core.actor import DaemonActor, ask
-from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.features.proxy import host_proxy
 from sim_mcp.features.proxy import library as proxy_library
 from sim_mcp.features.proxy.mitmdump import Attached, Mitmdump, Seen, free_port, is_free
@@ -37,7 +37,7 @@ ANNOUNCEMENTS_KEPT = 50
 
 
 class ProxyState(Struct):
-    """It lasts as long as the lease: through `route.kept`, and in the device's `Traces`."""
+    """It lasts as long as the lease: through `live.kept`, and in the device's `UndoLog`."""
 
     setup: Setup = Setup()
     fallback: tuple[Rule, ...] = ()
@@ -72,22 +72,22 @@ class Search(Request[list[int]]):
     urls: Sequence[str]
 
 
-async def configure(space: Workspace, setup: Setup, *, may_move: bool = False) -> int:
+async def configure(lease: LeaseContext, setup: Setup, *, may_move: bool = False) -> int:
     """Only one at a time: call it from an input of the lease."""
-    helper = space.helpers.ensure(NAME, partial(Proxy, space), PROXY)
+    helper = lease.helpers.ensure(NAME, partial(Proxy, lease), PROXY)
     try:
         return await ask(helper, Configure(setup, may_move))
     except Failure:
-        if not space.route.kept(ProxyState).port:
-            await space.helpers.stop(NAME)
+        if not lease.live.kept(ProxyState).port:
+            await lease.helpers.stop(NAME)
         raise
 
 
-async def resume(space: Workspace) -> None:
+async def resume(lease: LeaseContext) -> None:
     """Bring back the lease's proxy, if it had one. An app launched before that would miss it."""
-    if not (saved := space.daemon.ledger.traces(space.udid).helpers.get(NAME)):
+    if not (saved := lease.daemon.ledger.undo_log(lease.udid).helpers.get(NAME)):
         return
-    state = space.route.kept(ProxyState)
+    state = lease.live.kept(ProxyState)
     if not state.port:
         former = msgspec.convert(saved, ProxyState)
         state.setup, state.port, state.attached = former.setup, former.port, former.attached
@@ -97,24 +97,24 @@ async def resume(space: Workspace) -> None:
         except Failure:
             state.setup = replace(former.setup, rules=former.fallback)
     with trio.move_on_after(RESUME_SECONDS), suppress(ActorGone):
-        await space.helpers.ensure(NAME, partial(Proxy, space), PROXY).started()
+        await lease.helpers.ensure(NAME, partial(Proxy, lease), PROXY).started()
 
 
 class Proxy(DaemonActor):
-    def __init__(self, space: Workspace) -> None:
-        self._space = space
-        self._daemon = space.daemon
-        self._udid = space.udid
-        self._state = space.route.kept(ProxyState)
-        self._traffic = space.route.kept(Traffic)
-        self._folder = space.daemon.home.folder / "proxy"
+    def __init__(self, lease: LeaseContext) -> None:
+        self._lease = lease
+        self._daemon = lease.daemon
+        self._udid = lease.udid
+        self._state = lease.live.kept(ProxyState)
+        self._traffic = lease.live.kept(Traffic)
+        self._folder = lease.daemon.home.folder / "proxy"
         self._mitmdump: Mitmdump | None = None
         self._deaths: list[float] = []
         self._trusted = False
         self._library: str | None = None
 
     async def start(self) -> None:
-        self._space.witnesses.add(NAME, self._traffic)
+        self._lease.observers.add(NAME, self._traffic)
         if self._state.port:
             try:
                 await self._apply(self._state.setup)
@@ -254,7 +254,7 @@ class Proxy(DaemonActor):
 
     async def cleanup(self) -> None:
         self._inject(None)
-        self._space.witnesses.remove(NAME)
+        self._lease.observers.remove(NAME)
         try:
             await host_proxy.leave(self._daemon, self._udid)
         except Failure as failure:

@@ -6,7 +6,7 @@ import os
 from contextlib import suppress
 
 from sim_mcp.base.findings import Finding
-from sim_mcp.daemon.doctor.examine import Patient
+from sim_mcp.daemon.doctor.examine import CheckContext
 from sim_mcp.features.proxy.networksetup import CALL_SECONDS, NETWORKSETUP, SUDO
 from sim_mcp.host.runner import Runner
 
@@ -20,10 +20,10 @@ CHANGES = {
 }
 
 
-async def check(patient: Patient) -> list[Finding]:
-    if not patient.settings.host_proxy or (patient.daemon and patient.daemon.virtual):
+async def check(context: CheckContext) -> list[Finding]:
+    if not context.settings.host_proxy or (context.daemon and context.daemon.virtual):
         return []
-    runner, user = patient.runner, getpass.getuser()
+    runner, user = context.runner, getpass.getuser()
     if not runner.has(NETWORKSETUP):
         return [Finding(NAME, "warn", "networksetup was not found.", NETWORKSETUP.install)]
     if is_administrator():

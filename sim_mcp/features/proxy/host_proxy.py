@@ -84,7 +84,7 @@ class HostProxy(DaemonActor):
     def __init__(self, daemon: Daemon) -> None:
         self._members = daemon.kept(_Scope).members
         self._settings = Networksetup(daemon.runner)
-        self._turn = trio.Lock()
+        self._lock = trio.Lock()
         self._front: tuple[Ref, socket.socket] | None = None
         self._is_pointed_at = False
         self._retry: Job | None = None
@@ -121,7 +121,7 @@ class HostProxy(DaemonActor):
         self._retry = self.after(seconds, attempt)
 
     async def _point(self) -> None:
-        async with self._turn:
+        async with self._lock:
             if self._is_pointed_at or not self._members:
                 return
             if not self._front:
@@ -134,7 +134,7 @@ class HostProxy(DaemonActor):
             self.show(f"the Mac's web proxy is port {port}")
 
     async def _withdraw(self) -> None:
-        async with self._turn:
+        async with self._lock:
             if self._members or not self._front:
                 return
             self._is_pointed_at = False

@@ -41,9 +41,9 @@ async def build(runner: Runner, folder: Path, platform: str) -> Path:
     if await trio.Path(library).exists():
         return library
     # Two leases may build at once, and no app may load half a file.
-    draft = library.with_suffix(f".{secrets.token_hex(4)}.dylib")
+    transaction = library.with_suffix(f".{secrets.token_hex(4)}.dylib")
     try:
-        args = ("--sdk", sdk, "clang", *flags, "-o", str(draft), str(SOURCE))
+        args = ("--sdk", sdk, "clang", *flags, "-o", str(transaction), str(SOURCE))
         done = await runner.run(XCRUN, *args, timeout=BUILD_SECONDS)
         if done.status != 0:
             message = (
@@ -51,7 +51,7 @@ async def build(runner: Runner, folder: Path, platform: str) -> Path:
                 f'Xcode has the {sdk} SDK, or use scope "host".'
             )
             raise Failure("build_failed", message, outcome="refused")
-        await trio.Path(draft).replace(library)
+        await trio.Path(transaction).replace(library)
     finally:
-        draft.unlink(missing_ok=True)
+        transaction.unlink(missing_ok=True)
     return library

@@ -1,11 +1,11 @@
-"""What a lease's proxy has seen. It lasts as long as the lease, through `route.kept`."""
+"""What a lease's proxy has seen. It lasts as long as the lease, through `live.kept`."""
 
 from collections import Counter, deque
 from typing import Any
 
 import trio
 
-from sim_mcp.core.lease.observers import Witness
+from sim_mcp.core.lease.observers import AppObserver
 from sim_mcp.features.proxy.model.flows import Flow, row
 
 FLOWS_KEPT = 5000
@@ -15,7 +15,7 @@ REPORT_SECONDS = 1
 """How long an action's reply waits for the requests that began during it."""
 
 
-class Traffic(Witness):
+class Traffic(AppObserver):
     def __init__(self) -> None:
         self.flows: deque[Flow] = deque(maxlen=FLOWS_KEPT)
         self.count = 0

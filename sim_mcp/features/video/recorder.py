@@ -12,7 +12,7 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.core import undo_log
 from sim_mcp.core.actor import DaemonActor, ask
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.features.video.capture import FINISH_RECORDING, movie_seconds, record
 
 NAME = "video"
@@ -33,14 +33,14 @@ class AwaitStart(Request[None]):
 
 
 class Recorder(DaemonActor):
-    def __init__(self, space: Workspace, path: Path) -> None:
-        self._space = space
+    def __init__(self, lease: LeaseContext, path: Path) -> None:
+        self._lease = lease
         self._path = path
 
     @answers(AwaitStart)
     def _begin(self, _: AwaitStart, reply: Reply[None]) -> None:
         self.show(self._path.name)
-        runner, udid = self._space.daemon.runner, self._space.udid
+        runner, udid = self._lease.daemon.runner, self._lease.udid
         work = partial(record, runner, udid, self._path, partial(reply.send, None))
         ended = partial(self._ended, reply)
         self.job("record", work, done=ended, failed=ended)
@@ -55,19 +55,19 @@ def video_folder(daemon: Daemon) -> Path:
     return daemon.temporary_folder / "sim-mcp-videos"
 
 
-async def start(space: Workspace) -> tuple[Path, bool]:
+async def start(lease: LeaseContext) -> tuple[Path, bool]:
     """Returns the file, and whether it was already being recorded."""
-    daemon, udid = space.daemon, space.udid
-    if space.helpers.find(NAME) and (under_way := _path(space)):
+    daemon, udid = lease.daemon, lease.udid
+    if lease.helpers.find(NAME) and (under_way := _path(lease)):
         return under_way, True
     path = video_folder(daemon) / f"{udid}-{time.time_ns() // 1000}.mp4"
     await trio.Path(path.parent).mkdir(0o700, parents=True, exist_ok=True)
     try:
         await ask(
-            space.helpers.ensure(NAME, partial(Recorder, space, path), RECORDER), AwaitStart()
+            lease.helpers.ensure(NAME, partial(Recorder, lease, path), RECORDER), AwaitStart()
         )
     except Failure:
-        await space.helpers.stop(NAME)
+        await lease.helpers.stop(NAME)
         await trio.Path(path).unlink(missing_ok=True)
         raise
     undo_log.note_helper(daemon, udid, NAME, str(path))
@@ -75,12 +75,12 @@ async def start(space: Workspace) -> tuple[Path, bool]:
     return path, False
 
 
-async def stop(space: Workspace) -> Movie:
-    if not (path := _path(space)):
+async def stop(lease: LeaseContext) -> Movie:
+    if not (path := _path(lease)):
         message = "This lease is not recording. Call video_start first."
         raise Failure("not_recording", message, outcome="refused")
-    was_recording = await space.helpers.stop(NAME)
-    undo_log.note_helper(space.daemon, space.udid, NAME, None)
+    was_recording = await lease.helpers.stop(NAME)
+    undo_log.note_helper(lease.daemon, lease.udid, NAME, None)
     seconds = await trio.to_thread.run_sync(movie_seconds, path)
     if seconds is None:
         message = (
@@ -91,6 +91,6 @@ async def stop(space: Workspace) -> Movie:
     return Movie(path, seconds, (await trio.Path(path).stat()).st_size, not was_recording)
 
 
-def _path(space: Workspace) -> Path | None:
-    recorded = space.daemon.ledger.traces(space.udid).helpers.get(NAME)
+def _path(lease: LeaseContext) -> Path | None:
+    recorded = lease.daemon.ledger.undo_log(lease.udid).helpers.get(NAME)
     return Path(recorded) if recorded else None

@@ -17,7 +17,7 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.core import undo_log
 from sim_mcp.core.actor import DaemonActor, ask
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.model.records import Lease
 from sim_mcp.features.video import capture
 from sim_mcp.host.programs import AXE
@@ -67,9 +67,9 @@ class AwaitFrame(Request[None]):
 
 
 class Stream(DaemonActor):
-    def __init__(self, space: Workspace) -> None:
-        self._space = space
-        self._broadcast = space.route.kept(Broadcast)
+    def __init__(self, lease: LeaseContext) -> None:
+        self._lease = lease
+        self._broadcast = lease.live.kept(Broadcast)
         self._pause = FIRST_PAUSE
         self._waiting: list[Reply[None]] = []
         self._trouble: Failure | None = None
@@ -92,13 +92,13 @@ class Stream(DaemonActor):
         self.job("capture", self._follow, done=ended, failed=ended)
 
     async def _follow(self) -> Failure:
-        space = self._space
-        if companion.serving(space.daemon, space.route).name == "idb":
-            session = companion.session_of(space)
+        lease = self._lease
+        if companion.serving(lease.daemon, lease.live).name == "idb":
+            session = companion.session_of(lease)
             failure = await capture.idb_frames(session.client, self._publish)
-            if self._broadcast.frame or not space.daemon.runner.has(AXE):
+            if self._broadcast.frame or not lease.daemon.runner.has(AXE):
                 return failure
-        return await capture.axe_frames(space.daemon.runner, space.udid, self._publish)
+        return await capture.axe_frames(lease.daemon.runner, lease.udid, self._publish)
 
     def _publish(self, frame: bytes) -> None:
         self.show("live")
@@ -110,7 +110,7 @@ class Stream(DaemonActor):
         if trio.current_time() - began > STEADY_SECONDS:
             self._pause = FIRST_PAUSE
         if self._pause < LONGEST_PAUSE:
-            log.warning("the stream of %s will restart: %s", self._space.udid, why)
+            log.warning("the stream of %s will restart: %s", self._lease.udid, why)
         self.show(f"restarting in {self._pause:g} s: {why}")
         self._trouble = why
         self._broadcast.publish(None)
@@ -129,10 +129,10 @@ def url_of(daemon: Daemon, lease: Lease) -> str | None:
 
 
 def find(daemon: Daemon, key: str) -> Broadcast | None:
-    for route in daemon.routes.values():
-        known = _key(daemon, route.lease.udid)
+    for live in daemon.live_leases.values():
+        known = _key(daemon, live.record.udid)
         if known and hmac.compare_digest(known.encode(), key.encode()):
-            return route.kept(Broadcast)
+            return live.kept(Broadcast)
     return None
 
 
@@ -145,31 +145,31 @@ def order(daemon: Daemon, udid: str) -> None:
     undo_log.note_helper(daemon, udid, NAME, _key(daemon, udid) or secrets.token_hex(16))
 
 
-def resume(space: Workspace) -> None:
-    if _key(space.daemon, space.udid):
-        space.helpers.ensure(NAME, partial(Stream, space))
+def resume(lease: LeaseContext) -> None:
+    if _key(lease.daemon, lease.udid):
+        lease.helpers.ensure(NAME, partial(Stream, lease))
 
 
-async def start(space: Workspace) -> None:
+async def start(lease: LeaseContext) -> None:
     """Returns once frames flow. A new stream that gives none is not kept."""
-    is_new = not _key(space.daemon, space.udid)
-    order(space.daemon, space.udid)
+    is_new = not _key(lease.daemon, lease.udid)
+    order(lease.daemon, lease.udid)
     try:
-        await ask(space.helpers.ensure(NAME, partial(Stream, space)), AwaitFrame())
-        await space.daemon.ledger.flush()
+        await ask(lease.helpers.ensure(NAME, partial(Stream, lease)), AwaitFrame())
+        await lease.daemon.ledger.flush()
     except Failure as failure:
         if is_new:
-            await stop(space)
+            await stop(lease)
         raise failure.with_details(outcome="refused") from failure
 
 
-async def stop(space: Workspace) -> bool:
+async def stop(lease: LeaseContext) -> bool:
     """Returns whether there was one. Its URL is dead for good."""
-    undo_log.note_helper(space.daemon, space.udid, NAME, None)
-    stopped = await space.helpers.stop(NAME)
-    await space.daemon.ledger.flush()
+    undo_log.note_helper(lease.daemon, lease.udid, NAME, None)
+    stopped = await lease.helpers.stop(NAME)
+    await lease.daemon.ledger.flush()
     return stopped
 
 
 def _key(daemon: Daemon, udid: str) -> str | None:
-    return daemon.ledger.traces(udid).helpers.get(NAME)
+    return daemon.ledger.undo_log(udid).helpers.get(NAME)

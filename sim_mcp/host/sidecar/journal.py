@@ -127,10 +127,10 @@ def _append(path: Path, entries: list[Entry], *, sync: bool = False) -> None:
 
 
 def _rewrite(path: Path, entries: list[Entry]) -> None:
-    draft = path.with_suffix(".new")
-    draft.unlink(missing_ok=True)
-    _append(draft, entries, sync=any(isinstance(entry, HostChange) for entry in entries))
-    draft.replace(path)
+    transaction = path.with_suffix(".new")
+    transaction.unlink(missing_ok=True)
+    _append(transaction, entries, sync=any(isinstance(entry, HostChange) for entry in entries))
+    transaction.replace(path)
 
 
 def replay(path: Path, *, just_died: bool = False) -> list[int]:

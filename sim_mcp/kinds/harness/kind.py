@@ -14,16 +14,16 @@ import trio
 
 from sim_mcp.base.errors import Failure, suggestion
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.kind import Source
-from sim_mcp.core.lease.context import Helpers, Workspace
-from sim_mcp.core.model.records import Identity, Sighting, Wanted, Wish
+from sim_mcp.core.kind import TargetKind
+from sim_mcp.core.lease.context import Helpers, LeaseContext
+from sim_mcp.core.model.records import Criteria, Identity, LeaseSpec, ListedTarget
 from sim_mcp.core.sources import source_of
 from sim_mcp.kinds.harness import launching
 from sim_mcp.kinds.harness.apps import App, Apps, has_gone
 from sim_mcp.kinds.harness.http import port_of
-from sim_mcp.kinds.harness.launched_app import Build, Recipe
+from sim_mcp.kinds.harness.launched_app import LaunchedApp, LaunchSpec
 from sim_mcp.kinds.harness.page import Page
-from sim_mcp.kinds.harness.screen import HarnessScreen, Viewpoint
+from sim_mcp.kinds.harness.screen import HarnessScreen, WindowChoice
 from sim_mcp.screen.model.selectors import invalid
 
 SWEEP_SECONDS = 2.0
@@ -39,13 +39,13 @@ _GRANT_SECONDS = 30.0
 _QUIT = "its app quit"
 
 
-class Harnesses(Source):
+class Harnesses(TargetKind):
     departure = _QUIT
 
     def __init__(self, daemon: Daemon) -> None:
         super().__init__(daemon)
         self.apps = Apps(daemon)
-        self._builds: dict[Recipe, Build] = {}
+        self._launched_apps: dict[LaunchSpec, LaunchedApp] = {}
         self._launching = trio.Lock()
         for device in daemon.state.devices.values():
             if device.identity.kind == "harness":
@@ -53,33 +53,33 @@ class Harnesses(Source):
 
     @property
     def sweep_seconds(self) -> float:
-        return SWEEP_SECONDS if self.apps.by_udid or self._builds else super().sweep_seconds
+        return SWEEP_SECONDS if self.apps.by_udid or self._launched_apps else super().sweep_seconds
 
-    def screen(self, space: Workspace) -> HarnessScreen:
-        if not (app := self.apps.by_udid.get(space.udid)):
+    def screen(self, lease: LeaseContext) -> HarnessScreen:
+        if not (app := self.apps.by_udid.get(lease.udid)):
             raise Failure("unreachable", "The app has quit. Lease it anew.", outcome="refused")
-        return HarnessScreen(app.link, space.route.kept(Viewpoint))
+        return HarnessScreen(app.link, lease.live.kept(WindowChoice))
 
-    async def admit(self, wish: Wish, inventory: Helpers) -> Wanted:
-        if (wish.args or wish.env) and not wish.path:
+    async def admit(self, spec: LeaseSpec, inventory: Helpers) -> Criteria:
+        if (spec.args or spec.env) and not spec.path:
             raise invalid("`args` and `env` are for a build that is launched by `path`.")
-        if sum(map(bool, (wish.url, wish.path or wish.app_name, wish.wanted.udid))) != 1:
+        if sum(map(bool, (spec.url, spec.path or spec.app_name, spec.wanted.udid))) != 1:
             raise invalid(
                 "Pass one of `url` (a harness's port), `app_name` (a web view), `path` (a build "
                 "to launch) or `udid`."
             )
-        if wish.wanted.udid:
-            return wish.wanted
-        if wish.path:
-            app = await self._launched(wish, Path(wish.path), inventory)
-        elif wish.url:
-            app = await self._listening(port_of(wish.url))
+        if spec.wanted.udid:
+            return spec.wanted
+        if spec.path:
+            app = await self._launched(spec, Path(spec.path), inventory)
+        elif spec.url:
+            app = await self._listening(port_of(spec.url))
         else:
-            app = await self._named(wish.app_name or "")
+            app = await self._named(spec.app_name or "")
         app.asked_at = time.time()
-        return Wanted(app.udid, kind="harness")
+        return Criteria(app.udid, kind="harness")
 
-    async def survey(self, inventory: Helpers) -> tuple[Sighting, ...]:
+    async def survey(self, inventory: Helpers) -> tuple[ListedTarget, ...]:
         reasons: dict[str, str] = {}
 
         async def look_for(app: App) -> None:
@@ -93,19 +93,23 @@ class Harnesses(Source):
         async with trio.open_nursery() as nursery:
             for app in self.apps.by_udid.values():
                 nursery.start_soon(look_for, app)
-        for build in list(self._builds.values()):
-            if build.udid in reasons:
+        for launched in list(self._launched_apps.values()):
+            if launched.udid in reasons:
                 # A port closes a moment before its process can be reaped.
                 with trio.move_on_after(_PROBE_SECONDS):
-                    await build.exited()
-            if build.fate and build.udid:
-                reasons[build.udid] = f"its app {build.fate}"
-            if build.fate or build.udid in reasons or self._is_idle(build.udid, build.asked_at):
-                await self._end(build)
+                    await launched.exited()
+            if launched.fate and launched.udid:
+                reasons[launched.udid] = f"its app {launched.fate}"
+            if (
+                launched.fate
+                or launched.udid in reasons
+                or self._is_idle(launched.udid, launched.asked_at)
+            ):
+                await self._end(launched)
         # One survey has one reason for all that it misses.
         distinct = set(reasons.values())
         self.departure = distinct.pop() if len(distinct) == 1 else _QUIT
-        return tuple(map(_sighting, self.apps.by_udid.values()))
+        return tuple(map(_listed, self.apps.by_udid.values()))
 
     async def _listening(self, port: int) -> App:
         try:
@@ -140,12 +144,14 @@ class Harnesses(Source):
             choices=names or None,
         )
 
-    async def _launched(self, wish: Wish, path: Path, inventory: Helpers) -> App:
+    async def _launched(self, spec: LeaseSpec, path: Path, inventory: Helpers) -> App:
         executable = await trio.to_thread.run_sync(launching.executable_of, path)
         edition = await trio.to_thread.run_sync(launching.edition, executable)
-        recipe = Recipe(*edition, wish.args, frozenset(wish.env.items()))
+        launch = LaunchSpec(*edition, spec.args, frozenset(spec.env.items()))
         deadline = trio.current_time() + LAUNCH_SECONDS
-        while not (build := await self._build_of(recipe, executable, wish.app_name, inventory)):
+        while not (
+            launched := await self._launch_once(launch, executable, spec.app_name, inventory)
+        ):
             if trio.current_time() >= deadline:
                 raise Failure(
                     "busy",
@@ -154,15 +160,17 @@ class Harnesses(Source):
                 )
             await trio.sleep(_POLL_SECONDS)
         with trio.move_on_at(deadline):
-            while not build.fate:
-                if app := await self._harness_of(build):
-                    build.udid = app.udid
+            while not launched.fate:
+                if app := await self._harness_of(launched):
+                    launched.udid = app.udid
                     return app
                 await trio.sleep(_POLL_SECONDS)
-            await build.exited()
-        output = build.output[-1500:].decode(errors="replace").strip() or None
-        if build.fate:
-            message = f"{path.name} {build.fate} before its harness answered. Mend it, and retry."
+            await launched.exited()
+        output = launched.output[-1500:].decode(errors="replace").strip() or None
+        if launched.fate:
+            message = (
+                f"{path.name} {launched.fate} before its harness answered. Mend it, and retry."
+            )
             raise Failure("launch_failed", message, output=output)
         raise Failure(
             "timeout",
@@ -171,53 +179,59 @@ class Harnesses(Source):
             output=output,
         )
 
-    async def _build_of(
-        self, recipe: Recipe, executable: Path, page_name: str | None, inventory: Helpers
-    ) -> Build | None:
+    async def _launch_once(
+        self, spec: LaunchSpec, executable: Path, page_name: str | None, inventory: Helpers
+    ) -> LaunchedApp | None:
         """None while a namesake is starting, as a page does not say which process it is from."""
         page_name = page_name and page_name.casefold()
         async with self._launching:
-            build = self._builds.get(recipe)
-            if not build or build.fate:
-                for other in list(self._builds.values()):
+            launched = self._launched_apps.get(spec)
+            if not launched or launched.fate:
+                for other in list(self._launched_apps.values()):
                     is_rival = page_name and other.page_name == page_name and not other.udid
-                    is_in_the_way = is_rival or other.recipe.file == recipe.file
-                    if other is build or (is_in_the_way and self._is_free(other)):
+                    is_in_the_way = is_rival or other.spec.file == spec.file
+                    if other is launched or (is_in_the_way and self._is_free(other)):
                         await self._end(other)
                     elif is_rival and not other.fate:
                         return None
-                build = self._builds[recipe] = Build(recipe, executable, launching.free_port())
-                build.launch(inventory, self.daemon, self.apps.keys.token)
-            build.asked_at, build.page_name = time.time(), page_name or build.page_name
-            return build
+                launched = self._launched_apps[spec] = LaunchedApp(
+                    spec, executable, launching.free_port()
+                )
+                launched.launch(inventory, self.daemon, self.apps.keys.token)
+            launched.asked_at, launched.page_name = time.time(), page_name or launched.page_name
+            return launched
 
-    async def _harness_of(self, build: Build) -> App | None:
+    async def _harness_of(self, launched: LaunchedApp) -> App | None:
         """Only a port that the build itself opened counts, whatever else may answer."""
-        if build.udid:
-            return self.apps.by_udid.get(build.udid)
-        if build.page_name:
-            taken = {other.udid for other in self._builds.values()}
-            new = (p for p in self.apps.pages(build.page_name) if p.came_at >= build.launched_at)
+        if launched.udid:
+            return self.apps.by_udid.get(launched.udid)
+        if launched.page_name:
+            taken = {other.udid for other in self._launched_apps.values()}
+            new = (
+                p for p in self.apps.pages(launched.page_name) if p.came_at >= launched.launched_at
+            )
             if page := next((p for p in new if p.udid not in taken), None):
                 return page
-        if not build.pid:
+        if not launched.pid:
             return None
-        ports = await trio.to_thread.run_sync(launching.listening_ports, build.pid)
-        for port in {build.port} & ports or sorted(ports):
+        ports = await trio.to_thread.run_sync(launching.listening_ports, launched.pid)
+        for port in {launched.port} & ports or sorted(ports):
             with trio.move_on_after(3 * _PROBE_SECONDS), suppress(Failure):
                 return await self.apps.at(port)
         return None
 
-    async def _end(self, build: Build) -> None:
-        if self._builds.get(build.recipe) is build:
-            del self._builds[build.recipe]
-            self.apps.by_udid.pop(build.udid or "", None)
-        await build.end()
+    async def _end(self, launched: LaunchedApp) -> None:
+        if self._launched_apps.get(launched.spec) is launched:
+            del self._launched_apps[launched.spec]
+            self.apps.by_udid.pop(launched.udid or "", None)
+        await launched.end()
 
-    def _is_free(self, build: Build) -> bool:
+    def _is_free(self, launched: LaunchedApp) -> bool:
         """Whether nobody holds it, waits for it, or is about to."""
-        is_expected = self._released_at(build.udid) < build.asked_at > time.time() - _GRANT_SECONDS
-        return not (is_expected or self._is_wanted(build.udid))
+        is_expected = (
+            self._released_at(launched.udid) < launched.asked_at > time.time() - _GRANT_SECONDS
+        )
+        return not (is_expected or self._is_wanted(launched.udid))
 
     def _is_idle(self, udid: str | None, asked_at: float) -> bool:
         last_used = max(asked_at, self._released_at(udid))
@@ -232,15 +246,15 @@ class Harnesses(Source):
         return max((e.ended_at for e in endings if udid and e.udid == udid), default=0)
 
 
-def _sighting(app: App) -> Sighting:
+def _listed(app: App) -> ListedTarget:
     platform = "web" if isinstance(app.link, Page) else "macOS"
-    return Sighting(Identity(app.udid, app.name, platform, "", "", kind="harness"), "Booted")
+    return ListedTarget(Identity(app.udid, app.name, platform, "", "", kind="harness"), "Booted")
 
 
 def harnesses(daemon: Daemon) -> Harnesses:
-    source = source_of(daemon, "harness")
-    assert isinstance(source, Harnesses)
-    return source
+    target_kind = source_of(daemon, "harness")
+    assert isinstance(target_kind, Harnesses)
+    return target_kind
 
 
 SOURCE = Harnesses

@@ -14,7 +14,7 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.core.actor import DaemonActor
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import Helpers
-from sim_mcp.core.pool.messages import Doubt
+from sim_mcp.core.pool.messages import Rescan
 from sim_mcp.host.programs import Program
 from sim_mcp.host.runner import keep_tail
 
@@ -24,7 +24,7 @@ _LAST_WORDS_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
-class Recipe:
+class LaunchSpec:
     """Requests with equal recipes mean the same running app."""
 
     file: Path
@@ -34,8 +34,8 @@ class Recipe:
 
 
 @dataclass(eq=False)
-class Build:
-    recipe: Recipe
+class LaunchedApp:
+    spec: LaunchSpec
     executable: Path
     port: int
     launched_at: float = field(default_factory=time.time)
@@ -51,7 +51,7 @@ class Build:
     actor: Ref | None = None
 
     def launch(self, helpers: Helpers, daemon: Daemon, token: str) -> None:
-        env = dict(self.recipe.env) | {"SIM_MCP_HARNESS_TOKEN": token}
+        env = dict(self.spec.env) | {"SIM_MCP_HARNESS_TOKEN": token}
         env |= dict.fromkeys(("SIM_MCP_HARNESS_PORT", "MACOS_UI_MCP_PORT"), str(self.port))
         self.actor = helpers.ensure(f"build/{self.port}", partial(_Runs, self, daemon, env), _ONCE)
 
@@ -66,8 +66,8 @@ class Build:
 
 
 class _Runs(DaemonActor):
-    def __init__(self, build: Build, daemon: Daemon, env: dict[str, str]) -> None:
-        self._build = build
+    def __init__(self, launched: LaunchedApp, daemon: Daemon, env: dict[str, str]) -> None:
+        self._build = launched
         self._daemon = daemon
         self._env = env
 
@@ -76,18 +76,20 @@ class _Runs(DaemonActor):
         self.job("run", self._run, done=self._ended, failed=self._could_not_start)
 
     async def _run(self) -> str:
-        build = self._build
-        program = Program(build.executable.name, "build it again", location=str(build.executable))
+        launched = self._build
+        program = Program(
+            launched.executable.name, "build it again", location=str(launched.executable)
+        )
         async with (
-            self._daemon.runner.open(program, *build.recipe.args, env=self._env) as process,
+            self._daemon.runner.open(program, *launched.spec.args, env=self._env) as process,
             trio.open_nursery() as nursery,
         ):
             assert process.stdout and process.stderr
-            build.pid = process.pid
-            nursery.start_soon(keep_tail, process.stdout, build.output)
-            nursery.start_soon(keep_tail, process.stderr, build.output)
+            launched.pid = process.pid
+            nursery.start_soon(keep_tail, process.stdout, launched.output)
+            nursery.start_soon(keep_tail, process.stderr, launched.output)
             status = await process.wait()
-            build.fate = _fate(status)
+            launched.fate = _fate(status)
             nursery.cancel_scope.relative_deadline = _LAST_WORDS_SECONDS
         return _fate(status)
 
@@ -97,7 +99,7 @@ class _Runs(DaemonActor):
 
     def _ended(self, fate: str) -> None:
         self._build.fate = fate
-        self._daemon.pool.signal(Doubt("harness"))
+        self._daemon.pool.signal(Rescan("harness"))
         self.ref.stop()
 
     async def cleanup(self) -> None:

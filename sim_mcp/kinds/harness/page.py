@@ -26,7 +26,7 @@ class _Snapshot(msgspec.Struct):
     png: bytes
 
 
-class Line:
+class PageSocket:
     """One connection. Whoever holds its socket sends what is in `outbox`, and calls `heard`."""
 
     def __init__(self) -> None:
@@ -63,7 +63,7 @@ class Page(wire.Link):
     has_keys = True
 
     def __init__(self) -> None:
-        self._line: Line | None = None
+        self._line: PageSocket | None = None
         self._returned = trio.Event()
         self._gone_at = trio.current_time() + RELOAD_SECONDS
 
@@ -76,11 +76,11 @@ class Page(wire.Link):
         return trio.current_time() >= self._gone_at
 
     @contextmanager
-    def connected(self) -> Iterator[Line]:
+    def connected(self) -> Iterator[PageSocket]:
         """After a reload, the new line may open before the old one has closed."""
         if self._line:
             self._line.close()
-        self._line = line = Line()
+        self._line = line = PageSocket()
         self._gone_at = math.inf
         self._returned.set()
         try:
@@ -110,7 +110,7 @@ class Page(wire.Link):
             return bytes(answer.body) if answer else None
         raise wire.no_answer()
 
-    async def _await_line(self) -> Line:
+    async def _await_line(self) -> PageSocket:
         with trio.move_on_at(self._gone_at):
             while not self._line:
                 await self._returned.wait()

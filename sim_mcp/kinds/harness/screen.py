@@ -27,7 +27,7 @@ _REVEAL = "reveal"
 
 
 @dataclass
-class Viewpoint:
+class WindowChoice:
     """What a lease is looking at."""
 
     window: str | None = None
@@ -47,9 +47,9 @@ class HarnessScreen(ScreenDriver):
         Ability.BUTTONS: "Use ui_tap, or app_action.",
     }
 
-    def __init__(self, link: wire.Link, viewpoint: Viewpoint) -> None:
+    def __init__(self, link: wire.Link, choice: WindowChoice) -> None:
         self._link = link
-        self._viewpoint = viewpoint
+        self._choice = choice
         self._dialect = Dialect.OURS
         self._reading: wire.Reading | None = None
         self._others: list[wire.Window] = []
@@ -63,8 +63,8 @@ class HarnessScreen(ScreenDriver):
         reading = await self._read_window(window)
         self._reading, self._others = reading, [w for w in windows if w is not window]
         self._dialect = Dialect.OURS if self._link.is_ours else tree.foreign_dialect(reading)
-        for node in tree.walk(reading.tree) if self._viewpoint.field else ():
-            node.focused = node.id == self._viewpoint.field
+        for node in tree.walk(reading.tree) if self._choice.field else ():
+            node.focused = node.id == self._choice.field
         content = tree.convert(reading.tree, self._dialect)
         switches = [
             Element("window", w.title, id=w.id, selected=w is window, handle=w)
@@ -86,17 +86,17 @@ class HarnessScreen(ScreenDriver):
             advice = f'It has "{_REVEAL}".' if self._link.is_ours else "Leave out `action`."
             raise self.unsupported(f"the action {listing.quoted(action, 80)}", advice)
         if isinstance(element.handle, wire.Window):
-            self._viewpoint.window, self._viewpoint.field = element.handle.id, None
+            self._choice.window, self._choice.field = element.handle.id, None
         elif self._dialect is Dialect.APPKIT and element.role not in _APPKIT_CONTROLS | FIELDS:
             raise self.unsupported(f"tapping a {element.role}", "Tap a control, or use app_action.")
         elif self._dialect is Dialect.OURS or element.role not in FIELDS:
             await self._act_on(element, action or "tap")
-            self._viewpoint.field = None
+            self._choice.field = None
         else:
             # AppKit's would submit the field. Tauri's clicks it, and leaves the focus where it was.
             if self._dialect is Dialect.TAURI:
                 await self._act_on(element, "tap")
-            self._viewpoint.field = element.handle
+            self._choice.field = element.handle
 
     async def set_value(self, element: Element, value: str) -> None:
         if value.endswith("\n") and not self._link.is_ours:
@@ -133,13 +133,13 @@ class HarnessScreen(ScreenDriver):
     def _choose(self, windows: list[wire.Window]) -> wire.Window:
         if not windows:
             raise Failure("screen_not_ready", "The app has no window. Use ui_wait or app_action.")
-        viewpoint = self._viewpoint
+        choice = self._choice
         # While the person works in another app, no window is the key window.
         key = next((window for window in windows if window.key), None)
-        if key and key.id != viewpoint.front:
-            viewpoint.window = viewpoint.front = key.id
-        chosen = next((w for w in windows if w.id == viewpoint.window), key or windows[0])
-        viewpoint.window = chosen.id
+        if key and key.id != choice.front:
+            choice.window = choice.front = key.id
+        chosen = next((w for w in windows if w.id == choice.window), key or windows[0])
+        choice.window = chosen.id
         return chosen
 
     async def _act_on(self, element: Element, route: str, **arguments: str) -> None:

@@ -3,7 +3,7 @@
 from sim_mcp.base.errors import Failure
 from sim_mcp.base.findings import Finding
 from sim_mcp.core import pool_client
-from sim_mcp.daemon.doctor.examine import Patient
+from sim_mcp.daemon.doctor.examine import CheckContext
 from sim_mcp.kinds.mac.agent_link import AgentLink
 
 ORDER = 45
@@ -11,10 +11,10 @@ ORDER = 45
 NEEDED_FOR = {"Accessibility": "leasing Mac apps", "Screen Recording": "screenshots of Mac apps"}
 
 
-async def check(patient: Patient) -> list[Finding]:
-    if not patient.settings.mac_apps:
+async def check(context: CheckContext) -> list[Finding]:
+    if not context.settings.mac_apps:
         return []
-    if not (daemon := patient.daemon):
+    if not (daemon := context.daemon):
         detail = "Permissions depend on what started the daemon, so only it can check them."
         return [Finding("mac apps", "warn", detail, "start the daemon, and run this again")]
     try:

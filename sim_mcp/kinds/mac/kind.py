@@ -9,15 +9,15 @@ from msgspec.structs import replace
 
 from sim_mcp.base.errors import Failure, suggestion
 from sim_mcp.base.settings import Settings
-from sim_mcp.core.kind import Keeper, Source
-from sim_mcp.core.lease.context import Helpers, Workspace
+from sim_mcp.core.kind import Lifecycle, TargetKind
+from sim_mcp.core.lease.context import Helpers, LeaseContext
 from sim_mcp.core.model.events import WorkDone
-from sim_mcp.core.model.records import Identity, Sighting, Wanted, Wish, Work
+from sim_mcp.core.model.records import Criteria, Identity, LeaseSpec, ListedTarget, Work
 from sim_mcp.kinds.mac.actor import ensure_agent
 from sim_mcp.kinds.mac.agent_link import AgentLink
 from sim_mcp.kinds.mac.screen import MacScreen
 from sim_mcp.screen.clipboard import Clipboards
-from sim_mcp.screen.state import memory_of
+from sim_mcp.screen.state import screen_state
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ def _parts(udid: str) -> tuple[str, int]:
     return bundle_id, int(pid)
 
 
-class MacKeeper(Keeper):
+class MacAppLifecycle(Lifecycle):
     async def do(self, work: Work) -> WorkDone:
         if work.kind == "drain" and self._daemon.settings.mac_apps:
             link = self._daemon.kept(AgentLink)
@@ -67,8 +67,8 @@ class MacKeeper(Keeper):
         return await super().do(work)
 
 
-class MacApps(Source):
-    keeper = MacKeeper
+class MacApps(TargetKind):
+    lifecycle = MacAppLifecycle
     departure = "its app quit, or was taken out of SIM_MCP_MAC_APPS"
 
     @property
@@ -77,56 +77,56 @@ class MacApps(Source):
         # An agent that cannot start is not tried again every two seconds.
         return usual if "mac" in self.daemon.inventory_failures else min(SWEEP_SECONDS, usual)
 
-    async def admit(self, wish: Wish, inventory: Helpers) -> Wanted:
+    async def admit(self, spec: LeaseSpec, inventory: Helpers) -> Criteria:
         settings = self.daemon.settings
-        if not settings.mac_apps or (wish.bundle_id and not is_listed(settings, wish.bundle_id)):
-            raise _not_listed(settings, wish.bundle_id or "the app's bundle id")
-        if not (wish.bundle_id or wish.app_name or wish.wanted.udid):
+        if not settings.mac_apps or (spec.bundle_id and not is_listed(settings, spec.bundle_id)):
+            raise _not_listed(settings, spec.bundle_id or "the app's bundle id")
+        if not (spec.bundle_id or spec.app_name or spec.wanted.udid):
             message = "Say which Mac app: pass bundle_id or app_name. mac_apps lists them."
             raise Failure("invalid_argument", message)
         link = ensure_agent(self.daemon, inventory)
-        app = _choose(settings, wish, await running_apps(link))
+        app = _choose(settings, spec, await running_apps(link))
         await link.ask("require", permission="Accessibility")
-        return replace(wish.wanted, udid=app.udid)
+        return replace(spec.wanted, udid=app.udid)
 
-    async def survey(self, inventory: Helpers) -> tuple[Sighting, ...]:
+    async def survey(self, inventory: Helpers) -> tuple[ListedTarget, ...]:
         if not (settings := self.daemon.settings).mac_apps:
             return ()
         return tuple(
-            Sighting(Identity(app.udid, app.name, "macOS", "", app.bundle_id, "mac"), "Booted")
+            ListedTarget(Identity(app.udid, app.name, "macOS", "", app.bundle_id, "mac"), "Booted")
             for app in await running_apps(ensure_agent(self.daemon, inventory))
             if is_listed(settings, app.bundle_id)
         )
 
-    def screen(self, space: Workspace) -> MacScreen:
-        daemon, (bundle_id, pid) = self.daemon, _parts(space.udid)
+    def screen(self, lease: LeaseContext) -> MacScreen:
+        daemon, (bundle_id, pid) = self.daemon, _parts(lease.udid)
         # The lease may be from before a restart with a shorter list.
         if not is_listed(daemon.settings, bundle_id):
             raise _not_listed(daemon.settings, bundle_id)
         # No keyboard ever covers a Mac's window.
-        memory_of(space.route).keyboards_are_listed = True
+        screen_state(lease.live).keyboards_are_listed = True
         lock = daemon.kept(Clipboards).lock
         return MacScreen(
-            daemon.kept(AgentLink), daemon.runner, pid, lock, partial(_others_simulators, space)
+            daemon.kept(AgentLink), daemon.runner, pid, lock, partial(_others_simulators, lease)
         )
 
 
-def _others_simulators(space: Workspace) -> list[tuple[str, str]]:
+def _others_simulators(lease: LeaseContext) -> list[tuple[str, str]]:
     """The name and OS version of those in the leased app's windows that other sessions hold."""
-    if _parts(space.udid)[0].casefold() != SIMULATOR_APP:
+    if _parts(lease.udid)[0].casefold() != SIMULATOR_APP:
         return []
-    state, session_id = space.daemon.state, space.route.lease.ticket.session_id
+    state, session_id = lease.daemon.state, lease.record.ticket.session_id
     return [
         (device.identity.name, device.identity.os_version)
         for device in state.devices.values()
         if device.is_simulator
-        and (lease := state.holder_of(device))
-        and lease.ticket.session_id != session_id
+        and (other := state.holder_of(device))
+        and other.ticket.session_id != session_id
     ]
 
 
-def _choose(settings: Settings, wish: Wish, apps: list[RunningApp]) -> RunningApp:
-    asked = {"bundle_id": wish.bundle_id, "name": wish.app_name, "udid": wish.wanted.udid}
+def _choose(settings: Settings, spec: LeaseSpec, apps: list[RunningApp]) -> RunningApp:
+    asked = {"bundle_id": spec.bundle_id, "name": spec.app_name, "udid": spec.wanted.udid}
     named = [
         app
         for app in apps
@@ -142,8 +142,8 @@ def _choose(settings: Settings, wish: Wish, apps: list[RunningApp]) -> RunningAp
         raise _not_listed(settings, named[0].bundle_id)
     names = [app.name for app in apps if is_listed(settings, app.bundle_id)]
     what = " and ".join(repr(each[:200]) for each in asked.values() if each)
-    message = f"No running app is {what}.{suggestion(wish.app_name or '', names)}"
-    step = f"Open it (open -b {wish.bundle_id or 'BUNDLE_ID'}), then ask again."
+    message = f"No running app is {what}.{suggestion(spec.app_name or '', names)}"
+    step = f"Open it (open -b {spec.bundle_id or 'BUNDLE_ID'}), then ask again."
     raise Failure("no_match", f"{message} {step}", choices=names)
 
 

@@ -17,14 +17,14 @@ from sim_mcp.kinds.mac.kind import is_listed, running_apps
 from sim_mcp.kinds.mac.screen import MacScreen
 from sim_mcp.kinds.mac.tree import element_of
 from sim_mcp.screen import acting
-from sim_mcp.screen.call import GLANCE_SECONDS, POLL_SECONDS, Turn
+from sim_mcp.screen.call import GLANCE_SECONDS, POLL_SECONDS, ScreenCall
 from sim_mcp.screen.model import listing
 from sim_mcp.screen.model.commands import Spot, make_spot
 from sim_mcp.screen.model.diff import compare
 from sim_mcp.screen.model.geometry import Point
 from sim_mcp.screen.settling import QUIET_SECONDS
 from sim_mcp.screen.tools import inputs
-from sim_mcp.screen.tools.common import Points, Text, selector, take_turn
+from sim_mcp.screen.tools.common import Points, Text, optional_selector, perform_on_screen
 from sim_mcp.toolkit import Answer, Arguments, Effect, Fields, Leased, Seconds, Toolset
 from sim_mcp.toolkit.replies import MAX_CHARS, cut_lines, fit_rows, present
 
@@ -54,16 +54,16 @@ async def _with_app(
     daemon: Daemon,
     args: Leased,
     action: Action,
-    work: Callable[[Turn, MacScreen], Awaitable[T]],
+    work: Callable[[ScreenCall, MacScreen], Awaitable[T]],
     *,
     is_input: bool,
     extra_seconds: float = 0,
 ) -> T:
-    async def run(turn: Turn) -> T:
-        assert isinstance(turn.driver, MacScreen)
-        return await work(turn, turn.driver)
+    async def run(call: ScreenCall) -> T:
+        assert isinstance(call.driver, MacScreen)
+        return await work(call, call.driver)
 
-    return await take_turn(
+    return await perform_on_screen(
         daemon, args, action, run, is_input=is_input, extra_seconds=extra_seconds
     )
 
@@ -110,7 +110,7 @@ class MacWindows(Leased):
 async def mac_windows(daemon: Daemon, args: MacWindows) -> Fields:
     wanted = "" if args.window is None else str(args.window)
 
-    async def arrange(turn: Turn, app: MacScreen) -> Fields:
+    async def arrange(call: ScreenCall, app: MacScreen) -> Fields:
         if wanted:
             handle = None if wanted == "*" else _window(await app.ask("windows"), wanted)
             await app.send("use_window", window=handle)
@@ -167,27 +167,27 @@ class MacMenu(Leased):
 
 @tool(Effect.DESTROYS)
 async def mac_menu(daemon: Daemon, args: MacMenu) -> Answer:
-    spot = make_spot(selector(args.context), args.x, args.y)
+    spot = make_spot(optional_selector(args.context), args.x, args.y)
     path = args.path[0].split(" > ") if len(args.path) == 1 else args.path
 
-    async def use(turn: Turn, app: MacScreen) -> Answer:
+    async def use(call: ScreenCall, app: MacScreen) -> Answer:
         items: list[Fields] | None = None
 
         async def deliver(op: str, **where: Any) -> None:
             nonlocal items
             items = await app.send(op, path=path, **where)
 
-        async with acting.witnessed(turn) as report:
+        async with acting.observed(call) as report:
             if spot is None:
-                await turn.glance()
-                await turn.send(partial(deliver, "menu"))
+                await call.glance()
+                await call.send(partial(deliver, "menu"))
             else:
-                where = await _place(turn, spot)
-                await turn.send(partial(deliver, "context_menu", window=app.window, **where))
+                where = await _place(call, spot)
+                await call.send(partial(deliver, "context_menu", window=app.window, **where))
             if items is None:
                 report.fields["outcome"] = "done"
-                await _await_change(turn)
-                acting.describe_change(turn, report, turn.before)
+                await _await_change(call)
+                acting.describe_change(call, report, call.before)
             else:
                 lines = "\n".join(map(_menu_line, items)) or "The menu is empty."
                 report.text = cut_lines(lines, MAX_CHARS, "Name an item to choose it all the same.")
@@ -197,27 +197,27 @@ async def mac_menu(daemon: Daemon, args: MacMenu) -> Answer:
     return await _with_app(daemon, args, action, use, is_input=True)
 
 
-async def _place(turn: Turn, spot: Spot) -> Fields:
+async def _place(call: ScreenCall, spot: Spot) -> Fields:
     if isinstance(spot, Point):
-        await turn.glance()
+        await call.glance()
         return {"element": None, "point": spot}
-    _, element = await turn.find(spot, usable=True)
+    _, element = await call.find(spot, usable=True)
     return {"element": element.handle, "point": None}
 
 
-async def _await_change(turn: Turn) -> None:
+async def _await_change(call: ScreenCall) -> None:
     """The item may have closed the last window or quit the app, which is no failure."""
-    before, quiet_at = turn.before, trio.current_time() + QUIET_SECONDS
+    before, quiet_at = call.before, trio.current_time() + QUIET_SECONDS
     while True:
         is_late = trio.current_time() >= quiet_at
         try:
-            after = await turn.read(GLANCE_SECONDS)
+            after = await call.read(GLANCE_SECONDS)
             if is_late or not before or compare(before, after).is_a_result:
                 return
         except Failure as failure:
-            turn.screen = None
+            call.screen = None
             if is_late or failure.code not in ("not_found", "screen_not_ready"):
-                turn.notes["warning"] = f"The item was chosen. {failure}"
+                call.notes["warning"] = f"The item was chosen. {failure}"
                 return
         await trio.sleep(POLL_SECONDS)
 
@@ -235,7 +235,7 @@ class MacInputSource(Leased):
 
 @tool(Effect.CHANGES)
 async def mac_input_source(daemon: Daemon, args: MacInputSource) -> Fields:
-    async def select(turn: Turn, app: MacScreen) -> Fields:
+    async def select(call: ScreenCall, app: MacScreen) -> Fields:
         return dict(await app.send("input_source", wanted=args.source))
 
     action = Action("mac_input_source", (args.source or "")[:200])
@@ -255,7 +255,7 @@ async def mac_watch(daemon: Daemon, args: MacWatch) -> Fields:
     names = {name for each in args.events for name in PRESETS.get(each.lower(), each).split()}
     everything = sorted(" ".join(PRESETS.values()).split())
 
-    async def watch(turn: Turn, app: MacScreen) -> Fields:
+    async def watch(call: ScreenCall, app: MacScreen) -> Fields:
         seen = await app.ask(
             "watch", names=sorted(names), otherwise=everything, seconds=args.timeout
         )
@@ -287,5 +287,7 @@ async def clipboard(daemon: Daemon, args: inputs.Clipboard) -> Fields:
     if (text := args.text) is None:
         return await inputs.clipboard(daemon, args)
     action = Action("clipboard", f"set {len(text)} characters")
-    await take_turn(daemon, args, action, lambda t: t.driver.write_clipboard(text), is_input=True)
+    await perform_on_screen(
+        daemon, args, action, lambda t: t.driver.write_clipboard(text), is_input=True
+    )
     return {"outcome": "done"}

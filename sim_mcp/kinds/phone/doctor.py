@@ -8,11 +8,11 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.base.findings import Finding
 from sim_mcp.core import pool_client
 from sim_mcp.core.model.matching import is_excluded
-from sim_mcp.daemon.doctor.examine import Patient
+from sim_mcp.daemon.doctor.examine import CheckContext
 from sim_mcp.kinds.phone import health
 from sim_mcp.kinds.phone.devicectl import list_phones
 from sim_mcp.kinds.phone.kind import as_target
-from sim_mcp.kinds.phone.lifecycle import handset_of
+from sim_mcp.kinds.phone.lifecycle import phone_state_of
 from sim_mcp.kinds.phone.link import Link
 from sim_mcp.kinds.phone.model import CONNECT, Phone
 
@@ -20,10 +20,10 @@ ORDER = 60
 PHONE_SECONDS = 20
 
 
-async def check(patient: Patient) -> list[Finding]:
-    settings, daemon = patient.settings, patient.daemon
+async def check(context: CheckContext) -> list[Finding]:
+    settings, daemon = context.settings, context.daemon
     try:
-        listed = await list_phones(patient.runner)
+        listed = await list_phones(context.runner)
     except Failure as failure:
         return [Finding("phones", "warn", str(failure), "run: xcrun devicectl list devices")]
     phones = [phone for phone in listed if not is_excluded(settings.rules, as_target(phone))]
@@ -33,11 +33,13 @@ async def check(patient: Patient) -> list[Finding]:
     found: dict[Phone, list[Finding]] = {}
 
     async def look(phone: Phone) -> None:
-        handset = handset_of(daemon, phone.udid) if daemon else None
-        fresh = Link(patient.runner, settings, patient.home.folder, phone.udid)
+        phone_state = phone_state_of(daemon, phone.udid) if daemon else None
+        fresh = Link(context.runner, settings, context.home.folder, phone.udid)
         found[phone] = [Finding(f"phone {phone.name}", "warn", "It does not answer.", CONNECT)]
         with trio.move_on_after(PHONE_SECONDS):
-            found[phone] = await health.examine(phone, handset.link if handset else fresh, handset)
+            found[phone] = await health.examine(
+                phone, phone_state.link if phone_state else fresh, phone_state
+            )
 
     async with trio.open_nursery() as nursery:
         for phone in phones:

@@ -4,7 +4,7 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.base.findings import Finding, Status
 from sim_mcp.core.actor import ask
 from sim_mcp.kinds.phone import model as phones
-from sim_mcp.kinds.phone.lifecycle import Handset
+from sim_mcp.kinds.phone.lifecycle import PhoneState
 from sim_mcp.kinds.phone.link import Link
 from sim_mcp.kinds.phone.model import Phone
 from sim_mcp.kinds.phone.wda import NOT_LISTENING, SCREENSHOT, STATUS, Call, Wda
@@ -23,7 +23,7 @@ _FIXES = {
 _JUST_RULED_OUT = ("locked", "unreachable", "no_tunnel", "no_runner")
 
 
-async def examine(phone: Phone, link: Link, handset: Handset | None) -> list[Finding]:
+async def examine(phone: Phone, link: Link, phone_state: PhoneState | None) -> list[Finding]:
     """`handset` is the daemon's, if this runs in one. No runner is started."""
     known_as = f"{phone.model}, iOS {phone.os_version}, {phone.udid}"
     apps = f"phone {phone.name}, devicectl"
@@ -38,21 +38,23 @@ async def examine(phone: Phone, link: Link, handset: Handset | None) -> list[Fin
     except Failure as failure:
         return [_warning(apps, f"{known_as}: ", failure, phones.CONNECT)]
     works = Finding(apps, "ok", f"{known_as}: unlocked, {phone.transport}, tunnel {phone.address}")
-    return [works, await _screen_lane(f"phone {phone.name}, runner", phone, link, handset)]
+    return [works, await _screen_lane(f"phone {phone.name}, runner", phone, link, phone_state)]
 
 
-async def _screen_lane(name: str, phone: Phone, link: Link, handset: Handset | None) -> Finding:
+async def _screen_lane(
+    name: str, phone: Phone, link: Link, phone_state: PhoneState | None
+) -> Finding:
     lead = ""
     try:
         other = await link.somebody_elses(phone)
-        if not (server := (handset and handset.record.server) or other):
-            trouble = handset.record.trouble if handset else None
+        if not (server := (phone_state and phone_state.record.server) or other):
+            trouble = phone_state.record.trouble if phone_state else None
             if trouble and trouble.code not in _JUST_RULED_OUT:
                 return _warning(name, "Built, but its last run was of no use. ", trouble)
             return Finding(name, "ok", "built and stopped; it starts when a lease needs the screen")
-        await _call(STATUS, server, handset)
+        await _call(STATUS, server, phone_state)
         lead = f"Reachable at {server.url}, but not usable. "
-        await _call(SCREENSHOT, server, handset)
+        await _call(SCREENSHOT, server, phone_state)
     except Failure as failure:
         if failure.code == NOT_LISTENING and not link.is_configured:
             detail = "No runner answers, and none is built. The ui_* tools need one."
@@ -66,9 +68,9 @@ async def _screen_lane(name: str, phone: Phone, link: Link, handset: Handset | N
     return Finding(name, status, detail, fix)
 
 
-async def _call(call: Call, server: Wda, handset: Handset | None) -> None:
-    if handset and handset.record.server:
-        await ask(handset.runner, Exchange(call, may_start=False))
+async def _call(call: Call, server: Wda, phone_state: PhoneState | None) -> None:
+    if phone_state and phone_state.record.server:
+        await ask(phone_state.runner, Exchange(call, may_start=False))
     else:
         await server.call(call)
 

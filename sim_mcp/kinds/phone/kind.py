@@ -5,12 +5,12 @@ from msgspec.structs import replace
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.kind import Source
-from sim_mcp.core.lease.context import Helpers, Workspace
+from sim_mcp.core.kind import TargetKind
+from sim_mcp.core.lease.context import Helpers, LeaseContext
 from sim_mcp.core.model.matching import is_excluded, matches
-from sim_mcp.core.model.records import Identity, Sighting, Wanted, Wish
+from sim_mcp.core.model.records import Criteria, Identity, LeaseSpec, ListedTarget
 from sim_mcp.kinds.phone.devicectl import list_phones
-from sim_mcp.kinds.phone.lifecycle import PhoneKeeper, handset_of
+from sim_mcp.kinds.phone.lifecycle import PhoneLifecycle, phone_state_of
 from sim_mcp.kinds.phone.model import Phone
 from sim_mcp.kinds.phone.wda_screen import WdaScreen
 from sim_mcp.screen.driver import ScreenDriver
@@ -18,8 +18,8 @@ from sim_mcp.screen.driver import ScreenDriver
 SWEEP_WITHOUT_PHONES = 600
 
 
-class Phones(Source):
-    keeper = PhoneKeeper
+class Phones(TargetKind):
+    lifecycle = PhoneLifecycle
     departure = "its phone was unplugged, switched off or out of range"
 
     def __init__(self, daemon: Daemon) -> None:
@@ -32,8 +32,8 @@ class Phones(Source):
     def sweep_seconds(self) -> float:
         return max(super().sweep_seconds, 0 if self._any_paired else SWEEP_WITHOUT_PHONES)
 
-    async def admit(self, wish: Wish, inventory: Helpers) -> Wanted:
-        wanted, phones = wish.wanted, await self._list()
+    async def admit(self, spec: LeaseSpec, inventory: Helpers) -> Criteria:
+        wanted, phones = spec.wanted, await self._list()
         usual = None if wanted.device else self.daemon.settings.device_id
         if word := wanted.udid or usual:
             called = [phone.udid for phone in phones if phone.is_called(word)]
@@ -44,7 +44,7 @@ class Phones(Source):
         await self._wake([phone for phone in phones if matches(wanted, as_target(phone))])
         return wanted
 
-    async def survey(self, inventory: Helpers) -> tuple[Sighting, ...]:
+    async def survey(self, inventory: Helpers) -> tuple[ListedTarget, ...]:
         held = {lease.udid for lease in self.daemon.state.leases.values() if lease.kind == "device"}
         try:
             phones = await self._list()
@@ -56,7 +56,7 @@ class Phones(Source):
         self._silent &= {phone.udid for phone in phones if phone.tunnel == "disconnected"}
         await self._wake([phone for phone in phones if phone.udid in held])
         present = (p for p in phones if p.may_answer and p.udid not in self._silent)
-        return tuple(Sighting(as_target(phone), "Booted") for phone in present)
+        return tuple(ListedTarget(as_target(phone), "Booted") for phone in present)
 
     async def _list(self) -> list[Phone]:
         phones = await list_phones(self.daemon.runner)
@@ -66,7 +66,7 @@ class Phones(Source):
     async def _wake(self, phones: list[Phone]) -> None:
         async def wake(udid: str) -> None:
             try:
-                await handset_of(self.daemon, udid).link.devicectl.is_locked()
+                await phone_state_of(self.daemon, udid).link.devicectl.is_locked()
             except Failure as failure:
                 # Ending a lease is final, so a phone that is only slow keeps its place.
                 if failure.code == "unreachable":
@@ -80,10 +80,10 @@ class Phones(Source):
                 if is_ours and phone.paired and phone.tunnel == "disconnected":
                     nursery.start_soon(wake, phone.udid)
 
-    def screen(self, space: Workspace) -> ScreenDriver:
-        device = self.daemon.state.devices.get(space.udid)
+    def screen(self, lease: LeaseContext) -> ScreenDriver:
+        device = self.daemon.state.devices.get(lease.udid)
         return WdaScreen(
-            handset_of(self.daemon, space.udid).send,
+            phone_state_of(self.daemon, lease.udid).send,
             writable=self.daemon.settings.device_writes,
             usual_scale=3 if device and device.identity.is_iphone else 2,
         )

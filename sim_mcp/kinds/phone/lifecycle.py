@@ -8,7 +8,7 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.core import undo_log
 from sim_mcp.core.actor import ask
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.kind import Keeper
+from sim_mcp.core.kind import Lifecycle
 from sim_mcp.core.lease.context import Helpers
 from sim_mcp.core.model.events import WorkDone
 from sim_mcp.core.model.records import Work
@@ -20,8 +20,8 @@ from sim_mcp.kinds.phone.wda_actor import (
     START_PATIENCE,
     AwaitQuiet,
     Exchange,
-    PhoneRunner,
-    Record,
+    WdaActor,
+    WdaRecord,
 )
 
 log = logging.getLogger(__name__)
@@ -36,18 +36,18 @@ ORIENTATIONS = {
 }
 
 
-class Handset:
+class PhoneState:
     def __init__(self, daemon: Daemon, udid: str) -> None:
         self._daemon = daemon
         self.link = Link(daemon.runner, daemon.settings, daemon.home.folder, udid)
-        self.record = Record()
+        self.record = WdaRecord()
         self.helpers: Helpers | None = None
         """Those of the phone's actor."""
 
     @property
     def runner(self) -> Ref:
         assert self.helpers, "a phone's actor starts before its lease's"
-        factory = partial(PhoneRunner, self._daemon, self.link, self.record)
+        factory = partial(WdaActor, self._daemon, self.link, self.record)
         return self.helpers.ensure("runner", factory, RUNNER)
 
     async def send(self, call: Call, start_patience: float = START_PATIENCE) -> bytes:
@@ -61,15 +61,15 @@ class Handset:
         await self.send(Call("/orientation", {"orientation": ORIENTATIONS[orientation]}, acts=True))
 
 
-class _Handsets(dict[str, Handset]):
+class _PhoneStates(dict[str, PhoneState]):
     pass
 
 
-def handset_of(daemon: Daemon, udid: str) -> Handset:
-    handsets = daemon.kept(_Handsets)
-    if udid not in handsets:
-        handsets[udid] = Handset(daemon, udid)
-    return handsets[udid]
+def phone_state_of(daemon: Daemon, udid: str) -> PhoneState:
+    phone_states = daemon.kept(_PhoneStates)
+    if udid not in phone_states:
+        phone_states[udid] = PhoneState(daemon, udid)
+    return phone_states[udid]
 
 
 def require_writes(daemon: Daemon) -> None:
@@ -77,9 +77,9 @@ def require_writes(daemon: Daemon) -> None:
         raise phones.read_only()
 
 
-class PhoneKeeper(Keeper):
-    def settle_in(self, helpers: Helpers) -> None:
-        self._helpers = handset_of(self._daemon, self._udid).helpers = helpers
+class PhoneLifecycle(Lifecycle):
+    def on_start(self, helpers: Helpers) -> None:
+        self._helpers = phone_state_of(self._daemon, self._udid).helpers = helpers
 
     async def do(self, work: Work) -> WorkDone:
         if work.kind == "drain":
@@ -90,11 +90,11 @@ class PhoneKeeper(Keeper):
 
     async def _turn_back(self) -> None:
         daemon, udid = self._daemon, self._udid
-        if not (former := daemon.ledger.traces(udid).changed.get("orientation")):
+        if not (former := daemon.ledger.undo_log(udid).changed.get("orientation")):
             return
         try:
-            turn = Call("/orientation", {"orientation": former}, acts=True)
-            await handset_of(daemon, udid).send(turn, TURN_BACK_SECONDS)
+            back = Call("/orientation", {"orientation": former}, acts=True)
+            await phone_state_of(daemon, udid).send(back, TURN_BACK_SECONDS)
         except Failure as failure:
             # The next move of the phone puts it right, so this is not worth a quarantine.
             log.warning("%s was not turned back: %s", udid, failure)

@@ -23,7 +23,7 @@ class Link:
         self._settings = settings
         self.udid = udid
         self.devicectl = Devicectl(runner, udid, settings.device_timeout_ms / 1000)
-        self.workshop = xcodebuild.Workshop(runner, state_folder)
+        self.builds = xcodebuild.RunnerBuilds(runner, state_folder)
         self.binds_to_tunnel = True
         """False if the latest runner had to accept anyone on the phone's network."""
         self.runs_its_own = False
@@ -31,7 +31,7 @@ class Link:
     @property
     def is_configured(self) -> bool:
         """Whether somebody has given it a runner or a URL."""
-        return bool(self._settings.device_wda_url or self.workshop.test_plan(self.udid))
+        return bool(self._settings.device_wda_url or self.builds.test_plan(self.udid))
 
     async def serve(self, ready: Callable[[Wda], None]) -> NoReturn:
         """Keep a WebDriverAgent answering until cancelled. Raises why none does."""
@@ -69,7 +69,7 @@ class Link:
         settings = self._settings
         if settings.device_wda_url and await self._owns_the_url(phone):
             return self._wda(settings.device_wda_url)
-        if self.workshop.test_plan(self.udid):
+        if self.builds.test_plan(self.udid):
             return None
         return self._wda(url_at(_address(phone), settings.device_wda_port or USUAL_PORT))
 
@@ -97,7 +97,7 @@ class Link:
 
         async with trio.open_nursery() as nursery:
             try:
-                await self.workshop.run(
+                await self.builds.run(
                     self.udid, variables, lambda port: nursery.start_soon(announce, port)
                 )
             except Failure as failure:

@@ -14,7 +14,7 @@ from actors import Job, Message, Policy, Reply, Request, answers, receives
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.actor import DaemonActor
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.pool.messages import Doubt
+from sim_mcp.core.pool.messages import Rescan
 from sim_mcp.kinds.phone import wda
 from sim_mcp.kinds.phone.link import Link
 from sim_mcp.kinds.phone.wda import Call, Wda
@@ -57,7 +57,7 @@ class _Waiting:
 
 
 @dataclass(eq=False)
-class Record:
+class WdaRecord:
     """What others may know of a runner without asking it."""
 
     server: Wda | None = None
@@ -65,8 +65,8 @@ class Record:
     """Why the last start failed."""
 
 
-class PhoneRunner(DaemonActor):
-    def __init__(self, daemon: Daemon, link: Link, record: Record) -> None:
+class WdaActor(DaemonActor):
+    def __init__(self, daemon: Daemon, link: Link, record: WdaRecord) -> None:
         self._daemon = daemon
         self._link = link
         self._record = record
@@ -159,7 +159,7 @@ class PhoneRunner(DaemonActor):
             # When a cable is pulled, the connection is never closed.
             self._sending[1].cancel()
         if failure and failure.code in (EXITED, "unreachable"):
-            self._daemon.pool.signal(Doubt("device"))
+            self._daemon.pool.signal(Rescan("device"))
         if failure and failure.code != EXITED:
             self._record.trouble = failure
             while self._queue:
@@ -201,7 +201,7 @@ class PhoneRunner(DaemonActor):
             self._record.trouble = failure if failure.code == "not_authorised" else None
             self._halt()
         if failure.code == "unreachable":
-            self._daemon.pool.signal(Doubt("device"))
+            self._daemon.pool.signal(Rescan("device"))
         if failure.code == wda.NOT_LISTENING and waiting.may_follow:
             waiting.may_follow = False
             self._queue.appendleft(waiting)

@@ -35,7 +35,7 @@ _WEB_SERVER = "WebDriverAgentLib/Routing/FBWebServer.m"
 _STARTS_THE_STREAM = b"[self initScreenshotsBroadcaster];"
 
 
-class Workshop:
+class RunnerBuilds:
     """Where the runners are kept. Each phone has its own, as a signature names its phones."""
 
     def __init__(self, runner: Runner, state_folder: Path) -> None:
@@ -51,15 +51,24 @@ class Workshop:
     async def fetch(self) -> Path:
         source = self.folder / f"WebDriverAgent-{RELEASE}"
         if not (source / PROJECT).exists():
-            draft = self.folder / "download"
-            shutil.rmtree(draft, ignore_errors=True)
+            transaction = self.folder / "download"
+            shutil.rmtree(transaction, ignore_errors=True)
             self.folder.mkdir(0o700, parents=True, exist_ok=True)
-            clone = "git", "clone", "--depth", "1", "--branch", RELEASE, REPOSITORY, str(draft)
+            clone = (
+                "git",
+                "clone",
+                "--depth",
+                "1",
+                "--branch",
+                RELEASE,
+                REPOSITORY,
+                str(transaction),
+            )
             if (done := await self._runner.run(XCRUN, *clone, timeout=FETCH_SECONDS)).status:
                 message = f"WebDriverAgent could not be fetched: {done.complaint}"
                 raise Failure("fetch_failed", f"{message} Or pass --source with a checkout of it.")
             shutil.rmtree(source, ignore_errors=True)
-            draft.rename(source)
+            transaction.rename(source)
         return source
 
     def without_stream(self, source: Path) -> Path:

@@ -7,7 +7,7 @@ from sim_mcp.core.actor import now
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.model.events import Created, CreationFailed, Measured
 from sim_mcp.core.model.new_simulators import low_disk
-from sim_mcp.core.model.records import Identity, Reading
+from sim_mcp.core.model.records import Identity, MemoryReading
 from sim_mcp.kinds.simulator import resources
 
 log = logging.getLogger(__name__)
@@ -19,13 +19,13 @@ async def measure(daemon: Daemon) -> Measured:
     try:
         total, available = await resources.memory(daemon.runner)
     except Failure as failure:
-        return Measured(Reading(generation, now(), problem=str(failure), free_disk=disk))
+        return Measured(MemoryReading(generation, now(), problem=str(failure), free_disk=disk))
     try:
         footprints = await resources.footprints(daemon.runner)
     except Failure as failure:
         log.warning("cannot measure the simulators: %s", failure)
         footprints = {}
-    return Measured(Reading(generation, now(), total, available, footprints, free_disk=disk))
+    return Measured(MemoryReading(generation, now(), total, available, footprints, free_disk=disk))
 
 
 async def create(daemon: Daemon, simulator: Identity) -> Created | CreationFailed:

@@ -19,9 +19,9 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.core import undo_log
 from sim_mcp.core.actor import DaemonActor, ask
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Workspace
-from sim_mcp.core.lease.live import Route
-from sim_mcp.core.lease.observers import Witness
+from sim_mcp.core.lease.context import LeaseContext
+from sim_mcp.core.lease.live import LiveLease
+from sim_mcp.core.lease.observers import AppObserver
 from sim_mcp.host.programs import AXE
 from sim_mcp.kinds.simulator.driver_choice import DriverChoice, check_idb, choose_driver
 from sim_mcp.kinds.simulator.idb import process
@@ -90,7 +90,7 @@ class Companion(DaemonActor):
 
     async def _note_automation(self) -> bool:
         """Returns whether no companion before this one can have turned the mode on."""
-        is_first = AUTOMATION not in self._daemon.ledger.traces(self._udid).changed
+        is_first = AUTOMATION not in self._daemon.ledger.undo_log(self._udid).changed
         # Holders keep working on a full disk.
         with suppress(Failure):
             await undo_log.before_changing(self._daemon, self._udid, AUTOMATION, "false")
@@ -131,10 +131,10 @@ class Companion(DaemonActor):
             self._waiting.pop().fail(failure.with_details(outcome="refused"))
 
 
-class LeaseSession(Session, Witness):
+class LeaseSession(Session, AppObserver):
     """It is kept with the route. As a witness, it tells the holder once if AXe has taken over."""
 
-    space: Workspace
+    lease: LeaseContext
 
     def __init__(self) -> None:
         self.client = Client(self._connect)
@@ -142,17 +142,17 @@ class LeaseSession(Session, Witness):
         self._untold: DriverChoice | None = None
 
     def give_way(self, failure: Failure) -> bool:
-        daemon = self.space.daemon
+        daemon = self.lease.daemon
         is_allowed = daemon.settings.screen_driver == "auto" and daemon.runner.has(AXE)
         if is_allowed and not (self.has_sent_input or self.fallback):
-            log.warning("AXe takes over the screen of %s: %s", self.space.udid, failure)
+            log.warning("AXe takes over the screen of %s: %s", self.lease.udid, failure)
             self.fallback = self._untold = DriverChoice("axe", str(failure))
-            if companion := self.space.helpers.find(NAME):
+            if companion := self.lease.helpers.find(NAME):
                 companion.stop()
         return self.fallback is not None
 
     async def restart(self) -> None:
-        await self.space.helpers.stop(NAME)
+        await self.lease.helpers.stop(NAME)
 
     async def report(self) -> dict[str, Any]:
         untold, self._untold = self._untold, None
@@ -165,7 +165,7 @@ class LeaseSession(Session, Witness):
             if self.fallback:
                 raise Failure("idb_failed", self.fallback.reason, outcome="refused")
             try:
-                return await _connect(await ask(_companion_of(self.space), Locate()))
+                return await _connect(await ask(_companion_of(self.lease), Locate()))
             except Failure as failure:
                 is_passing = failure.code in ("idb_died", "interrupted")
                 if not is_passing or trio.current_time() > patience:
@@ -173,33 +173,35 @@ class LeaseSession(Session, Witness):
             await trio.sleep(0.02)
 
 
-def serving(daemon: Daemon, route: Route) -> DriverChoice:
+def serving(daemon: Daemon, live: LiveLease) -> DriverChoice:
     """Which driver serves this lease now. One that idb has served stays with it."""
-    session = route.kept(LeaseSession)
+    session = live.kept(LeaseSession)
     return session.fallback or choose_driver(daemon, stays_with_idb=session.has_sent_input)
 
 
-def session_of(space: Workspace) -> LeaseSession:
-    session = space.route.kept(LeaseSession)
-    session.space = space
-    space.witnesses.add(NAME, session)
+def session_of(lease: LeaseContext) -> LeaseSession:
+    session = lease.live.kept(LeaseSession)
+    session.lease = lease
+    lease.observers.add(NAME, session)
     return session
 
 
-def warm_up(space: Workspace) -> None:
-    if serving(space.daemon, space.route).name == "idb":
-        _companion_of(space)
+def warm_up(lease: LeaseContext) -> None:
+    if serving(lease.daemon, lease.live).name == "idb":
+        _companion_of(lease)
 
 
-def _companion_of(space: Workspace) -> Ref:
-    return space.helpers.ensure(NAME, partial(Companion, space.daemon, space.udid))
+def _companion_of(lease: LeaseContext) -> Ref:
+    return lease.helpers.ensure(NAME, partial(Companion, lease.daemon, lease.udid))
 
 
 @asynccontextmanager
-async def client_for(daemon: Daemon, udid: str, space: Workspace | None) -> AsyncIterator[Client]:
+async def client_for(
+    daemon: Daemon, udid: str, lease: LeaseContext | None
+) -> AsyncIterator[Client]:
     """The lease's companion, or for a simulator that nobody holds, one for just this block."""
-    if space:
-        yield session_of(space).client
+    if lease:
+        yield session_of(lease).client
         return
     await check_idb(daemon)
     async with _running(daemon, udid) as companion:

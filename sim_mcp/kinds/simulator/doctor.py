@@ -3,27 +3,27 @@
 from sim_mcp.base.errors import Failure
 from sim_mcp.base.findings import SELFTEST_SIMULATOR, Finding
 from sim_mcp.core.model.matching import is_excluded
-from sim_mcp.daemon.doctor.examine import Patient
+from sim_mcp.daemon.doctor.examine import CheckContext
 from sim_mcp.host.programs import XCRUN
 from sim_mcp.kinds.simulator.simctl import Simctl
 
 ORDER = 10
 
 
-async def check(patient: Patient) -> list[Finding]:
+async def check(context: CheckContext) -> list[Finding]:
     try:
-        sightings = await Simctl(patient.runner).list_devices()
+        listed_targets = await Simctl(context.runner).list_devices()
     except Failure as failure:
         detail = str(failure).partition(" To get it")[0]
         return [Finding("xcode", "fail", detail, _fix(failure))]
-    simulators = [sighting.identity for sighting in sightings]
+    simulators = [listed.identity for listed in listed_targets]
     iphones = [s for s in simulators if s.is_iphone and s.name != SELFTEST_SIMULATOR]
-    lendable = [s for s in iphones if not is_excluded(patient.settings.rules, s)]
+    lendable = [s for s in iphones if not is_excluded(context.settings.rules, s)]
     if lendable:
         detail = f"{len(simulators)} available; iPhones in the pool: {len(lendable)}"
         pool = Finding("simulators", "ok", detail)
     elif iphones:
-        fix = f"remove one from SIM_MCP_EXCLUDE, or from exclude in {patient.home.config}"
+        fix = f"remove one from SIM_MCP_EXCLUDE, or from exclude in {context.home.config}"
         pool = Finding("simulators", "fail", "Every iPhone is excluded from the pool.", fix)
     else:
         fix = "run: xcodebuild -downloadPlatform iOS, or add one in Xcode > Window > Devices"
@@ -38,7 +38,7 @@ async def check(patient: Patient) -> list[Finding]:
         for simulator in simulators
         if simulator.name == SELFTEST_SIMULATOR
     ]
-    works = Finding("xcode", "ok", f"{patient.runner.find(XCRUN)} simctl answers")
+    works = Finding("xcode", "ok", f"{context.runner.find(XCRUN)} simctl answers")
     return [works, pool, *leftovers]
 
 

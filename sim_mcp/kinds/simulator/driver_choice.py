@@ -23,7 +23,7 @@ class DriverChoice(NamedTuple):
         return {"screen_driver": self.name or "none", "screen_driver_reason": self.reason}
 
 
-class IdbBuilds:
+class IdbVersions:
     """What each `idb_companion` that has been found said of itself. An upgrade is a new one."""
 
     def __init__(self) -> None:
@@ -71,7 +71,7 @@ def _identify(runner: Runner) -> tuple[str, int]:
 
 
 async def check_idb(daemon: Daemon) -> None:
-    await daemon.kept(IdbBuilds).check(daemon.runner)
+    await daemon.kept(IdbVersions).check(daemon.runner)
 
 
 async def prepare_choice(daemon: Daemon) -> None:
@@ -83,4 +83,4 @@ async def prepare_choice(daemon: Daemon) -> None:
 
 def choose_driver(daemon: Daemon, *, stays_with_idb: bool = False) -> DriverChoice:
     setting = "idb" if stays_with_idb else daemon.settings.screen_driver
-    return daemon.kept(IdbBuilds).choose(daemon.runner, setting)
+    return daemon.kept(IdbVersions).choose(daemon.runner, setting)

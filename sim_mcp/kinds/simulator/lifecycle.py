@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from sim_mcp.base.errors import Failure
 from sim_mcp.core import undo_log
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.kind import Keeper
+from sim_mcp.core.kind import Lifecycle
 from sim_mcp.core.lease.actor import LeaseActor
 from sim_mcp.core.lease.context import Helpers
-from sim_mcp.core.lease.device_calls import Errands
+from sim_mcp.core.lease.device_calls import UnleasedCalls
 from sim_mcp.core.model.events import WorkDone
-from sim_mcp.core.model.records import Device, Slimness, SlimOrder, Ticket, Wanted, Work
-from sim_mcp.core.model.saved import Traces
+from sim_mcp.core.model.records import Criteria, Device, Slimness, SlimOrder, Ticket, Work
+from sim_mcp.core.model.saved import UndoLog
 from sim_mcp.core.model.slim_features import categories_to_keep, lacking, needs
 from sim_mcp.features.apps import simulator_apps
 from sim_mcp.features.camera import actor as camera
@@ -33,13 +33,13 @@ PROBE_SECONDS = 20
 class SimulatorLease(LeaseActor):
     async def start(self) -> None:
         await super().start()
-        companion.warm_up(self._workspace)
-        held_touch.resume(self._workspace)
-        stream.resume(self._workspace)
-        simulator_apps.resume(self._workspace)
+        companion.warm_up(self._context)
+        held_touch.resume(self._context)
+        stream.resume(self._context)
+        simulator_apps.resume(self._context)
 
 
-class SimulatorKeeper(Keeper):
+class SimulatorLifecycle(Lifecycle):
     """It outlasts restarts of its target, and so can tell its own boot from somebody else's."""
 
     lease_actor = SimulatorLease
@@ -57,7 +57,7 @@ class SimulatorKeeper(Keeper):
     def _can_be_slim(self) -> bool:
         return self._daemon.simslim.installed and self._device.identity.platform == "iOS"
 
-    def settle_in(self, helpers: Helpers) -> None:
+    def on_start(self, helpers: Helpers) -> None:
         self._daemon.kept(camera.DeviceHelpers)[self._udid] = helpers
 
     async def do(self, work: Work) -> WorkDone:
@@ -72,7 +72,7 @@ class SimulatorKeeper(Keeper):
             case "prepare":
                 return await self._prepare(work, done)
             case "drain":
-                await self._clear_traces()
+                await self._undo_changes()
                 return done
             case "shutdown":
                 await self._daemon.simctl.shutdown(self._udid)
@@ -80,16 +80,16 @@ class SimulatorKeeper(Keeper):
             case "delete":
                 assert self._device.custody.created_here
                 await self._daemon.simctl.delete(self._udid)
-                self._daemon.ledger.note_traces(self._udid, Traces())
+                self._daemon.ledger.note_undo_log(self._udid, UndoLog())
                 self._daemon.kept(camera.DeviceHelpers).pop(self._udid, None)
                 return done
             case "slim":
                 assert work.slim
                 await self._slim(work.slim)
                 return replace(done, slimness=await self._probe())
-            case "errand":
+            case "call":
                 assert work.chore_id
-                await self._daemon.kept(Errands).run(work.chore_id)
+                await self._daemon.kept(UnleasedCalls).run(work.chore_id)
                 return done
             case _:
                 assert_never(work.kind)
@@ -114,12 +114,12 @@ class SimulatorKeeper(Keeper):
                 log.warning("cannot tell whether %s is slim: %s", self._udid, failure)
         return None
 
-    async def _clear_traces(self) -> None:
+    async def _undo_changes(self) -> None:
         """With nothing to undo, this starts no process and writes nothing."""
         daemon, udid = self._daemon, self._udid
         await camera.undo(daemon, udid)
         if self._device.running:
-            for bundle_id in daemon.ledger.traces(udid).injected:
+            for bundle_id in daemon.ledger.undo_log(udid).injected:
                 await daemon.simctl.terminate(udid, bundle_id)
             await changes.undo(daemon, udid)
         else:
@@ -130,7 +130,7 @@ class SimulatorKeeper(Keeper):
         if not (lease := self._daemon.state.holder_of(self._device)):
             return done
         # The drain could not undo a device that was off, and a camera may have started since.
-        await self._clear_traces()
+        await self._undo_changes()
         await prepare_choice(self._daemon)
         warnings = await self._stop_others_apps(lease.ticket)
         slimness, wanted = None, needs(lease.ticket, self._device)
@@ -154,7 +154,7 @@ class SimulatorKeeper(Keeper):
                 stream.order(self._daemon, self._udid)
             except Failure as failure:
                 warnings.append(f"There is no stream. {failure}")
-        warnings += self._daemon.ledger.traces(self._udid).leftovers
+        warnings += self._daemon.ledger.undo_log(self._udid).leftovers
         return replace(done, slimness=slimness, warnings=tuple(warnings))
 
     async def _recover(self, *, rebooted: bool) -> Slimness | None:
@@ -163,7 +163,7 @@ class SimulatorKeeper(Keeper):
             await self._daemon.simctl.boot(self._udid, self._boot_timeout)
         return await self._probe()
 
-    async def _provide(self, wanted: Wanted, *, may_reboot: bool) -> Slimness | None:
+    async def _provide(self, wanted: Criteria, *, may_reboot: bool) -> Slimness | None:
         """Bring back what is required. It reads afresh, as anyone can run simslim."""
         simslim = self._daemon.simslim
         slimness = await simslim.slimness(self._udid)
@@ -177,7 +177,7 @@ class SimulatorKeeper(Keeper):
 
     async def _stop_others_apps(self, newcomer: Ticket) -> list[str]:
         ledger, warnings = self._daemon.ledger, []
-        launched = ledger.traces(self._udid).launched
+        launched = ledger.undo_log(self._udid).launched
         own = {app: session for app, session in launched.items() if session == newcomer.session_id}
         for bundle_id in [app for app in launched if app not in own]:
             try:

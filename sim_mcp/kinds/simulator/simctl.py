@@ -7,7 +7,7 @@ import msgspec
 import trio
 
 from sim_mcp.base.errors import Failure
-from sim_mcp.core.model.records import Identity, Sighting
+from sim_mcp.core.model.records import Identity, ListedTarget
 from sim_mcp.host.programs import XCRUN
 from sim_mcp.host.runner import Completed, Runner
 
@@ -37,14 +37,14 @@ class _Listing(msgspec.Struct):
     devices: dict[str, list[_Row]]
 
 
-def parse_devices(listing: bytes) -> tuple[Sighting, ...]:
+def parse_devices(listing: bytes) -> tuple[ListedTarget, ...]:
     """The available devices in the output of `simctl list -j`."""
     try:
         by_runtime = msgspec.json.decode(listing, type=_Listing).devices
     except msgspec.DecodeError as error:
         message = f"`simctl list` printed something unexpected ({error}). Check that Xcode works."
         raise Failure("simctl_failed", message) from error
-    sightings = []
+    listed_targets = []
     for runtime, rows in by_runtime.items():
         if not (found := _RUNTIME.search(runtime)):
             continue
@@ -55,10 +55,10 @@ def parse_devices(listing: bytes) -> tuple[Sighting, ...]:
                 simulator = Identity(
                     row.udid, row.name, platform, version, row.device_type_identifier
                 )
-                sightings.append(
-                    Sighting(simulator, row.state, row.last_booted_at or row.last_used_at)
+                listed_targets.append(
+                    ListedTarget(simulator, row.state, row.last_booted_at or row.last_used_at)
                 )
-    return tuple(sightings)
+    return tuple(listed_targets)
 
 
 class Simctl:
@@ -85,7 +85,7 @@ class Simctl:
             raise failure_of(verb, done, advice)
         return done
 
-    async def list_devices(self) -> tuple[Sighting, ...]:
+    async def list_devices(self) -> tuple[ListedTarget, ...]:
         return parse_devices((await self.run("list", "devices", "-j")).stdout)
 
     async def create(self, simulator: Identity) -> str:

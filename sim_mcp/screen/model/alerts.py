@@ -8,7 +8,7 @@ from sim_mcp.screen.model.element import Element
 from sim_mcp.screen.model.listing import LONGEST_TEXT
 from sim_mcp.screen.model.matching import matches
 from sim_mcp.screen.model.screen import Screen
-from sim_mcp.screen.model.selectors import Target, fold
+from sim_mcp.screen.model.selectors import Selector, fold
 
 _DISMISSALS = {"cancel", "don't allow", "not now", "no", "no thanks", "close", "dismiss", "later"}
 _DISMISSALS |= {"ask app not to track", "don't allow paste"}
@@ -36,7 +36,7 @@ def button_for(screen: Screen, answer: AnswerAlert) -> Element:
         raise Failure("not_found", "No alert is open. Pass wait_timeout to wait for one.")
     meant = [element for element in screen.inside(screen.alert) if element.role == "button"]
     if answer.button is not None:
-        meant = matches(screen, Target(label=answer.button), meant)
+        meant = matches(screen, Selector(label=answer.button), meant)
     elif len(meant) > 1:
         dismiss = answer.verdict == "dismiss"
         meant = [each for each in meant if (fold(each.label).casefold() in _DISMISSALS) == dismiss]

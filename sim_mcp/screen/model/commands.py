@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from sim_mcp.screen.model.geometry import Point, Rect
 from sim_mcp.screen.model.keys import Chord
-from sim_mcp.screen.model.selectors import Target, invalid
+from sim_mcp.screen.model.selectors import Selector, invalid
 
-Spot = Target | Point
+Spot = Selector | Point
 Direction = Literal["down", "up", "left", "right"]
 Phase = Literal["down", "up", "hold", "drag"]
 TypingMethod = Literal["keys", "paste"]
@@ -56,7 +56,7 @@ class Type(Struct, frozen=True):
 
 
 class SetValue(Struct, frozen=True):
-    target: Target
+    selector: Selector
     value: str
     attribute: str | None = None
 
@@ -95,8 +95,8 @@ class Gesture(Struct, frozen=True):
 class Scroll(Struct, frozen=True):
     direction: Direction = "down"
     """Where the content to be shown lies."""
-    until: Target | None = None
-    within: Target | None = None
+    until: Selector | None = None
+    within: Selector | None = None
     distance: float | None = None
 
 
@@ -137,7 +137,7 @@ class AnswerAlert(Struct, frozen=True):
 class Wait(Struct, frozen=True):
     """With no time to wait, it is an assertion."""
 
-    target: Target
+    selector: Selector
     absent: bool = False
     enabled: bool | None = None
     timeout: float = 0
@@ -151,12 +151,12 @@ Input = Tap | Type | SetValue | Swipe | Gesture | Scroll | Touch | Keys | Button
 Command = Input | Wait | Sleep
 
 
-def make_spot(target: Target | None, x: float | None, y: float | None) -> Spot | None:
+def make_spot(selector: Selector | None, x: float | None, y: float | None) -> Spot | None:
     if (x is None) != (y is None):
         raise invalid("Pass x and y together.")
     if x is None or y is None:
-        return target
-    if target:
+        return selector
+    if selector:
         raise invalid("Pass either an element or x and y, not both.")
     return Point(x, y)
 
@@ -171,7 +171,7 @@ def required(spot: Spot | None) -> Spot:
 
 def for_log(spot: Spot) -> str:
     """Without a value to match, which may be a password that the caller is looking for."""
-    if isinstance(spot, Target) and spot.names_a_value:
+    if isinstance(spot, Selector) and spot.names_a_value:
         return str(replace(spot, value="…", predicate=spot.predicate and "…"))
     return str(spot)
 

@@ -5,7 +5,7 @@ from typing import assert_never
 
 from sim_mcp.screen.model import commands as c
 from sim_mcp.screen.model.geometry import Point
-from sim_mcp.screen.model.selectors import Target
+from sim_mcp.screen.model.selectors import Selector
 
 _Word = str | float | bool | None
 
@@ -18,15 +18,15 @@ def as_step(command: c.Command) -> str:
         case c.Type(text):
             typed = ["--", text] if text.startswith("-") else [text] if text else []
             return _step("type", *_manner(command), *typed)
-        case c.SetValue(target, value, attribute):
-            return _step("set-value", *_spot(target), value=value, attribute=attribute)
+        case c.SetValue(selector, value, attribute):
+            return _step("set-value", *_spot(selector), value=value, attribute=attribute)
         case c.Swipe(start, end, seconds):
             return _step("swipe", **_end("start", start), **_end("end", end), duration=seconds)
         case c.Gesture(preset, seconds):
             return _step("gesture", preset, duration=seconds)
         case c.Scroll(direction, until, within, distance):
-            targets = {name: str(t) for name, t in (("until", until), ("within", within)) if t}
-            return _step("scroll", direction, **targets, distance=distance)
+            selectors = {name: str(t) for name, t in (("until", until), ("within", within)) if t}
+            return _step("scroll", direction, **selectors, distance=distance)
         case c.Touch("drag", spot, to, hold, seconds):
             ends = _end("start", spot) | _end("end", to)
             return _step("drag", **ends, hold=hold, duration=seconds)
@@ -43,10 +43,10 @@ def as_step(command: c.Command) -> str:
             return _step("button", name, duration=hold)
         case c.AnswerAlert(button, verdict):
             return _step("alert", *(["--", button] if button else [f"--{verdict}"]))
-        case c.Wait(target, absent, enabled, timeout):
+        case c.Wait(selector, absent, enabled, timeout):
             state = {"absent": absent, "enabled": enabled is True, "disabled": enabled is False}
             verb = "wait" if timeout else "assert"
-            return _step(verb, *_spot(target), **state, timeout=timeout or None)
+            return _step(verb, *_spot(selector), **state, timeout=timeout or None)
         case c.Sleep(seconds):
             return _step("sleep", f"{seconds:g}")
         case _:
@@ -75,9 +75,9 @@ def _step(*words: str, **options: _Word) -> str:
 def _spot(spot: c.Spot | None) -> list[str]:
     if isinstance(spot, Point):
         return ["-x", f"{spot.x:g}", "-y", f"{spot.y:g}"]
-    if spot and spot.id and spot == Target(id=spot.id):
+    if spot and spot.id and spot == Selector(id=spot.id):
         return ["--id", spot.id]
-    if spot and spot.label and spot == Target(label=spot.label):
+    if spot and spot.label and spot == Selector(label=spot.label):
         return ["--label", spot.label]
     return ["--selector", str(spot)] if spot else []
 

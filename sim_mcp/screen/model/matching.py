@@ -10,7 +10,7 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.screen.model.element import Element
 from sim_mcp.screen.model.listing import line, name
 from sim_mcp.screen.model.screen import Screen
-from sim_mcp.screen.model.selectors import Target, fold, has_role
+from sim_mcp.screen.model.selectors import Selector, fold, has_role
 
 _MATCHES_SHOWN = 10
 _NEAREST_SHOWN = 3
@@ -18,60 +18,62 @@ _NEAREST_CONSIDERED = 3000
 
 
 def matches(
-    screen: Screen, target: Target, among: Sequence[Element] | None = None
+    screen: Screen, selector: Selector, among: Sequence[Element] | None = None
 ) -> list[Element]:
     """In the tree's order, after preferences and the index have had their say."""
     found = screen.elements if among is None else among
-    if target.ref:
-        found = [element for element in found if element.ref == target.ref]
-    if target.role:
-        found = [element for element in found if has_role(element, target.role)]
-    if target.id and target.index is not None:
+    if selector.ref:
+        found = [element for element in found if element.ref == selector.ref]
+    if selector.role:
+        found = [element for element in found if has_role(element, selector.role)]
+    if selector.id and selector.index is not None:
         # In #items[0] the brackets may be part of the id.
-        whole = f"{target.id}[{target.index}]"
+        whole = f"{selector.id}[{selector.index}]"
         if any(element.id == whole for element in found):
-            target = replace(target, id=whole, index=None)
-    found = _with_texts(found, target, str) or _with_texts(found, target, fold)
-    if target.contains is not None:
-        found = _containing(found, target.contains)
+            selector = replace(selector, id=whole, index=None)
+    found = _with_texts(found, selector, str) or _with_texts(found, selector, fold)
+    if selector.contains is not None:
+        found = _containing(found, selector.contains)
     found = _preferred(screen, found)
-    return found if target.index is None else found[target.index : target.index + 1]
+    return found if selector.index is None else found[selector.index : selector.index + 1]
 
 
-def resolve(screen: Screen, target: Target, among: Sequence[Element] | None = None) -> Element:
+def resolve(screen: Screen, selector: Selector, among: Sequence[Element] | None = None) -> Element:
     """Raises `stale_ref`, `not_found` or `ambiguous`."""
-    found = matches(screen, target, among)
+    found = matches(screen, selector, among)
     if not found:
-        raise absent(screen, target)
+        raise absent(screen, selector)
     if len(found) > 1:
         raise Failure(
             "ambiguous",
-            f"{len(found):,} elements match {_short(target)}. Pass the ref of one, or an index.",
+            f"{len(found):,} elements match {_short(selector)}. Pass the ref of one, or an index.",
             matches=[line(screen, element, 80) for element in found[:_MATCHES_SHOWN]],
         )
     return found[0]
 
 
-def absent(screen: Screen, target: Target) -> Failure:
+def absent(screen: Screen, selector: Selector) -> Failure:
     alert = f" An alert is open: {name(screen.alert)}." if screen.alert else ""
-    if target.ref and (element := screen.by_ref.get(target.ref)):
+    if selector.ref and (element := screen.by_ref.get(selector.ref)):
         message = f"{name(element)} does not fit the other arguments. Pass the ref alone."
         return Failure("not_found", message)
-    if target.ref:
-        message = f"{target.ref} is not on the screen now.{alert} Call ui_describe for fresh refs."
+    if selector.ref:
+        message = (
+            f"{selector.ref} is not on the screen now.{alert} Call ui_describe for fresh refs."
+        )
         return Failure("stale_ref", message, title=screen.title[:200] or None)
-    if target.index is not None and (others := matches(screen, replace(target, index=None))):
-        message = f"{_short(target)} is past the last match, whose index is {len(others) - 1}."
+    if selector.index is not None and (others := matches(screen, replace(selector, index=None))):
+        message = f"{_short(selector)} is past the last match, whose index is {len(others) - 1}."
         return Failure("not_found", message)
-    if target.id and (named := matches(screen, Target(id=target.id))):
+    if selector.id and (named := matches(screen, Selector(id=selector.id))):
         lines = [line(screen, element, 200) for element in named[:_NEAREST_SHOWN]]
-        message = f"Nothing matches {_short(target)}.{alert} With that id there is: {lines[0]}."
+        message = f"Nothing matches {_short(selector)}.{alert} With that id there is: {lines[0]}."
         return Failure("not_found", message, nearest=lines)
-    nearest = [line(screen, element, 80) for element in _nearest(screen, target)]
+    nearest = [line(screen, element, 80) for element in _nearest(screen, selector)]
     step = "Use one of the nearest" if nearest else "Call ui_describe"
     return Failure(
         "not_found",
-        f"Nothing matches {_short(target)}.{alert} {step}, wait for it, or look further with "
+        f"Nothing matches {_short(selector)}.{alert} {step}, wait for it, or look further with "
         "ui_scroll and `until`.",
         nearest=nearest or None,
         title=screen.title[:200] or None,
@@ -79,27 +81,27 @@ def absent(screen: Screen, target: Target) -> Failure:
     )
 
 
-def lasting_target(screen: Screen, element: Element) -> Target:
+def lasting_selector(screen: Screen, element: Element) -> Selector:
     """The plainest target that finds this element again under another lease."""
     id, label, role = element.id or None, element.label or None, element.role
-    choices = [Target(id=id), Target(label=label), Target(id=id, label=label, role=role)]
-    for target in choices:
-        if target != Target() and matches(screen, target) == [element]:
-            return target
+    choices = [Selector(id=id), Selector(label=label), Selector(id=id, label=label, role=role)]
+    for selector in choices:
+        if selector != Selector() and matches(screen, selector) == [element]:
+            return selector
     rivals = matches(screen, choices[-1])
     return replace(choices[-1], index=rivals.index(element) if element in rivals else None)
 
 
 def _with_texts(
-    elements: Sequence[Element], target: Target, form: Callable[[str], str]
+    elements: Sequence[Element], selector: Selector, form: Callable[[str], str]
 ) -> list[Element]:
     found = list(elements)
-    for attribute, text in (("id", target.id), ("label", target.label)):
+    for attribute, text in (("id", selector.id), ("label", selector.label)):
         if text is not None:
             wanted = form(text)
             found = [element for element in found if form(getattr(element, attribute)) == wanted]
-    if target.value is not None:
-        wanted = form(target.value)
+    if selector.value is not None:
+        wanted = form(selector.value)
         found = [element for element in found if form(element.shown_value) == wanted]
     return found
 
@@ -125,10 +127,10 @@ def _preferred(screen: Screen, found: list[Element]) -> list[Element]:
     return [e for e, after in zip(found, following, strict=False) if not (after and e.holds(after))]
 
 
-def _nearest(screen: Screen, target: Target) -> list[Element]:
-    wanted = fold(target.label or target.contains or target.id or target.value or "").casefold()[
-        :100
-    ]
+def _nearest(screen: Screen, selector: Selector) -> list[Element]:
+    wanted = fold(
+        selector.label or selector.contains or selector.id or selector.value or ""
+    ).casefold()[:100]
     if not wanted:
         return []
     matcher = SequenceMatcher(b=wanted, autojunk=False)
@@ -145,6 +147,6 @@ def _nearest(screen: Screen, target: Target) -> list[Element]:
     return [element for score, element in best if score >= 0.5]
 
 
-def _short(target: Target) -> str:
-    text = str(target)
+def _short(selector: Selector) -> str:
+    text = str(selector)
     return text if len(text) <= 200 else f"{text[:200]}…"

@@ -6,7 +6,7 @@ from sim_mcp.screen.model.geometry import Rect
 from sim_mcp.screen.model.motion import wording
 from sim_mcp.screen.model.roles import SCROLLERS
 from sim_mcp.screen.model.screen import Screen
-from sim_mcp.screen.model.selectors import Target
+from sim_mcp.screen.model.selectors import Selector
 
 _SMALLEST_PANE = 0.1
 """As a share of the screen."""
@@ -26,7 +26,7 @@ def area_of(screen: Screen, element: Element) -> Rect:
     )
 
 
-def likeliest_first(screen: Screen, sought: Target | None) -> list[Rect]:
+def likeliest_first(screen: Screen, sought: Selector | None) -> list[Rect]:
     """The areas of the panes. That with rows like the one sought leads, and then the largest."""
     lists = (n for n in screen.nodes if n.role in SCROLLERS and n.frame and not n.hidden)
     areas = {
@@ -47,6 +47,6 @@ def likeliest_first(screen: Screen, sought: Target | None) -> list[Rect]:
     return [areas[pane] for pane in panes] or [visibility.open_area(screen, -1)]
 
 
-def _is_alike(row: Element, sought: Target) -> bool:
+def _is_alike(row: Element, sought: Selector) -> bool:
     pairs = (sought.id, row.id), (sought.label or sought.contains, row.label)
     return any(wanted and text and wording(wanted) == wording(text) for wanted, text in pairs)

@@ -4,9 +4,9 @@ Most trees give elements no identity, so one is inferred. Two rules govern every
 never handed to another element, and when in doubt an element gets a new ref. A stale ref costs
 the agent one look, while a wrong one taps the wrong thing.
 
-An element is known by its place (the page that it is on), role, id and label. Twins, such as the
-Delete button of each row, are told apart by the element next to them. Many pages share a title, so
-one that comes into view is an earlier one only if it reads just as that did.
+An element is known by its place (the page that it is on), role, id and label. Duplicates, such as
+the Delete button of each row, are told apart by the element next to them. Many pages share a title,
+so one that comes into view is an earlier one only if it reads just as that did.
 """
 
 from collections import Counter
@@ -34,7 +34,7 @@ class _Place:
     entries: list[str] = field(default_factory=list)
     """What its fields held then."""
     refs: dict[Hashable, str] = field(default_factory=dict)
-    twins: set[Name] = field(default_factory=set)
+    duplicates: set[Name] = field(default_factory=set)
 
 
 class Refs:
@@ -89,9 +89,9 @@ class Refs:
         ]
         place = self._recognise(known, context, title, present)
         if len(present) < len(names):
-            place.twins.update(name for name, count in Counter(names).items() if count > 1)
+            place.duplicates.update(name for name, count in Counter(names).items() if count > 1)
         _follow_relabelled(place, present)
-        for element, key in zip(elements, _keys(elements, names, place.twins), strict=True):
+        for element, key in zip(elements, _keys(elements, names, place.duplicates), strict=True):
             if not (ref := place.refs.get(key)):
                 self.issued += 1
                 ref = place.refs[key] = f"e{self.issued}"
@@ -134,11 +134,11 @@ def _follow_relabelled(place: _Place, present: set[Name]) -> None:
     came, went = present - place.names, place.names - present
     if not (came and went):
         return
-    holders = Counter(name[:2] for name in present | place.names | place.twins)
-    former = {name[:2]: name for name in went if name[1] and name not in place.twins}
+    holders = Counter(name[:2] for name in present | place.names | place.duplicates)
+    former = {name[:2]: name for name in went if name[1] and name not in place.duplicates}
     labels_before = {(role, label) for role, _, label in place.names}
     labels_now = {(role, label) for role, _, label in present}
-    for name in came - place.twins:
+    for name in came - place.duplicates:
         role, id, label = name
         if not (old := former.get((role, id))) or holders[role, id] > 2:
             continue
@@ -147,11 +147,11 @@ def _follow_relabelled(place: _Place, present: set[Name]) -> None:
             place.refs[name] = place.refs.pop(old)
 
 
-def _keys(elements: Sequence[Element], names: list[Name], twins: set[Name]) -> list[Hashable]:
+def _keys(elements: Sequence[Element], names: list[Name], duplicates: set[Name]) -> list[Hashable]:
     keys: list[Hashable] = list(names)
-    if twins:
+    if duplicates:
         groups: dict[Hashable, list[int]] = {}
-        for position, neighbour in _neighbours(elements, names, twins):
+        for position, neighbour in _neighbours(elements, names, duplicates):
             groups.setdefault((names[position], neighbour), []).append(position)
         for group, positions in groups.items():
             # When one of several with the same neighbour goes, nobody can say which it was.
@@ -165,19 +165,19 @@ def _keys(elements: Sequence[Element], names: list[Name], twins: set[Name]) -> l
 
 
 def _neighbours(
-    elements: Sequence[Element], names: list[Name], twins: set[Name]
+    elements: Sequence[Element], names: list[Name], duplicates: set[Name]
 ) -> Iterator[tuple[int, Name | None]]:
-    """For each twin, the one-of-a-kind element before or after it that is nearer its row."""
+    """For each duplicate, the one-of-a-kind element before or after it that is nearer its row."""
     before: int | None = None
     waiting: list[int] = []
     for position in range(len(elements) + 1):
-        if position < len(elements) and names[position] in twins:
+        if position < len(elements) and names[position] in duplicates:
             waiting.append(position)
             continue
         sides = [side for side in (before, position) if side is not None and side < len(elements)]
-        for twin in waiting:
-            gaps = [(_gap(elements[twin], elements[side]), side) for side in sides]
-            yield twin, names[min(gaps)[1]] if gaps else None
+        for duplicate in waiting:
+            gaps = [(_gap(elements[duplicate], elements[side]), side) for side in sides]
+            yield duplicate, names[min(gaps)[1]] if gaps else None
         before, waiting = position, []
 
 

@@ -1,4 +1,4 @@
-"""Between the points of a rotated interface and those of the upright glass.
+"""Between the points of a rotated interface and those of the upright display.
 
 idb takes the first where it can resolve the display, and else the second, without saying which.
 Its touches and its hit tests go alike, so a hit test tells.
@@ -23,7 +23,7 @@ def possible_turns(bounds: Rect) -> tuple[int, ...]:
 
 
 def turned(point: Point, turns: int, bounds: Rect) -> Point:
-    """Where a point of the interface lies on the glass."""
+    """Where a point of the interface lies on the display."""
     (x, y), width, height = point, bounds.width, bounds.height
     return Point(*((x, y), (y, width - x), (width - x, height - y), (height - y, x))[turns])
 

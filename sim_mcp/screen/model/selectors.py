@@ -31,7 +31,7 @@ _LOOKALIKES = str.maketrans(
 )
 
 
-class Target(Struct, frozen=True):
+class Selector(Struct, frozen=True):
     """Every condition that is given must hold."""
 
     ref: str | None = None
@@ -69,12 +69,12 @@ def invalid(message: str) -> Failure:
     return Failure("invalid_argument", message, outcome="refused")
 
 
-def parse_selector(selector: str) -> Target:
+def parse_selector(selector: str) -> Selector:
     text = selector.strip()
     if REF.fullmatch(text):
-        return Target(ref=text)
+        return Selector(ref=text)
     if text.startswith(_PREDICATE) and (predicate := text.removeprefix(_PREDICATE).strip()):
-        return Target(predicate=predicate)
+        return Selector(predicate=predicate)
     bare = _BARE_ID.fullmatch(text)
     found = bare or _SELECTOR.fullmatch(text)
     parts = {k: v for k, v in found.groupdict().items() if v is not None} if found else {}
@@ -85,10 +85,10 @@ def parse_selector(selector: str) -> Target:
         )
     index, count = (int(parts[key]) if key in parts else None for key in ("index", "count"))
     label, value, id, part = (_unquote(parts.get(k)) for k in ("label", "value", "id", "contains"))
-    return Target(None, id, label, value, parts.get("role"), None, index, count, part)
+    return Selector(None, id, label, value, parts.get("role"), None, index, count, part)
 
 
-def make_target(
+def make_selector(
     *,
     selector: str | None = None,
     ref: str | None = None,
@@ -98,20 +98,20 @@ def make_target(
     value: str | None = None,
     element_type: str | None = None,
     index: int | None = None,
-) -> Target | None:
+) -> Selector | None:
     """From a tool's arguments or a step's options. Empty text counts as absent."""
     if ref and not REF.fullmatch(ref := ref.strip()):
         raise invalid(f"`ref` must be one that a listing gave, such as e12, not {ref[:50]!r}.")
-    given = Target(ref or None, id or None, label or None, value or None, element_type or None)
+    given = Selector(ref or None, id or None, label or None, value or None, element_type or None)
     given = replace(given, contains=contains or None)
-    if selector and given != Target():
+    if selector and given != Selector():
         raise invalid(
             "Pass `selector` alone, or else ref, id, label, contains, value or element_type."
         )
-    target = parse_selector(selector) if selector else given
-    if target == Target():
+    made = parse_selector(selector) if selector else given
+    if made == Selector():
         return None
-    return target if index is None else replace(target, index=index)
+    return made if index is None else replace(made, index=index)
 
 
 def fold(text: str) -> str:

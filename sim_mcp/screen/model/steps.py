@@ -16,7 +16,7 @@ from sim_mcp.base.errors import Failure, suggestion
 from sim_mcp.screen.model import commands as c
 from sim_mcp.screen.model.geometry import Point
 from sim_mcp.screen.model.keys import Chord, parse_chord
-from sim_mcp.screen.model.selectors import Target, invalid, make_target, parse_selector
+from sim_mcp.screen.model.selectors import Selector, invalid, make_selector, parse_selector
 
 MAX_STEPS = 50
 
@@ -128,12 +128,12 @@ class _Options:
             raise invalid(f"{name} must be one of: {', '.join(get_args(literal))}.")
         return text
 
-    def selector(self, name: str) -> Target | None:
+    def parsed(self, name: str) -> Selector | None:
         return parse_selector(text) if (text := self.text(name)) else None
 
-    def target(self, *, by_value: bool = True) -> Target | None:
+    def selector(self, *, by_value: bool = True) -> Selector | None:
         index = self.number("--index", 100_000)
-        return make_target(
+        return make_selector(
             selector=self.text("--selector"),
             ref=self.text("--ref"),
             id=self.text("--id"),
@@ -144,17 +144,17 @@ class _Options:
             index=None if index is None else int(index),
         )
 
-    def element(self, *, by_value: bool = True) -> Target:
-        if not (target := self.target(by_value=by_value)):
+    def element(self, *, by_value: bool = True) -> Selector:
+        if not (selector := self.selector(by_value=by_value)):
             raise invalid("Name an element with --id, --label, --contains, --ref or --selector.")
-        return target
+        return selector
 
     def spot(self) -> c.Spot | None:
-        return c.make_spot(self.target(), self.number("-x", 100_000), self.number("-y", 100_000))
+        return c.make_spot(self.selector(), self.number("-x", 100_000), self.number("-y", 100_000))
 
     def end(self, which: str, selector: str | None = None) -> c.Spot:
         x, y = (self.number(f"--{which}-{axis}", 100_000) for axis in "xy")
-        if not (spot := c.make_spot(self.selector(selector) if selector else None, x, y)):
+        if not (spot := c.make_spot(self.parsed(selector) if selector else None, x, y)):
             raise invalid(f"--{which}-x and --{which}-y are missing.")
         return spot
 
@@ -235,7 +235,7 @@ def _key_combo(o: _Options) -> c.Keys:
 
 def _scroll(o: _Options) -> c.Scroll:
     direction = o.choice("<direction>", c.Direction, "down")
-    until, within = o.selector("--until"), o.selector("--within")
+    until, within = o.parsed("--until"), o.parsed("--within")
     return c.Scroll(direction, until, within, o.number("--distance", 10_000))
 
 

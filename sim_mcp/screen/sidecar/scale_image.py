@@ -1,4 +1,4 @@
-"""Scales one picture and exits: `develop` or `thumbnail PATH`.
+"""Scales one picture and exits: `scale` or `thumbnail PATH`.
 
 A decoded screen takes over 12 MB a copy, which allocators keep once it is freed. In a process of
 its own that memory goes back to the system, and the work can be cancelled.
@@ -22,7 +22,7 @@ NOT_A_PICTURE = 65
 _FEWEST_TO_JUDGE_BY = 3
 
 
-class Negative(Struct, frozen=True):
+class ScaleRequest(Struct, frozen=True):
     png: bytes
     bounds: Rect | None
     usual_scale: int
@@ -33,7 +33,7 @@ class Negative(Struct, frozen=True):
     may_flip: bool
 
 
-class Shot(Struct, frozen=True):
+class ScaledImage(Struct, frozen=True):
     data: bytes
     mime_type: str
     size: tuple[int, int]
@@ -43,15 +43,15 @@ class Shot(Struct, frozen=True):
     """The whole capture upright, if it was not."""
 
 
-def develop(negative: Negative) -> Shot:
+def scale_picture(request: ScaleRequest) -> ScaledImage:
     """Turn a capture into a picture whose pixels are points."""
-    image = Image.open(io.BytesIO(negative.png)).convert("RGB")
-    bounds = negative.bounds or Rect(0, 0, *(side / negative.usual_scale for side in image.size))
+    image = Image.open(io.BytesIO(request.png)).convert("RGB")
+    bounds = request.bounds or Rect(0, 0, *(side / request.usual_scale for side in image.size))
     turned = None
-    if upright := _turn(image, bounds, negative):
+    if upright := _call(image, bounds, request):
         image, turned = upright, _encode(upright, "PNG", compress_level=1)
-    area, density = negative.crop or bounds, image.width / bounds.width
-    scale = min(negative.scale, LONGEST_SIDE / max(area.width, area.height))
+    area, density = request.crop or bounds, image.width / bounds.width
+    scale = min(request.scale, LONGEST_SIDE / max(area.width, area.height))
     size = max(round(area.width * scale), 1), max(round(area.height * scale), 1)
     left, top, right, bottom = (
         round(n * density) for n in (area.x, area.y, area.right, area.bottom)
@@ -59,8 +59,8 @@ def develop(negative: Negative) -> Shot:
     image = image.crop((left, top, max(right, left + 1), max(bottom, top + 1)))
     image = image.resize(size, reducing_gap=1)
     if len(data := _encode(image, "PNG")) <= MOST_BYTES * 3 // 4:
-        return Shot(data, "image/png", size, area, turned)
-    return Shot(_encode(image, "JPEG", quality=70), "image/jpeg", size, area, turned)
+        return ScaledImage(data, "image/png", size, area, turned)
+    return ScaledImage(_encode(image, "JPEG", quality=70), "image/jpeg", size, area, turned)
 
 
 def thumbnail(path: str) -> bytes:
@@ -69,12 +69,12 @@ def thumbnail(path: str) -> bytes:
         return _encode(image.convert("RGB"), "JPEG", quality=85)
 
 
-def _turn(image: Image.Image, bounds: Rect, negative: Negative) -> Image.Image | None:
-    content = negative.content
+def _call(image: Image.Image, bounds: Rect, request: ScaleRequest) -> Image.Image | None:
+    content = request.content
     if (image.width - image.height) * (bounds.width - bounds.height) < 0:
         turns = (Image.Transpose.ROTATE_90, Image.Transpose.ROTATE_270)
         return max(map(image.transpose, turns), key=lambda one: _agreement(one, bounds, content))
-    if negative.may_flip and _is_upside_down(image, bounds, content):
+    if request.may_flip and _is_upside_down(image, bounds, content):
         return image.transpose(Image.Transpose.ROTATE_180)
     return None
 
@@ -82,7 +82,7 @@ def _turn(image: Image.Image, bounds: Rect, negative: Negative) -> Image.Image |
 def _agreement(image: Image.Image, bounds: Rect, content: Sequence[Rect]) -> float:
     """How much detail lies where the tree has elements.
 
-    A landscape screen may be captured as the glass lies, and no tree says which way it was turned.
+    A landscape screen may be captured unrotated, and no tree says which way it was turned.
     """
     edges = _edges(image, bounds)
     mask = Image.new("1", edges.size)
@@ -119,7 +119,7 @@ def _encode(image: Image.Image, kind: str, **options: int) -> bytes:
 def main(verb: str, *args: str) -> bytes:
     if verb == "thumbnail":
         return thumbnail(*args)
-    return msgpack.encode(develop(msgpack.decode(sys.stdin.buffer.read(), type=Negative)))
+    return msgpack.encode(scale_picture(msgpack.decode(sys.stdin.buffer.read(), type=ScaleRequest)))
 
 
 if __name__ == "__main__":

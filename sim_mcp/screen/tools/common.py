@@ -8,9 +8,9 @@ from msgspec import Meta
 from sim_mcp.base.actions import Action
 from sim_mcp.core.actor import PATIENCE
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Workspace
-from sim_mcp.screen.call import Turn
-from sim_mcp.screen.model.selectors import Target, make_target, parse_selector
+from sim_mcp.core.lease.context import LeaseContext
+from sim_mcp.screen.call import ScreenCall
+from sim_mcp.screen.model.selectors import Selector, make_selector, parse_selector
 from sim_mcp.toolkit import EVERY_KIND, Leased, Toolset, perform
 
 T = TypeVar("T")
@@ -32,8 +32,8 @@ class Named(Leased, kw_only=True):
     selector: Text | None = None
 
     @property
-    def target(self) -> Target | None:
-        return make_target(**{name: getattr(self, name) for name in _NAMES})
+    def element(self) -> Selector | None:
+        return make_selector(**{name: getattr(self, name) for name in _NAMES})
 
 
 class Matched(Named, kw_only=True):
@@ -42,30 +42,30 @@ class Matched(Named, kw_only=True):
     index: Annotated[int, Meta(ge=0, le=100_000)] | None = None
 
     @property
-    def target(self) -> Target | None:
+    def element(self) -> Selector | None:
         names = (*_NAMES, "value", "element_type", "index")
-        return make_target(**{name: getattr(self, name) for name in names})
+        return make_selector(**{name: getattr(self, name) for name in names})
 
 
-def selector(text: str | None) -> Target | None:
+def optional_selector(text: str | None) -> Selector | None:
     return parse_selector(text) if text else None
 
 
-async def take_turn(
+async def perform_on_screen(
     daemon: Daemon,
     args: Leased,
     action: Action,
-    work: Callable[[Turn], Awaitable[T]],
+    work: Callable[[ScreenCall], Awaitable[T]],
     *,
     is_input: bool = False,
     extra_seconds: float = 0,
 ) -> T:
-    async def run(space: Workspace) -> T:
-        turn = Turn(space, action, extra_seconds)
+    async def run(lease: LeaseContext) -> T:
+        call = ScreenCall(lease, action, extra_seconds)
         try:
-            return await work(turn)
+            return await work(call)
         finally:
-            action.summary = action.summary or str(turn.notes.get("target", ""))
+            action.summary = action.summary or str(call.notes.get("target", ""))
 
     patience = PATIENCE + extra_seconds
     return await perform(daemon, args.lease_id, action, run, is_input=is_input, patience=patience)

@@ -11,12 +11,12 @@ from sim_mcp.core.daemon import Daemon
 from sim_mcp.screen import acting
 from sim_mcp.screen import clipboard as pasteboard
 from sim_mcp.screen.batch import BATCH_SECONDS, run_batch
-from sim_mcp.screen.call import Turn
+from sim_mcp.screen.call import ScreenCall
 from sim_mcp.screen.model import commands as c
 from sim_mcp.screen.model.alerts import alert_text
 from sim_mcp.screen.model.geometry import Point
 from sim_mcp.screen.model.keys import parse_chord
-from sim_mcp.screen.model.selectors import Target, invalid
+from sim_mcp.screen.model.selectors import Selector, invalid
 from sim_mcp.screen.model.steps import MAX_STEPS, parse_steps
 from sim_mcp.screen.tools.common import (
     Duration,
@@ -24,8 +24,8 @@ from sim_mcp.screen.tools.common import (
     Named,
     Points,
     Text,
-    selector,
-    take_turn,
+    optional_selector,
+    perform_on_screen,
     toolset,
 )
 from sim_mcp.toolkit import Answer, Effect, Fields, Leased, MaxChars, Seconds
@@ -37,11 +37,11 @@ async def _act(
 ) -> Answer:
     """Without a summary, the log names the element that was acted on."""
     wait, observe = getattr(args, "wait_timeout", 0), getattr(args, "observe", True)
-    report = await take_turn(
+    report = await perform_on_screen(
         daemon,
         args,
         Action(tool, summary[:200]),
-        lambda turn: acting.act(turn, command, wait=wait, observe=observe),
+        lambda call: acting.act(call, command, wait=wait, observe=observe),
         is_input=True,
         extra_seconds=wait + c.declared_seconds(command),
     )
@@ -64,7 +64,7 @@ class UiTap(Matched):
 
 @toolset.tool(Effect.DESTROYS, core=True)
 async def ui_tap(daemon: Daemon, args: UiTap) -> Answer:
-    spot = c.required(c.make_spot(args.target, args.x, args.y))
+    spot = c.required(c.make_spot(args.element, args.x, args.y))
     tap = c.Tap(spot, args.count or 1, args.duration, args.action)
     # A one-letter label may be a key of a password.
     is_plain = isinstance(spot, Point) or len(spot.label or spot.contains or "") != 1
@@ -83,7 +83,7 @@ class UiType(Named):
 
 @toolset.tool(Effect.DESTROYS, core=True)
 async def ui_type(daemon: Daemon, args: UiType) -> Answer:
-    command = c.Type(args.text, args.target, args.clear, args.method)
+    command = c.Type(args.text, args.element, args.clear, args.method)
     return await _act(daemon, args, "ui_type", command, f"{len(args.text)} characters")
 
 
@@ -98,10 +98,10 @@ class UiSetValue(Named):
 
 @toolset.tool(Effect.DESTROYS)
 async def ui_set_value(daemon: Daemon, args: UiSetValue) -> Answer:
-    if not (target := args.target):
+    if not (selector := args.element):
         raise invalid("Say which element: pass ref, id, label, contains or selector.")
-    command = c.SetValue(target, args.value, args.attribute)
-    return await _act(daemon, args, "ui_set_value", command, c.for_log(target))
+    command = c.SetValue(selector, args.value, args.attribute)
+    return await _act(daemon, args, "ui_set_value", command, c.for_log(selector))
 
 
 class UiSwipe(Leased):
@@ -151,7 +151,9 @@ class UiScroll(Leased):
 # Sideways over a row, it can be a swipe to delete.
 @toolset.tool(Effect.DESTROYS, core=True)
 async def ui_scroll(daemon: Daemon, args: UiScroll) -> Answer:
-    command = c.Scroll(args.direction, selector(args.until), selector(args.within), args.distance)
+    command = c.Scroll(
+        args.direction, optional_selector(args.until), optional_selector(args.within), args.distance
+    )
     until = f" until {c.for_log(command.until)}" if command.until else ""
     return await _act(daemon, args, "ui_scroll", command, args.direction + until)
 
@@ -173,8 +175,8 @@ class UiTouch(Named):
 
 @toolset.tool(Effect.DESTROYS)
 async def ui_touch(daemon: Daemon, args: UiTouch) -> Answer:
-    spot = c.make_spot(args.target, args.x, args.y)
-    to = c.make_spot(selector(args.to), args.to_x, args.to_y)
+    spot = c.make_spot(args.element, args.x, args.y)
+    to = c.make_spot(optional_selector(args.to), args.to_x, args.to_y)
     hold = args.hold or (args.duration if args.action == "hold" else None)
     command = c.Touch(args.action, spot, to, hold, args.duration)
     where = f" {c.for_log(spot)}" if spot else ""
@@ -224,19 +226,19 @@ async def ui_alert(daemon: Daemon, args: UiAlert) -> Answer | Fields:
         command = c.AnswerAlert(args.button or None, args.action)
         return await _act(daemon, args, "ui_alert", command, args.button or args.action or "")
 
-    async def read(turn: Turn) -> Fields:
-        turn.space.witnesses.check()
-        wait = c.Wait(Target(role="alert"), timeout=args.wait_timeout)
+    async def read(call: ScreenCall) -> Fields:
+        call.lease.observers.check()
+        wait = c.Wait(Selector(role="alert"), timeout=args.wait_timeout)
         try:
-            await acting.expect(turn, wait)
+            await acting.expect(call, wait)
         except Failure as failure:
             if failure.code != "unmet":
                 raise
             return {"open": False}
-        return {"open": True, "alert": alert_text(await turn.current())}
+        return {"open": True, "alert": alert_text(await call.current())}
 
     action = Action("ui_alert", "")
-    return await take_turn(daemon, args, action, read, extra_seconds=args.wait_timeout)
+    return await perform_on_screen(daemon, args, action, read, extra_seconds=args.wait_timeout)
 
 
 class UiBatch(Leased):
@@ -266,7 +268,7 @@ async def ui_batch(daemon: Daemon, args: UiBatch) -> Answer:
     longest = max(step.declared_seconds(args.wait_timeout) for step in steps)
     action = Action("ui_batch", ", ".join(step.verb for step in steps)[:200])
     extra = max(args.timeout - BATCH_SECONDS, 0) + longest
-    report = await take_turn(daemon, args, action, run, is_input=True, extra_seconds=extra)
+    report = await perform_on_screen(daemon, args, action, run, is_input=True, extra_seconds=extra)
     return Answer(report.fields, report.text)
 
 
@@ -282,9 +284,9 @@ async def clipboard(daemon: Daemon, args: Clipboard) -> Fields:
     if (text := args.text) is not None:
         action = Action("clipboard", f"set {len(text)} characters")
         write = partial(pasteboard.write, text=text)
-        await take_turn(daemon, args, action, write, is_input=True)
+        await perform_on_screen(daemon, args, action, write, is_input=True)
         return {"outcome": "done"}
-    text = await take_turn(daemon, args, Action("clipboard", "read"), pasteboard.read)
+    text = await perform_on_screen(daemon, args, Action("clipboard", "read"), pasteboard.read)
     rest = len(text) - args.max_chars
     note = f"{rest:,} more characters; raise max_chars to see them" if rest > 0 else None
     return {"text": text[: args.max_chars], "left_out": note}

@@ -9,7 +9,7 @@ from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.screen import acting, screenshots
-from sim_mcp.screen.call import Turn
+from sim_mcp.screen.call import ScreenCall
 from sim_mcp.screen.driver import Ability
 from sim_mcp.screen.model import hits, listing, visibility
 from sim_mcp.screen.model.alerts import alert_text
@@ -18,7 +18,15 @@ from sim_mcp.screen.model.element import Element
 from sim_mcp.screen.model.geometry import Point, Rect
 from sim_mcp.screen.model.screen import Screen
 from sim_mcp.screen.model.selectors import invalid
-from sim_mcp.screen.tools.common import Matched, Named, Points, Text, selector, take_turn, toolset
+from sim_mcp.screen.tools.common import (
+    Matched,
+    Named,
+    Points,
+    Text,
+    optional_selector,
+    perform_on_screen,
+    toolset,
+)
 from sim_mcp.toolkit import Answer, Effect, Fields, Leased, MaxChars, Picture, Seconds
 from sim_mcp.toolkit.replies import MAX_CHARS, cut_lines
 
@@ -41,20 +49,20 @@ class UiDescribe(Leased):
 
 @toolset.tool(Effect.READS, core=True)
 async def ui_describe(daemon: Daemon, args: UiDescribe) -> Answer:
-    point, within = make_spot(None, args.x, args.y), selector(args.within)
+    point, within = make_spot(None, args.x, args.y), optional_selector(args.within)
 
-    async def describe(turn: Turn) -> Answer:
-        turn.space.witnesses.check()
-        screen = await turn.look()
+    async def describe(call: ScreenCall) -> Answer:
+        call.lease.observers.check()
+        screen = await call.look()
         if args.format == "raw":
             raw = screen.raw if b"\n" in screen.raw else msgspec.json.format(screen.raw, indent=1)
             text = raw.decode(errors="replace")
             return Answer({}, cut_lines(text, args.max_chars, "Raise max_chars to see them."))
         if isinstance(point, Point):
-            return Answer({}, listing.line(screen, await _element_at(turn, screen, point)))
+            return Answer({}, listing.line(screen, await _element_at(call, screen, point)))
         container = None
         if within:
-            screen, container = await turn.find(within)
+            screen, container = await call.find(within)
         wanted = listing.Filter(args.text, args.role, container, args.depth, args.all)
         chosen, hidden = listing.select(screen, wanted)
         if args.offset and args.offset >= len(chosen):
@@ -72,14 +80,14 @@ async def ui_describe(daemon: Daemon, args: UiDescribe) -> Answer:
         }
         return Answer(fields, text)
 
-    return await take_turn(daemon, args, Action("ui_describe", ""), describe)
+    return await perform_on_screen(daemon, args, Action("ui_describe", ""), describe)
 
 
-async def _element_at(turn: Turn, screen: Screen, point: Point) -> Element:
+async def _element_at(call: ScreenCall, screen: Screen, point: Point) -> Element:
     """The device's own answer if it has one, which may be something that no listing shows."""
     listed = visibility.element_at(screen, point)
-    can_ask = turn.driver.can(Ability.HIT_TEST) and screen.bounds.holds(point)
-    hit = await turn.driver.hit_test(point) if can_ask else None
+    can_ask = call.driver.can(Ability.HIT_TEST) and screen.bounds.holds(point)
+    hit = await call.driver.hit_test(point) if can_ask else None
     if hit and hit.frame and (hit.is_control or hit.label.strip()) and hit.role != "app":
         hit.mask()
         return hits.listed_for(screen, hit) or hit
@@ -100,23 +108,23 @@ class UiInspect(Named):
 
 @toolset.tool(Effect.READS)
 async def ui_inspect(daemon: Daemon, args: UiInspect) -> Fields:
-    spot = required(make_spot(args.target, args.x, args.y))
+    spot = required(make_spot(args.element, args.x, args.y))
 
-    async def inspect(turn: Turn) -> Fields:
-        turn.space.witnesses.check()
+    async def inspect(call: ScreenCall) -> Fields:
+        call.lease.observers.check()
         if isinstance(spot, Point):
-            screen = await turn.look()
-            element = await _element_at(turn, screen, spot)
+            screen = await call.look()
+            element = await _element_at(call, screen, spot)
         else:
-            screen, element = await turn.find(spot)
+            screen, element = await call.find(spot)
         if not args.attribute:
-            return _facts(screen, element) | await turn.driver.details(element)
+            return _facts(screen, element) | await call.driver.details(element)
         if element.role == "securefield":
             raise invalid("A secure field's attributes are not read, as they may hold its text.")
-        value = await turn.driver.read_attribute(element, args.attribute, args.parameter)
+        value = await call.driver.read_attribute(element, args.attribute, args.parameter)
         return {"ref": element.ref, "attribute": args.attribute, "value": value}
 
-    return await take_turn(daemon, args, Action("ui_inspect", for_log(spot)[:200]), inspect)
+    return await perform_on_screen(daemon, args, Action("ui_inspect", for_log(spot)[:200]), inspect)
 
 
 def _facts(screen: Screen, element: Element) -> Fields:
@@ -157,14 +165,14 @@ class UiWait(Matched):
 
 @toolset.tool(Effect.READS, core=True)
 async def ui_wait(daemon: Daemon, args: UiWait) -> Answer:
-    if not (target := args.target):
+    if not (selector := args.element):
         raise invalid("Say what to wait for: pass ref, id, label, contains, value or selector.")
-    command = Wait(target, args.absent, args.enabled, args.timeout)
-    report = await take_turn(
+    command = Wait(selector, args.absent, args.enabled, args.timeout)
+    report = await perform_on_screen(
         daemon,
         args,
-        Action("ui_wait", f"{'no ' * args.absent}{for_log(target)}"[:200]),
-        lambda turn: acting.wait_for(turn, command),
+        Action("ui_wait", f"{'no ' * args.absent}{for_log(selector)}"[:200]),
+        lambda call: acting.wait_for(call, command),
         extra_seconds=max(args.timeout - 10, 0),
     )
     return Answer(report.fields, report.text)
@@ -179,20 +187,20 @@ class UiScreenshot(Named):
 
 @toolset.tool(Effect.READS, core=True)
 async def ui_screenshot(daemon: Daemon, args: UiScreenshot) -> Answer:
-    target = args.target
+    selector = args.element
 
-    async def capture(turn: Turn) -> Answer:
-        turn.space.witnesses.check()
-        shot, path = await screenshots.take(turn, target, args.scale)
+    async def capture(call: ScreenCall) -> Answer:
+        call.lease.observers.check()
+        shot, path = await screenshots.take(call, selector, args.scale)
         scale = round(shot.size[0] / shot.area.width, 2)
         fields = {
             "path": str(path),
             "width": shot.size[0],
             "height": shot.size[1],
-            "frame": _sides(shot.area) if target else None,
+            "frame": _sides(shot.area) if selector else None,
             "scale": scale if abs(scale - 1) > 0.02 else None,
             "note": "Turned upright, to the side that fits the tree." if shot.turned else None,
         }
         return Answer(fields, picture=Picture(shot.data, shot.mime_type))
 
-    return await take_turn(daemon, args, Action("ui_screenshot", ""), capture)
+    return await perform_on_screen(daemon, args, Action("ui_screenshot", ""), capture)

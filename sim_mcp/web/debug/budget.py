@@ -5,13 +5,13 @@ from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.model import memory
 from sim_mcp.core.model.new_simulators import created
 from sim_mcp.core.model.records import State
-from sim_mcp.core.pool.messages import Gauge
+from sim_mcp.core.pool.messages import MeasureMemory
 from sim_mcp.toolkit import Fields
 
 
 def keep_fresh(daemon: Daemon) -> None:
     if not memory.current_reading(daemon.state, now()):
-        daemon.pool.signal(Gauge())
+        daemon.pool.signal(MeasureMemory())
 
 
 def budget(state: State) -> Fields | None:

@@ -9,12 +9,12 @@ import trio
 
 from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
-from sim_mcp.base.version import build
+from sim_mcp.base.version import version_info
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.live import ActionLog
 from sim_mcp.core.model.matching import newest_first
 from sim_mcp.core.model.records import Device, Ending, Lease, State
-from sim_mcp.core.pool.messages import Doubt
+from sim_mcp.core.pool.messages import Rescan
 from sim_mcp.daemon.tools import views
 from sim_mcp.daemon.tools.views import milliseconds
 from sim_mcp.daemon.tree_warnings import find_warnings
@@ -32,14 +32,14 @@ def overview(daemon: Daemon, screenshots: Mapping[str, Screenshot]) -> Fields:
     state, tree = daemon.state, daemon.root.snapshot()
     if "device" not in state.surveyed:
         # Phones are not listed until somebody cares. They show from a later poll on.
-        daemon.pool.signal(Doubt("device"))
+        daemon.pool.signal(Rescan("device"))
     devices = sorted(
         state.devices.values(), key=lambda d: (not d.running, newest_first(d.identity))
     )
     tickets = islice(state.tickets.values(), TICKETS_SHOWN)
     return {
         "server": {
-            **build(),
+            **version_info(),
             "url": daemon.url,
             "pid": os.getpid(),
             "virtual": daemon.virtual,
@@ -65,8 +65,8 @@ def overview(daemon: Daemon, screenshots: Mapping[str, Screenshot]) -> Fields:
 
 def actions_of(daemon: Daemon, handle: str) -> Sequence[Action]:
     """The latest actions of a lease that lives or lately ended, oldest first."""
-    if route := next((r for r in daemon.routes.values() if r.lease.handle == handle), None):
-        log = route.actions
+    if live := next((r for r in daemon.live_leases.values() if r.record.handle == handle), None):
+        log = live.actions
     elif any(span["handle"] == handle for span in _timeline(daemon.state)):
         log = ActionLog(daemon.ledger.disk, handle)
     else:
@@ -77,8 +77,8 @@ def actions_of(daemon: Daemon, handle: str) -> Sequence[Action]:
 def _device(daemon: Daemon, device: Device, screenshot: Screenshot | None) -> Fields:
     row = views.device_row(daemon, device)
     if lease := daemon.state.holder_of(device):
-        route = daemon.routes.get(lease.id)
-        last_action = route.actions.recent[-1] if route and route.actions.recent else None
+        live = daemon.live_leases.get(lease.id)
+        last_action = live.actions.recent[-1] if live and live.actions.recent else None
         extras = {"ttl_ms": milliseconds(lease.ticket.ttl), "last_action": last_action}
         row["lease"] |= present(extras)
     return present(row | {"screenshot_at": screenshot and milliseconds(screenshot.taken_at)})

@@ -126,10 +126,10 @@ def _add_buttons(page: Blueprint, daemon: Daemon) -> None:
         return _json({"ok": True, "simulators": await pool_client.prune(daemon)})
 
 
-def _visit() -> access.Visit:
-    visit = request.scope.get(access.VISIT)
-    assert isinstance(visit, access.Visit)
-    return visit
+def _visit() -> access.Admission:
+    admission = request.scope.get(access.ADMISSION)
+    assert isinstance(admission, access.Admission)
+    return admission
 
 
 def _json(content: object, status: int = 200) -> Response:

@@ -9,10 +9,10 @@ from quart_trio import QuartTrio
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.pool.messages import Doubt
+from sim_mcp.core.pool.messages import Rescan
 from sim_mcp.kinds.harness.apps import tidy
 from sim_mcp.kinds.harness.kind import harnesses
-from sim_mcp.kinds.harness.page import Line
+from sim_mcp.kinds.harness.page import PageSocket
 from sim_mcp.web.access import DIAL_IN
 from sim_mcp.web.site import json_response
 
@@ -35,14 +35,14 @@ def register(site: QuartTrio, daemon: Daemon) -> None:
         except Failure as failure:
             return json_response({"ok": False, "code": failure.code, "error": str(failure)}, 403)
         await websocket.accept()
-        daemon.pool.signal(Doubt("harness"))
+        daemon.pool.signal(Rescan("harness"))
         with page.connected() as line:
             await _carry(line)
         await websocket.close(_POLICY_VIOLATION)
         return None
 
 
-async def _carry(line: Line) -> None:
+async def _carry(line: PageSocket) -> None:
     """Returns if the page talks nonsense or has a newer line. A disconnection cancels it."""
 
     async def speak() -> None:

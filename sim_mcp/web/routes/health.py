@@ -4,7 +4,7 @@ import trio
 from quart import Response
 from quart_trio import QuartTrio
 
-from sim_mcp.base.version import build
+from sim_mcp.base.version import version_info
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.web.site import json_response
 
@@ -13,5 +13,5 @@ def register(site: QuartTrio, daemon: Daemon) -> None:
     @site.get("/health")
     async def health() -> Response:
         uptime_ms = round((trio.current_time() - daemon.started) * 1000)
-        fields = {"ok": True, **build(), "uptime_ms": uptime_ms, "virtual": daemon.virtual}
+        fields = {"ok": True, **version_info(), "uptime_ms": uptime_ms, "virtual": daemon.virtual}
         return json_response(fields)

@@ -7,15 +7,15 @@ from sim_mcp.core.model.explain import why_waiting
 from sim_mcp.core.model.memory import GB
 from sim_mcp.core.model.records import (
     Chore,
+    Criteria,
     Identity,
+    ListedTarget,
+    MemoryReading,
     Moment,
     Quarantine,
-    Reading,
     Rules,
-    Sighting,
     State,
     Ticket,
-    Wanted,
 )
 from sim_mcp.core.model.saved import resume, to_saved
 from sim_mcp.core.model.scheduler import step
@@ -33,16 +33,18 @@ class Pool:
         self.state, _ = step(self.state, event, NOW)
 
     def list(self, *simulators):
-        sightings = tuple(Sighting(simulator, "Shutdown") for simulator in simulators)
-        self.take(events.Surveyed(sightings, self.state.generation))
+        listed_targets = tuple(ListedTarget(simulator, "Shutdown") for simulator in simulators)
+        self.take(events.Surveyed(listed_targets, self.state.generation))
 
     def ask(self, *names, **wanted):
         for name in names:
             ids = {"id": name, "lease_id": name, "handle": name, "session_id": name}
-            self.take(events.Requested(Ticket(**ids, ttl=60, wanted=Wanted(**wanted))))
+            self.take(events.Requested(Ticket(**ids, ttl=60, wanted=Criteria(**wanted))))
 
     def measure(self, available):
-        self.take(events.Measured(Reading(self.state.generation, NOW, 64 * GB, available * GB)))
+        self.take(
+            events.Measured(MemoryReading(self.state.generation, NOW, 64 * GB, available * GB))
+        )
 
     def why(self, name):
         return why_waiting(self.state, self.state.tickets[name])

@@ -4,7 +4,7 @@ import pytest
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.model import events, scheduler
-from sim_mcp.core.model.records import Identity, Moment, Rules, Sighting, State, Ticket
+from sim_mcp.core.model.records import Identity, ListedTarget, Moment, Rules, State, Ticket
 
 PHONE = Identity("U", "iPhone 17", "iOS", "26.5", "iPhone-17")
 
@@ -14,7 +14,7 @@ def after(state, event):
 
 
 def listing(state_of_phone, generation):
-    return events.Surveyed((Sighting(PHONE, state_of_phone),), generation)
+    return events.Surveyed((ListedTarget(PHONE, state_of_phone),), generation)
 
 
 def request(name):

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from sim_mcp.base.errors import Failure
-from sim_mcp.core.lease.observers import Witness, Witnesses
+from sim_mcp.core.lease.observers import AppObserver, Observers
 from sim_mcp.kinds.simulator.injections import Injection, Injections
 from sim_mcp.virtual import bundles
 from tests.features.apps.scene import TROUBLED, Scene
@@ -73,15 +73,15 @@ async def test_a_second_launch_takes_new_arguments_and_environment(scene):
 
 
 async def test_an_obstacle_stops_a_link_but_not_a_fresh_launch(scene, monkeypatch):
-    class Breakpoint(Witness):
-        def obstacle(self):
+    class Breakpoint(AppObserver):
+        def blocker(self):
             return Failure("paused", "At a breakpoint.", outcome="refused")
 
         async def report(self):
             return {"stopped": "Shop.swift:3"}
 
-    add = Witnesses.add
-    monkeypatch.setattr(Witnesses, "add", lambda self, name, _: add(self, name, Breakpoint()))
+    add = Observers.add
+    monkeypatch.setattr(Observers, "add", lambda self, name, _: add(self, name, Breakpoint()))
     assert (await scene.launch())["stopped"] == "Shop.swift:3"
     await scene.fails("paused", "app_open_url", url="troubled://nothing")
     assert not scene.mac.calls("simctl", "openurl")

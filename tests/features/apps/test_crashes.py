@@ -15,7 +15,7 @@ from tests.support.waiting import eventually
 NEWS = {"crash", "app_exited"}
 
 
-async def test_s12_a_tap_that_crashes_the_app_says_so_in_under_2_kb(rig):
+async def test_a_tap_that_crashes_the_app_says_so_in_under_2_kb(rig):
     holder = await rig.with_sample_app(args=["-screen", "controls"])
     reply = await holder.ok("ui_tap", id="crash")
     assert reply["crash"]["app"] == SAMPLE_BUNDLE_ID
@@ -94,7 +94,7 @@ async def test_an_app_that_is_started_from_its_icon_is_watched(rig):
     assert (await scene.ok("ui_wait", label="Sample"))["app_exited"]["app"] == SAMPLE_BUNDLE_ID
 
 
-async def test_s12_holds_for_an_app_that_an_earlier_lease_left_on_screen(rig):
+async def test_holds_for_an_app_that_an_earlier_lease_left_on_screen(rig):
     earlier = await rig.with_sample_app(args=["-screen", "controls"])
     await earlier.ok("lease_release")
     holder = await rig.acquire(udid=earlier.udid)

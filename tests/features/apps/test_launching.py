@@ -21,18 +21,18 @@ async def test_an_app_goes_through_its_whole_life(rig):
     assert not (await holder.call("app_launch", **app))["ok"]
 
 
-async def test_c2_a_warning_on_stderr_is_not_a_failure(rig):
+async def test_a_warning_on_stderr_is_not_a_failure(rig):
     rig.mac.inject("xcrun", warn="xcrun: warning: the SDK is damaged")
     rig.mac.inject("idb_companion", warn="objc[1]: Class FBProcess is implemented in both")
     assert "Sign in" in (await (await rig.with_sample_app()).ok("ui_describe")).text
 
 
-async def test_c7_launch_arguments_stay_text(rig):
+async def test_launch_arguments_stay_text(rig):
     holder = await rig.with_sample_app(args=HOSTILE)
     assert rig.mac.app_state(holder.udid)["args"] == HOSTILE
 
 
-async def test_c7_what_could_be_taken_for_a_flag_is_refused_by_name(rig):
+async def test_what_could_be_taken_for_a_flag_is_refused_by_name(rig):
     holder = await rig.acquire()
     for tool, name, text in [
         ("app_launch", "bundle_id", "--console"),
@@ -62,7 +62,7 @@ async def test_repeating_an_install_joins_the_one_under_way(rig):
 
 
 @pytest.mark.parametrize("tool", ["ui_describe", "ui_screenshot"])
-async def test_c4_a_missing_program_fails_only_its_own_tools(serve, tool):
+async def test_a_missing_program_fails_only_its_own_tools(serve, tool):
     rig = await serve(AXE_BIN="/nowhere/axe", IDB_COMPANION_BIN="/nowhere/idb")
     holder = await rig.with_sample_app()
     refusal = await holder.fails("missing_program", tool)

@@ -55,7 +55,7 @@ async def test_filters_combine_and_levels_add_up(scene):
     assert "bundle id" in (await scene.ok("sim_log_show", process=TROUBLED))["note"]
 
 
-async def test_c7_a_filter_stays_text_or_is_refused_by_name(scene):
+async def test_a_filter_stays_text_or_is_refused_by_name(scene):
     with scene.mac.host.device(scene.udid) as device:
         device.data["apps"][TROUBLED]["CFBundleExecutable"] = HOSTILE
     await scene.launch()
@@ -147,7 +147,7 @@ async def test_repeats_fold_and_the_apps_own_errors_are_preferred():
     log = AppLog()
     log.hear("".join(entry(f"[com.apple.network:x] noise {'!' * n}") for n in range(100)))
     log.hear("".join(entry(f"Row {n} failed at 0x{n:x}f") for n in range(30)))
-    assert log.of(7).take(1, 200) == (["error: Row 29 failed at 0x1df (×30)"], 100)
+    assert log.for_pid(7).take(1, 200) == (["error: Row 29 failed at 0x1df (×30)"], 100)
 
 
 async def test_a_flood_is_counted_not_kept_and_hides_no_last_words(mock_clock):
@@ -155,7 +155,7 @@ async def test_a_flood_is_counted_not_kept_and_hides_no_last_words(mock_clock):
     for pid in range(2000):
         log.hear("".join(entry("x" * n, pid=pid) for n in range(100)))
     log.hear(entry("a") + entry("(libswiftCore.dylib) Fatal error: nil", "Df") + entry("b"))
-    assert log.of(7).last_words == "Fatal error: nil"
+    assert log.for_pid(7).last_words == "Fatal error: nil"
     assert log.unparsed > 190_000
 
 
@@ -167,9 +167,9 @@ async def test_a_flood_leaves_replies_short(scene):
     assert all(len(line) < 250 for line in lines)
 
 
-async def test_s12_a_crash_stays_short_however_much_the_app_complained(scene):
+async def test_a_crash_stays_short_however_much_the_app_complained(scene):
     pid = (await scene.launch())["pid"]
-    log = scene.rig.daemon.routes[scene.holder.id].kept(AppLog)
+    log = scene.rig.daemon.live_leases[scene.holder.id].kept(AppLog)
     log.hear("".join(entry("x" * length, pid=pid) for length in range(3000, 3040)))
     log.hear(entry(f"Fatal error: {'y' * 3000}", "F ", pid))
     reply = await scene.act("crash")
@@ -197,9 +197,7 @@ async def test_the_follower_shows_in_the_tree_and_ends_with_its_lease(scene):
     await eventually(lambda: not is_alive(pid))
 
 
-async def test_c5_killing_the_daemon_ends_its_log_streams_and_spares_the_app(
-    make_mac, spawn_daemon
-):
+async def test_killing_the_daemon_ends_its_log_streams_and_spares_the_app(make_mac, spawn_daemon):
     mac = make_mac()
     daemon = spawn_daemon(mac)
     async with daemon.agent() as agent, trio.open_nursery() as nursery:

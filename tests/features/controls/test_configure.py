@@ -32,7 +32,7 @@ async def test_settings_reach_the_device_as_text(rig, device, tmp_path):
     assert (device()["location"], device()["status_bar"]) == (None, {})
 
 
-async def test_c7_one_bad_argument_is_named_and_changes_nothing(rig):
+async def test_one_bad_argument_is_named_and_changes_nothing(rig):
     holder = await rig.acquire()
     for named, arguments in [
         ("location", {"location": "91,0"}),
@@ -64,7 +64,7 @@ async def test_a_failure_half_way_says_what_was_applied(rig):
     assert (reply["applied"], reply["failed"]) == (["appearance"], "status_bar")
 
 
-async def test_c3_a_push_counts_only_if_simctl_sent_it(rig, device):
+async def test_a_push_counts_only_if_simctl_sent_it(rig, device):
     holder, payload = await rig.acquire(), {"aps": {"alert": f"안녕 {HOSTILE}"}}
     push = {"bundle_id": SAMPLE_BUNDLE_ID, "payload": payload}
     assert "app_install" in (await holder.fails("simctl_failed", "sim_push", **push))["error"]

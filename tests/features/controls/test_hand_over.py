@@ -73,9 +73,7 @@ async def test_what_outlasts_a_shutdown_is_undone_after_the_next_boot(rig, devic
     assert rig.mac.calls("defaults", "write", "AutomationEnabled")
 
 
-async def test_c5_after_kill_9_the_recording_is_whole_and_the_rest_goes_on(
-    spawn_daemon, mac, device
-):
+async def test_after_kill_9_the_recording_is_whole_and_the_rest_goes_on(spawn_daemon, mac, device):
     daemon = spawn_daemon(mac)
     async with daemon.agent() as agent:
         holder = await agent.acquire(stream=True)

@@ -15,8 +15,8 @@ CAMERA = {"bundle_id": SAMPLE_BUNDLE_ID}
 async def test_the_server_lives_only_for_its_command_and_leaves_a_busy_port_alone(
     serve, mac, device
 ):
-    with socket.create_server(("127.0.0.1", 0)) as occupant:
-        taken = occupant.getsockname()[1]
+    with socket.create_server(("127.0.0.1", 0)) as lock_holder:
+        taken = lock_holder.getsockname()[1]
         rig = await serve(mac, SERVE_SIM_PORT_BASE=taken, SIM_MCP_SCREEN_DRIVER="axe")
         holder = await rig.acquire()
         mac.inject("--port", fail=(1, "Port 1 is already in use."), times=1)
@@ -101,7 +101,7 @@ async def test_the_camera_keeps_the_apps_arguments(rig):
     assert (state["screen"], state["env"]["STAGE"]) == ("list", "test")
 
 
-async def test_c7_a_bad_camera_request_is_refused_and_leaves_no_helper(rig):
+async def test_a_bad_camera_request_is_refused_and_leaves_no_helper(rig):
     holder = await rig.acquire()
     for arguments in (
         {"bundle_id": 'a"; touch x; "'},
@@ -159,7 +159,7 @@ async def test_a_forced_call_ends_with_the_lease_that_it_found(rig):
 async def test_a_call_that_found_a_simulator_free_never_reaches_a_later_lease(rig):
     holder = await rig.acquire()
     with pytest.raises(Failure, match="is leased to"):
-        await pool_client.do_chore(rig.daemon, holder.udid, "errand", force=True)
+        await pool_client.do_chore(rig.daemon, holder.udid, "call", force=True)
 
 
 async def test_nobody_gets_a_simulator_while_a_call_is_at_work_on_it(serve, make_mac):

@@ -16,7 +16,7 @@ from tests.features.debugger.support import (
 from tests.support.waiting import eventually, is_alive
 
 
-async def test_d1_a_tap_reports_its_breakpoint_and_the_old_refs_work_afterwards(rig, till_app):
+async def test_a_tap_reports_its_breakpoint_and_the_old_refs_work_afterwards(rig, till_app):
     holder = await with_till(rig, till_app)
     pid = (await holder.ok("app_launch", **TILL))["pid"]
     screen = (await holder.ok("ui_describe")).text.splitlines()
@@ -42,7 +42,7 @@ async def test_d1_a_tap_reports_its_breakpoint_and_the_old_refs_work_afterwards(
     await until_shown(holder, "Total: $12.20")
 
 
-async def test_d2_needless_interrupts_and_continues_are_ordinary_answers(rig, till_app):
+async def test_needless_interrupts_and_continues_are_ordinary_answers(rig, till_app):
     holder = await with_till(rig, till_app)
     assert (await begin(holder, "debug_launch", **TILL))["reason"] == "entry"
     assert (await holder.ok("debug_interrupt"))["reason"] == "entry"
@@ -59,7 +59,7 @@ async def test_d2_needless_interrupts_and_continues_are_ordinary_answers(rig, ti
     await holder.fails("not_running", "debug_continue")
 
 
-async def test_d3_breakpoints_in_one_file_all_hold_and_a_crash_is_a_stop(rig, till_app):
+async def test_breakpoints_in_one_file_all_hold_and_a_crash_is_a_stop(rig, till_app):
     holder = await with_till(rig, till_app)
     pid = (await begin(holder, "debug_launch", **TILL))["pid"]
     lines = [native.line_of("int tax ="), native.BREAKPOINT_LINE]

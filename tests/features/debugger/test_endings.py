@@ -50,9 +50,9 @@ async def test_release(rig, till_app):
 
 async def test_expiry(rig, till_app):
     ticket = await rig.enqueue("tester", ttl_ms=200)
-    [route] = await eventually(lambda: list(rig.daemon.routes.values()))
+    [live] = await eventually(lambda: list(rig.daemon.live_leases.values()))
     # As an open call would, this keeps the lease's clock still during the set-up.
-    with route.in_use():
+    with live.in_use():
         holder = await rig.collect(ticket)
         await holder.ok("app_install", app_path=str(till_app))
         pid = await tap_into_breakpoint(holder)
@@ -72,7 +72,7 @@ async def test_a_crash_of_an_actor(rig, till_app, actor):
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
-async def test_c5_the_end_of_the_daemon(make_mac, spawn_daemon, till_app, ledger, how):
+async def test_the_end_of_the_daemon(make_mac, spawn_daemon, till_app, ledger, how):
     daemon = spawn_daemon(mac := make_mac())
     async with daemon.agent() as agent:
         holder, other = await with_till(agent, till_app), await agent.acquire()
@@ -88,7 +88,7 @@ async def test_c5_the_end_of_the_daemon(make_mac, spawn_daemon, till_app, ledger
         await assert_unharmed(holder, mac, pid)
 
 
-async def test_c5_a_kill_while_the_adapter_owes_an_answer(make_mac, spawn_daemon, till_app):
+async def test_a_kill_while_the_adapter_owes_an_answer(make_mac, spawn_daemon, till_app):
     async def request_is_sent():
         return (await holder.ok("debug_sessions"))["sessions"][0]["state"] == "running"
 
@@ -111,7 +111,7 @@ async def test_c5_a_kill_while_the_adapter_owes_an_answer(make_mac, spawn_daemon
         await assert_unharmed(holder, mac, pid)
 
 
-async def test_c5_an_app_that_never_left_its_entry_runs(make_mac, spawn_daemon, till_app):
+async def test_an_app_that_never_left_its_entry_runs(make_mac, spawn_daemon, till_app):
     daemon = spawn_daemon(make_mac())
     async with daemon.agent() as agent:
         pid = (await begin(await with_till(agent, till_app), "debug_launch", **TILL))["pid"]

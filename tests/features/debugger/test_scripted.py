@@ -117,7 +117,7 @@ async def test_a_hung_adapter_does_not_hold_up_the_next_lease(rig, scripted, mon
     await eventually(lambda: is_running(pid))
 
 
-async def test_c4_without_an_adapter_nothing_is_launched(serve, make_mac):
+async def test_without_an_adapter_nothing_is_launched(serve, make_mac):
     rig = await serve(make_mac(), LLDB_DAP_BIN="/nowhere/lldb-dap")
     holder = await rig.with_sample_app()
     before = app_pid(rig, holder)

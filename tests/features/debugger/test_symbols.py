@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sim_mcp.features.apps.atos import Symbol, builds_in, parse_symbol
+from sim_mcp.features.apps.atos import Symbol, found_in, parse_symbol
 from sim_mcp.features.apps.model import macho
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID, native
 from tests.features.debugger.support import TILL, with_till
@@ -89,14 +89,14 @@ async def test_addresses_resolve_only_with_their_load_address(rig, shop):
 
 
 async def test_arch_chooses_a_slice(rig, shop, other_build, tmp_path):
-    dwarf = [builds_in(each.dsym)[0].file for each in (shop, other_build)]
+    dwarf = [found_in(each.dsym)[0].file for each in (shop, other_build)]
     llvm("llvm-lipo", "-create", *dwarf, "-output", fat := tmp_path / "Shop")
-    assert {build.uuid: build.arch for build in builds_in(fat)} == {
+    assert {symbol_file.uuid: symbol_file.arch for symbol_file in found_in(fat)} == {
         shop.uuid: "arm64",
         other_build.uuid: "x86_64",
     }
-    for arch, build in (("arm64", shop), ("x86_64", other_build)):
-        pcs = hex(LINKED_AT + build.offsets["split_bill"])
+    for arch, symbol_file in (("arm64", shop), ("x86_64", other_build)):
+        pcs = hex(LINKED_AT + symbol_file.offsets["split_bill"])
         found = await rig.ok("symbolicate", pcs=pcs, binary=str(fat), arch=arch)
         assert found["symbols"] == ["split_bill (in Shop) (shop.c:6)"]
 

@@ -14,7 +14,7 @@ EXPORT = "simulator/xctrace-export-cpu-profile.xml"
 RECORDED_PID = 37476
 
 
-def traces(scene):
+def undo_log(scene):
     return list((scene.rig.daemon.temporary_folder / "sim-mcp-traces").glob("*"))
 
 
@@ -60,7 +60,7 @@ async def test_a_trace_avoids_the_stall_and_sums_up_only_the_leases_app(scene):
     foreign = (await other.launch())["pid"]
     pid = (await scene.launch())["pid"]
     reply = await scene.ok("profile_trace", duration_sec=0.5, wait_sec=120)
-    assert traces(scene) == [trace := Path(reply["path"])]
+    assert undo_log(scene) == [trace := Path(reply["path"])]
     assert trace.name.startswith(scene.udid) and stat.S_IMODE(trace.stat().st_mode) == 0o700
     assert (reply["app"], reply["pid"], reply["cpu_ms"]) == (TROUBLED, pid, 100)
     assert reply["hottest_self"][0] == "60.0% memcpy (libSystem.dylib)"
@@ -76,7 +76,7 @@ async def test_repeating_the_call_collects_the_same_trace(scene):
         for _ in range(2):
             assert (await scene.ok("profile_trace", wait_sec=0))["status"] == "recording"
         await scene.act()
-    actions = scene.rig.daemon.routes[scene.holder.id].actions.recent
+    actions = scene.rig.daemon.live_leases[scene.holder.id].actions.recent
     await eventually(lambda: actions[-1].tool == "profile_trace")
     assert (await scene.ok("profile_trace", wait_sec=120))["samples"] == 100
     assert len(scene.mac.calls("xctrace", "record")) == 1
@@ -98,7 +98,7 @@ async def test_a_template_that_needs_the_device_explains_its_failure(scene, monk
     refusal = await scene.fails("xctrace_failed", "profile_trace", template="Tim", wait_sec=120)
     assert "list templates" in refusal["error"]
     await scene.fails("invalid_argument", "profile_trace", template="--help")
-    assert len(traces(scene)) == 1
+    assert len(undo_log(scene)) == 1
 
 
 async def test_a_trace_without_a_summary_is_still_returned(scene, tmp_path):
@@ -114,10 +114,10 @@ async def test_a_trace_without_a_summary_is_still_returned(scene, tmp_path):
 
 async def test_a_release_ends_the_recording_and_leaves_no_part_of_it(scene):
     await scene.ok("profile_trace", template="Allocations", wait_sec=0)
-    await eventually(lambda: traces(scene))
+    await eventually(lambda: undo_log(scene))
     [call] = scene.mac.calls("xctrace", "record")
     await scene.ok("lease_release")
-    await eventually(lambda: not is_alive(call.pid) and not traces(scene))
+    await eventually(lambda: not is_alive(call.pid) and not undo_log(scene))
 
 
 def test_the_recorded_table_of_contents_leads_to_its_samples():

@@ -21,7 +21,7 @@ from tests.support.rig import Holder
 from tests.support.waiting import eventually, is_alive
 
 
-async def test_n1_n3_each_lease_has_its_own_mocks_and_its_own_troubles(serve, mac, origin):
+async def test_each_lease_has_its_own_mocks_and_its_own_troubles(serve, mac, origin):
     rig = await serve(mac)
     one, other = await rig.acquire("one"), await rig.acquire("other")
     broken = {"match": {"url_regex": "/feed"}, "action": {"status": 500, "body": "no"}}
@@ -52,15 +52,15 @@ async def test_n1_n3_each_lease_has_its_own_mocks_and_its_own_troubles(serve, ma
     assert (await other.ok("net_proxy_status"))["pid"] == started[other]["pid"]
 
     await one.ok("lease_release", session_id="one")
-    heir = await rig.acquire("heir", udid=one.udid)
+    successor = await rig.acquire("heir", udid=one.udid)
     assert not is_alive(started[one]["pid"])
     assert not mac.running_apps(one.udid)
-    assert await heir.ok("net_proxy_status") == {"ok": True, "running": False}
-    await launch_feed(mac, heir)
-    assert await load(heir) == HEADLINE
+    assert await successor.ok("net_proxy_status") == {"ok": True, "running": False}
+    await launch_feed(mac, successor)
+    assert await load(successor) == HEADLINE
 
 
-async def test_n2_silence_is_explained_and_stopping_leaves_the_app_its_network(serve, mac, origin):
+async def test_silence_is_explained_and_stopping_leaves_the_app_its_network(serve, mac, origin):
     rig = await serve(mac)
     holder, feed = await rig.acquire(), {"url_regex": "/feed", "timeout_sec": 0}
     await holder.fails("no_proxy", "net_assert_flow", **feed)
@@ -296,5 +296,5 @@ async def test_what_is_refused_starts_nothing(serve, mac, tmp_path):
     await holder.fails("invalid_argument", "map_remote", url_regex="a", url="-x")
     await holder.fails("no_proxy", "map_local", url_regex="a", file=str(broken))
     assert not (await holder.ok("net_proxy_stop"))["stopped"]
-    assert not rig.daemon.ledger.traces(holder.udid).helpers
+    assert not rig.daemon.ledger.undo_log(holder.udid).helpers
     assert not mac.calls("networksetup") + mac.calls("keychain")

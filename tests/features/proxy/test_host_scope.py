@@ -45,7 +45,7 @@ async def test_each_connection_goes_to_its_own_lease_and_the_rest_pass_unread(se
     rig = await serve(mac, SIM_MCP_HOST_PROXY=1, SIM_MCP_SWEEP_MS=200)
     one, other = await rig.acquire("one"), await rig.acquire("other", ttl_ms=2000)
     busy = ExitStack()
-    busy.enter_context(rig.daemon.routes[other.id].in_use())
+    busy.enter_context(rig.daemon.live_leases[other.id].in_use())
     for holder, headline in (one, "One"), (other, "Other"):
         await holder.ok("net_proxy_start", scope="host", rules=[mock(headline)])
         await launch_feed(mac, holder)
@@ -98,7 +98,7 @@ async def test_the_host_proxy_outlives_a_crash_and_retries_a_failed_restore(
     await eventually(lambda: not actor.snapshot().children)
 
 
-async def test_c5_kill_9_restores_the_host_and_a_restart_brings_the_proxy_back(
+async def test_kill_9_restores_the_host_and_a_restart_brings_the_proxy_back(
     spawn_daemon, mac, origin
 ):
     before = set_up_network(mac)

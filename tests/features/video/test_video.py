@@ -19,17 +19,17 @@ async def test_a_recording_starts_once_and_stops_with_its_file(rig):
     assert list(path.parent.iterdir()) == [Path(started["path"])]
 
 
-async def test_c6_a_lease_that_ends_finishes_its_own_recording_only(serve):
+async def test_a_lease_that_ends_finishes_its_own_recording_only(serve):
     rig = await serve()
     leaving, staying = await rig.acquire(), await rig.acquire()
     path = Path((await leaving.ok("video_start"))["path"])
     await staying.ok("video_start")
     assert movie_seconds(path) is None
     await leaving.ok("lease_release")
-    heir = await rig.acquire(udid=leaving.udid)
+    successor = await rig.acquire(udid=leaving.udid)
     assert movie_seconds(path) is not None
     assert [is_alive(call.pid) for call in rig.mac.calls("recordVideo")] == [False, True]
-    await heir.ok("video_start")
+    await successor.ok("video_start")
 
 
 async def test_a_killed_recorder_is_reported_with_the_way_out(rig):

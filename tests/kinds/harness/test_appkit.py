@@ -164,8 +164,8 @@ async def test_it_serves_loopback_and_its_token_alone(rig, showcase, desktop):
                 for body in ({}, {"node": "0x1/-1"}):
                     assert not (await http.post("/tap", json=body, headers=good)).json()["ok"]
             # It was written for another daemon.
-            wish = {"session_id": "a", "kind": "harness", "url": url}
-            await rig.fails("bad_harness_token", "lease_acquire", **wish)
+            spec = {"session_id": "a", "kind": "harness", "url": url}
+            await rig.fails("bad_harness_token", "lease_acquire", **spec)
         finally:
             app.kill()
 

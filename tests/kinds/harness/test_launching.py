@@ -13,11 +13,11 @@ from tests.support.waiting import eventually, is_alive
 async def test_a_build_is_launched_once_kept_at_release_and_replaced_when_rebuilt(
     rig, notes_build, starts
 ):
-    wish = {"kind": "harness", "path": str(notes_build), "args": ["tauri"]}
+    spec = {"kind": "harness", "path": str(notes_build), "args": ["tauri"]}
     holders = []
 
     async def acquire():
-        holders.append(await rig.acquire(request_id="retried", **wish))
+        holders.append(await rig.acquire(request_id="retried", **spec))
 
     async with trio.open_nursery() as nursery:
         nursery.start_soon(acquire)
@@ -28,16 +28,16 @@ async def test_a_build_is_launched_once_kept_at_release_and_replaced_when_rebuil
     waiting = await rig.enqueue(kind="harness", url=url)
     await holders[0].ok("ui_tap", id="save")
     await holders[0].ok("lease_release")
-    heir = await rig.collect(waiting)
-    assert "Did: Save" in (await heir.ok("ui_describe")).text
+    successor = await rig.collect(waiting)
+    assert "Did: Save" in (await successor.ok("ui_describe")).text
 
     executable = notes_build / "Contents" / "MacOS" / "Notes"
     os.utime(executable, (1, 1))
-    beside = await rig.acquire(**wish)
+    beside = await rig.acquire(**spec)
     assert [is_alive(pid) for pid in starts()] == [True, True]
-    await heir.ok("lease_release")
+    await successor.ok("lease_release")
     os.utime(executable, (2, 2))
-    await rig.acquire(**wish)
+    await rig.acquire(**spec)
     assert [is_alive(pid) for pid in starts()] == [False, True, True]
 
     assert (await beside.call("app_action", name="quit"))["outcome"] == "unknown"
@@ -49,12 +49,12 @@ async def test_a_build_ends_when_idle_and_with_the_daemon_while_others_keep_thei
 ):
     mac, own = make_mac(), start_notes("appkit")
     # This dialect ignores the port that it is given, and here takes any.
-    wish = {"kind": "harness", "path": str(notes_build), "args": ["appkit", "0"]}
+    spec = {"kind": "harness", "path": str(notes_build), "args": ["appkit", "0"]}
     monkeypatch.setattr(harness, "SWEEP_SECONDS", 0.1)
     async with open_rig(mac) as rig:
         kept = await rig.acquire(kind="harness", url=own.url)
-        launched = await rig.acquire(**wish)
-        idle = await rig.acquire(**wish, env={"NOTES_ACCOUNT": "ada"})
+        launched = await rig.acquire(**spec)
+        idle = await rig.acquire(**spec, env={"NOTES_ACCOUNT": "ada"})
         await idle.ok("lease_release")
         with monkeypatch.context() as patch:
             patch.setattr(harness, "IDLE_SECONDS", 0)
@@ -72,8 +72,8 @@ async def test_two_builds_with_one_page_name_never_get_each_other_s_page(rig, mo
     common = {"kind": "harness", "path": "/bin/sleep", "app_name": "Notes"}
     mine, theirs = (common | {"session_id": who, "args": [who]} for who in ("600", "601"))
 
-    async def granted(wish):
-        reply = await rig.call("lease_acquire", **wish)
+    async def granted(spec):
+        reply = await rig.call("lease_acquire", **spec)
         return reply.get("code") != "timeout" and reply["udid"]
 
     await rig.fails("timeout", "lease_acquire", **mine)
@@ -89,8 +89,8 @@ async def test_two_builds_with_one_page_name_never_get_each_other_s_page(rig, mo
 
 async def test_a_build_that_cannot_serve_says_why(rig, notes_build, tmp_path, monkeypatch):
     async def refusal(code, path, **more):
-        wish = {"session_id": "a", "kind": "harness", "path": str(path), **more}
-        return await rig.fails(code, "lease_acquire", **wish)
+        spec = {"session_id": "a", "kind": "harness", "path": str(path), **more}
+        return await rig.fails(code, "lease_acquire", **spec)
 
     assert "does not exist" in (await refusal("bad_bundle", tmp_path / "None.app"))["error"]
     assert "not a Mac app" in (await refusal("bad_bundle", tmp_path))["error"]

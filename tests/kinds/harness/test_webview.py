@@ -150,8 +150,8 @@ async def test_two_apps_never_cross_and_a_hung_one_holds_up_no_other(request, ri
 
     open_showcase(request, rig.url, rig.daemon.home, "Notes")
     await eventually(lambda: len(harnesses(rig.daemon).apps.pages("Notes")) == 2)
-    wish = {"session_id": "a", "kind": "harness", "app_name": "Notes"}
-    twin = (await rig.fails("ambiguous", "lease_acquire", **wish))["choices"][1].split()[0]
+    spec = {"session_id": "a", "kind": "harness", "app_name": "Notes"}
+    twin = (await rig.fails("ambiguous", "lease_acquire", **spec))["choices"][1].split()[0]
     assert (await rig.acquire(kind="harness", udid=twin)).udid != notes.udid
 
 
@@ -159,10 +159,10 @@ async def test_a_launched_build_is_known_by_the_page_that_it_opens(request, rig,
     page = serve_showcase(request, rig.url, rig.daemon.home)
     path, *args = chromium_command(tmp_path / "profile", "--remote-debugging-port=0", page.url)
     # Chromium's sockets would not fit in the virtual Mac's temporary folder.
-    wish = {"path": path, "args": args, "env": {"TMPDIR": "/tmp"}, "app_name": "Showcase"}
+    spec = {"path": path, "args": args, "env": {"TMPDIR": "/tmp"}, "app_name": "Showcase"}
 
     async def granted():
-        reply = await rig.call("lease_acquire", session_id="a", kind="harness", **wish)
+        reply = await rig.call("lease_acquire", session_id="a", kind="harness", **spec)
         return reply.get("code") != "timeout" and reply
 
     grant = await eventually(granted, 200)

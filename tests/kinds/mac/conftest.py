@@ -1,8 +1,8 @@
 import pytest
 
-from tests.kinds.mac.desktop import open_desk
+from tests.kinds.mac.desktop import open_desktop
 
 
 @pytest.fixture
-async def desk(serve):
-    return await open_desk(serve)
+async def desktop(serve):
+    return await open_desktop(serve)

@@ -7,7 +7,7 @@ from sim_mcp.virtual.desktop.person import Person, python_path
 TERMINAL = "com.apple.Terminal"
 
 
-class Desk:
+class Desktop:
     """The person's terminal is in front, and covers the other two apps."""
 
     def __init__(self, rig):
@@ -27,8 +27,8 @@ class Desk:
         return self.person.app_state(self.sample)["fields"]["email"]
 
 
-async def open_desk(serve, **variables):
+async def open_desktop(serve, **variables):
     ours = {"SIM_MCP_MAC_APPS": f"{SAMPLE}, {NOTES}", "PYTHONPATH": python_path()}
     # Asking the real one for its version would be most of the time that `doctor` takes.
     ours["MITMDUMP_BIN"] = "absent"
-    return Desk(await serve(**ours | variables))
+    return Desktop(await serve(**ours | variables))

@@ -15,7 +15,7 @@ import pytest
 import trio
 
 from sim_mcp.kinds.mac.sidecar.frameworks import load_names_in_turn
-from tests.kinds.mac.desktop import NOTES, SAMPLE, TERMINAL, open_desk
+from tests.kinds.mac.desktop import NOTES, SAMPLE, TERMINAL, open_desktop
 from tests.support.waiting import eventually, is_alive
 
 ASKING = {"session_id": "s", "kind": "mac"}
@@ -33,8 +33,8 @@ async def test_with_no_app_listed_there_are_no_tools_and_no_agent(rig):
     assert not rig.actor("inventory/mac").snapshot().children
 
 
-async def test_only_listed_apps_that_run_are_leased_and_one_holder_at_a_time(desk):
-    rig, terminal = desk.rig, f"mac-{TERMINAL}-{desk.terminal}"
+async def test_only_listed_apps_that_run_are_leased_and_one_holder_at_a_time(desktop):
+    rig, terminal = desktop.rig, f"mac-{TERMINAL}-{desktop.terminal}"
     for naming in ({"bundle_id": TERMINAL}, {"app_name": "Terminal"}, {"udid": terminal}):
         await rig.fails("not_allowed", "lease_acquire", **ASKING, **naming)
     await rig.fails("invalid_argument", "lease_acquire", **ASKING)
@@ -47,27 +47,27 @@ async def test_only_listed_apps_that_run_are_leased_and_one_holder_at_a_time(des
     assert "udid" not in apps["Terminal"]
     await holder.ok("lease_release")
     assert (await rig.collect(ticket)).udid == holder.udid
-    desk.person.open(NOTES)
+    desktop.person.open(NOTES)
     copies = await rig.fails("ambiguous", "lease_acquire", **ASKING, bundle_id=NOTES)
     assert (await rig.acquire(kind="mac", udid=copies["choices"][1])).udid != holder.udid
 
 
-async def test_an_app_that_quits_ends_its_lease_even_if_it_is_opened_again(desk):
-    notes, sample = await desk.lease(), await desk.lease(SAMPLE)
+async def test_an_app_that_quits_ends_its_lease_even_if_it_is_opened_again(desktop):
+    notes, sample = await desktop.lease(), await desktop.lease(SAMPLE)
     quitting = await notes.call("mac_menu", path=["Notes", "Quit"])
     assert "quit" in quitting.get("warning", quitting.get("error"))
-    desk.person.quit(desk.sample)
-    desk.person.open(SAMPLE)
-    await eventually(lambda: not desk.rig.daemon.state.leases)
+    desktop.person.quit(desktop.sample)
+    desktop.person.open(SAMPLE)
+    await eventually(lambda: not desktop.rig.daemon.state.leases)
     for holder in (notes, sample):
         assert "its app quit" in (await holder.call("ui_describe"))["error"]
-    await (await desk.lease(SAMPLE)).ok("ui_describe")
+    await (await desktop.lease(SAMPLE)).ok("ui_describe")
 
 
-async def test_a_hung_app_times_out_and_costs_only_its_own_lease(desk):
-    notes, sample = await desk.lease(), await desk.lease(SAMPLE)
+async def test_a_hung_app_times_out_and_costs_only_its_own_lease(desktop):
+    notes, sample = await desktop.lease(), await desktop.lease(SAMPLE)
     await notes.ok("mac_windows", focus=True)
-    desk.person.hang(desk.notes, timeouts=False)
+    desktop.person.hang(desktop.notes, timeouts=False)
     replies = {}
 
     async def call(tool, arguments):
@@ -77,42 +77,42 @@ async def test_a_hung_app_times_out_and_costs_only_its_own_lease(desk):
         nursery.start_soon(call, "ui_key", {"keys": ["a"], "observe": False})
         nursery.start_soon(call, "mac_windows", {})
         nursery.start_soon(call, "ui_screenshot", {})
-        await eventually(lambda: desk.person.blocked_calls >= 3)
+        await eventually(lambda: desktop.person.blocked_calls >= 3)
         await sample.ok("ui_type", id="email", text="on")
-        assert (desk.email, replies) == ("on", {})
-        desk.person.hang(desk.notes)
+        assert (desktop.email, replies) == ("on", {})
+        desktop.person.hang(desktop.notes)
     assert replies["ui_key"]["code"] == replies["mac_windows"]["code"] == "timeout"
     assert replies["ui_key"]["outcome"] == "refused"
     assert replies["ui_screenshot"]["width"] == 500
-    desk.person.recover(desk.notes)
+    desktop.person.recover(desktop.notes)
     await notes.ok("ui_type", text="back")
-    assert desk.note["text"] == "back"
+    assert desktop.note["text"] == "back"
 
 
 @pytest.mark.crashes
-async def test_the_agent_is_restarted_and_leases_go_on(desk):
-    holder = await desk.lease()
+async def test_the_agent_is_restarted_and_leases_go_on(desktop):
+    holder = await desktop.lease()
     ref = (await holder.ok("ui_inspect", id="body"))["ref"]
-    os.kill(first := agent_pid(desk.rig), signal.SIGKILL)
-    await eventually(lambda: desk.rig.actor("mac-agent").snapshot().restarts)
+    os.kill(first := agent_pid(desktop.rig), signal.SIGKILL)
+    await eventually(lambda: desktop.rig.actor("mac-agent").snapshot().restarts)
     await holder.fails("stale_ref", "ui_set_value", ref=ref, value="lost")
     await holder.ok("ui_set_value", id="body", value="kept")
-    assert desk.note["text"] == "kept"
+    assert desktop.note["text"] == "kept"
     assert not is_alive(first)
 
 
 @pytest.mark.crashes
-async def test_what_a_killed_agent_held_down_comes_up(desk):
-    holder = await desk.lease()
+async def test_what_a_killed_agent_held_down_comes_up(desktop):
+    holder = await desktop.lease()
     for held, tool, arguments in (
         ([55, 6], "ui_key", {"keys": ["cmd+z"]}),
         (["mouse"], "ui_tap", {"x": 50, "y": 200}),
     ):
         async with trio.open_nursery() as nursery:
             nursery.start_soon(partial(holder.call, tool, **arguments, duration=10))
-            await eventually(lambda: desk.person.held == held)  # noqa: B023
-            os.kill(agent_pid(desk.rig), signal.SIGKILL)
-        await eventually(lambda: not desk.person.held)
+            await eventually(lambda: desktop.person.held == held)  # noqa: B023
+            os.kill(agent_pid(desktop.rig), signal.SIGKILL)
+        await eventually(lambda: not desktop.person.held)
 
 
 def test_two_threads_can_be_first_to_use_a_function():
@@ -130,12 +130,12 @@ def test_two_threads_can_be_first_to_use_a_function():
         assert list(threads.map(getattr, [framework] * 2, "ff")) == [len, len]
 
 
-async def test_a_missing_permission_names_the_program_and_the_pane(desk):
+async def test_a_missing_permission_names_the_program_and_the_pane(desktop):
     async def findings():
-        return {check["name"]: check for check in (await desk.rig.ok("doctor"))["checks"]}
+        return {check["name"]: check for check in (await desktop.rig.ok("doctor"))["checks"]}
 
-    holder = await desk.lease()
-    desk.person.grant("Accessibility")
+    holder = await desktop.lease()
+    desktop.person.grant("Accessibility")
     found = await findings()
     program = found["accessibility"]["detail"].removeprefix("granted to ")
     assert program.startswith("/")
@@ -143,18 +143,18 @@ async def test_a_missing_permission_names_the_program_and_the_pane(desk):
     assert f"{where}Screen Recording" in found["screen recording"]["fix"]
     refusal = await holder.fails("no_permission", "ui_screenshot")
     assert f"{where}Screen Recording" in refusal["error"]
-    desk.person.grant()
+    desktop.person.grant()
     for refusal in (
         await holder.fails("no_permission", "ui_tap", id="body"),
-        await desk.rig.fails("no_permission", "lease_acquire", **ASKING, bundle_id=SAMPLE),
+        await desktop.rig.fails("no_permission", "lease_acquire", **ASKING, bundle_id=SAMPLE),
     ):
         assert f"{where}Accessibility" in refusal["error"]
 
 
 async def test_an_agent_that_cannot_start_says_why(serve, tmp_path):
     (tmp_path / "AppKit.py").write_text("raise ImportError('PyObjC is broken')")
-    desk = await open_desk(serve, PYTHONPATH=tmp_path)
-    refusal = await desk.rig.fails("cannot_start", "lease_acquire", **ASKING, bundle_id=NOTES)
+    desktop = await open_desktop(serve, PYTHONPATH=tmp_path)
+    refusal = await desktop.rig.fails("cannot_start", "lease_acquire", **ASKING, bundle_id=NOTES)
     assert "PyObjC is broken" in refusal["error"]
 
 

@@ -29,44 +29,44 @@ def simulator_checks(rig, udid):
     }
 
 
-def mac_checks(desk):
-    person = desk.person
+def mac_checks(desktop):
+    person = desktop.person
 
     def got(gesture):
-        return lambda r: person.delivered[-1] == [desk.notes, gesture]
+        return lambda r: person.delivered[-1] == [desktop.notes, gesture]
 
     return {
         "analyze_ui": lambda r: 'button "close button" @14,14' in r.text,
         "query_ui": lambda r: r["matched"] == "1 of 3",
-        "tap": lambda r: person.app_state(desk.notes)["starred"] == 2,
-        "type_text": lambda r: desk.note["text"] == "milk\nbread",
+        "tap": lambda r: person.app_state(desktop.notes)["starred"] == 2,
+        "type_text": lambda r: desktop.note["text"] == "milk\nbread",
         "swipe": got("swipe"),
         "scroll": got("wheel"),
         "drag_drop": got("swipe"),
         "wait_for_ui": lambda r: "#body" in r.text,
         "detect_dialog": lambda r: r["open"] is False,
         "read_ui_value": lambda r: r["value"] == 10,
-        "set_ui_value": lambda r: desk.note["range"] == [0, 4],
+        "set_ui_value": lambda r: desktop.note["range"] == [0, 4],
         "read_ui_param": lambda r: r["value"] == "bread",
         "hit_test": lambda r: 'image "Star"' in r.text,
         "enumerate_ui": lambda r: "AXValue" in r["settable"] and r["parameterized"],
-        "key": lambda r: desk.note["text"] == "\n\nbread",
-        "key_sequence": lambda r: desk.note["text"] == "\nok\nbread",
-        "key_combo": lambda r: desk.note["range"] == [0, 9],
+        "key": lambda r: desktop.note["text"] == "\n\nbread",
+        "key_sequence": lambda r: desktop.note["text"] == "\nok\nbread",
+        "key_combo": lambda r: desktop.note["range"] == [0, 9],
         "input_source": lambda r: person.source == r["current"] == "com.apple.keylayout.French",
         "list_input_sources": lambda r: (
             [*r["sources"].values()] == ["ABC", "French", "2-Set Korean"]
         ),
-        "run_steps": lambda r: desk.note["text"] == "tea\n",
+        "run_steps": lambda r: desktop.note["text"] == "tea\n",
         "list_windows": lambda r: [w["title"] for w in r["windows"]] == ["Shopping", "Ideas"],
-        "activate_app": lambda r: person.front == desk.notes,
+        "activate_app": lambda r: person.front == desktop.notes,
         "screenshot_app": lambda r: (r["width"], r["height"]) == (500, 400),
         "right_click": lambda r: 'menuitem "Select All"' in r.text,
-        "context_menu_action": lambda r: desk.note["text"] == "TEA\n",
-        "focus_window": lambda r: desk.note["title"] == "Ideas",
+        "context_menu_action": lambda r: desktop.note["text"] == "TEA\n",
+        "focus_window": lambda r: desktop.note["title"] == "Ideas",
         "watch_notification": lambda r: r["events"] == [],
         "list_apps": lambda r: {a["name"] for a in r["apps"]} == {"Sample", "Notes", "Terminal"},
-        "menu_action": lambda r: desk.note["title"] == "Untitled",
+        "menu_action": lambda r: desktop.note["title"] == "Untitled",
         "get_focused_app": lambda r: r["front"] == "com.example.Notes",
         "clipboard": lambda r: r["text"] == "copied",
         "baepsae_help": lambda r: all("fix" in c for c in r["checks"] if c["status"] != "ok"),
@@ -86,16 +86,16 @@ async def run_rows(rig, holder, checks, before=lambda name: None):
         assert checks[name](reply), (name, reply, reply.text)
 
 
-async def test_the_rows_for_mac_apps(desk):
-    checks = mac_checks(desk)
+async def test_the_rows_for_mac_apps(desktop):
+    checks = mac_checks(desktop)
     assert checks.keys() | simulator_checks(None, None).keys() == ROWS.keys()
     assert len(ROWS) == 47
 
     def before(name):
         if name == "activate_app":
-            desk.person.activate(desk.terminal)
+            desktop.person.activate(desktop.terminal)
 
-    await run_rows(desk.rig, await desk.lease(), checks, before)
+    await run_rows(desktop.rig, await desktop.lease(), checks, before)
 
 
 async def test_the_rows_for_simulators(rig):

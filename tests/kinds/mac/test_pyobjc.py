@@ -45,14 +45,14 @@ def module_of(node):
 def download(folder):
     uv = shutil.which("uv") or ROOT / ".tools" / "uv" / "bin" / "uv"
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as draft:
+    with tempfile.TemporaryDirectory(dir=folder.parent) as transaction:
         command = [uv, "pip", "install", "--quiet", "--python", sys.executable, "--no-deps"]
         command += ["--python-platform", "aarch64-apple-darwin", "--only-binary", ":all:"]
         try:
             subprocess.run(
-                [*command, "--target", f"{draft}/wheels", *PINS], check=True, timeout=120
+                [*command, "--target", f"{transaction}/wheels", *PINS], check=True, timeout=120
             )
-            Path(draft, "wheels").rename(folder)
+            Path(transaction, "wheels").rename(folder)
         except (OSError, subprocess.SubprocessError) as error:
             # Another worker may have been first.
             if not folder.exists():

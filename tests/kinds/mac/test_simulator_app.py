@@ -1,20 +1,20 @@
 """Simulator.app shows every session's simulators."""
 
-from tests.kinds.mac.desktop import open_desk
+from tests.kinds.mac.desktop import open_desktop
 
 SIMULATOR = "com.apple.iphonesimulator"
 
 
 async def test_input_reaches_no_simulator_that_another_session_holds(serve):
-    desk = await open_desk(serve, SIM_MCP_MAC_APPS=SIMULATOR)
-    other = await desk.rig.acquire("other")
+    desktop = await open_desktop(serve, SIM_MCP_MAC_APPS=SIMULATOR)
+    other = await desktop.rig.acquire("other")
     name, version = other.grant["name"], other.grant["osVersion"]
     theirs, older, larger = (
         f"{model} \N{EN DASH} iOS {os}"
         for model, os in ((name, version), (name, "9.3"), (f"{name} Plus", version))
     )
-    pid = desk.person.open(SIMULATOR, theirs, older, larger)
-    holder = await desk.lease(SIMULATOR)
+    pid = desktop.person.open(SIMULATOR, theirs, older, larger)
+    holder = await desktop.lease(SIMULATOR)
     assert "Home" in (await holder.ok("ui_describe")).text
     for tool, arguments in (
         ("ui_tap", {"label": "Home"}),
@@ -29,7 +29,7 @@ async def test_input_reaches_no_simulator_that_another_session_holds(serve):
     await holder.fails("held", "ui_key", keys=["cmd+q"])
     await holder.fails("held", "mac_menu", path=["iphonesimulator", "Quit"])
     await holder.ok("lease_release")
-    owner = await desk.lease(SIMULATOR, "other")
+    owner = await desktop.lease(SIMULATOR, "other")
     await owner.ok("mac_windows", window=theirs)
     await owner.ok("mac_menu", path=["Device", "Home"])
-    assert desk.person.app_state(pid)["sent_home"] == [older, larger, theirs]
+    assert desktop.person.app_state(pid)["sent_home"] == [older, larger, theirs]

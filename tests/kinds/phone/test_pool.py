@@ -14,8 +14,8 @@ async def test_phones_queue_like_simulators_but_never_stand_in_for_one(serve, ma
     rig = await serve(mac, SIM_MCP_DEVICE_ID="lab iphone")
     first = await rig.acquire(kind="device")
     assert (first.udid, first.grant["kind"]) == (usual, "device")
-    for wish in ({}, {"udid": other}, {"device": "iPhone"}, {"kind": "device", "device": "Away"}):
-        await rig.fails("no_match", "lease_acquire", session_id="s", **wish)
+    for spec in ({}, {"udid": other}, {"device": "iPhone"}, {"kind": "device", "device": "Away"}):
+        await rig.fails("no_match", "lease_acquire", session_id="s", **spec)
     ticket = await rig.enqueue(kind="device")
     identifier = mac.phones.state(other)["identifier"]
     assert (await rig.acquire(kind="device", udid=identifier)).udid == other
@@ -116,14 +116,14 @@ async def test_a_hand_over_waits_for_the_last_input_turns_back_and_quits_nothing
     await phone.ok("sim_rotate", orientation="landscape_right")
     assert (await phone.ok("ui_describe"))["size"] == [874, 402]
     await phone.ok("lease_release")
-    heir = await phone.rig.acquire(kind="device")
+    successor = await phone.rig.acquire(kind="device")
     assert (phone.state["orientation"], phone.app["screen"]) == ("portrait", "controls")
 
     with phone.mac.inject("wda", "/actions", hang=True):
-        nursery.start_soon(lambda: heir.call("ui_tap", id="save"))
+        nursery.start_soon(lambda: successor.call("ui_tap", id="save"))
         await phone.until_requested("POST /actions")
-        nursery.start_soon(heir.call, "lease_release")
-        await eventually(lambda: not phone.rig.daemon.routes)
+        nursery.start_soon(successor.call, "lease_release")
+        await eventually(lambda: not phone.rig.daemon.live_leases)
         ticket = await phone.rig.enqueue(kind="device")
         status = await phone.rig.ok("queue_status", ticket_id=ticket["ticket_id"], wait_sec=0.3)
         assert status["status"] == "waiting"

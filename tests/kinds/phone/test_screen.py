@@ -87,7 +87,11 @@ async def test_only_what_cannot_have_acted_is_sent_again(monkeypatch):
         monkeypatch.setattr(httpx2.AsyncClient, "request", answer)
         with pytest.raises(Failure) as raised:
             await Wda("http://127.0.0.1:1", 60).call(call)
-        return routes.count(call.route[1:]), raised.value.code, raised.value.details.get("outcome")
+        return (
+            routes.count(call.route[1:]),
+            raised.value.code,
+            raised.value.details.get("outcome"),
+        )
 
     abandoned = "invalid session id", "Session 1 was deleted while this request was still pending"
     tap = Call("/actions", {}, acts=True)
@@ -131,7 +135,7 @@ async def test_a_runner_killed_during_a_tap_is_named_and_the_tap_not_repeated(ph
 async def test_a_phone_unplugged_during_a_tap_ends_its_lease_with_the_reason(phone):
     reply = await tap_amid(phone, unplug, "wda-answer")
     assert ("unplugged" in reply["error"], reply["outcome"]) == (True, "unknown")
-    await eventually(lambda: not phone.rig.daemon.routes)
+    await eventually(lambda: not phone.rig.daemon.live_leases)
     assert "its phone was unplugged" in (await phone.call("lease_heartbeat"))["error"]
     assert phone.requests.count("POST /actions") == 1
     phone.set(plugged=True)

@@ -193,5 +193,5 @@ async def test_a_finger_that_cannot_be_lifted_is_a_warning(either):
     words = ("idb", "hid") if either.driver == "idb" else ("axe", "touch")
     with either.rig.mac.inject(*words, fail=(13, "no")):
         await either.ok("lease_release")
-    heir = await either.rig.acquire("another", udid=either.holder.udid)
-    assert "left a finger at 5,500" in heir.grant["warnings"][0]
+    successor = await either.rig.acquire("another", udid=either.holder.udid)
+    assert "left a finger at 5,500" in successor.grant["warnings"][0]

@@ -43,8 +43,8 @@ async def test_an_agent_gets_a_slim_twin_and_the_persons_stays_off(serve, make_m
 async def test_a_kept_simulator_gives_back_what_its_next_holder_wants(serve, make_mac):
     rig = await serve(make_mac([DeviceSpec("iPhone 17")], boot_seconds=0), SIM_MCP_MAX_CREATED=1)
     grants = []
-    for wish in ({}, {"slim_except": "store"}, {"slim": False}):
-        holder = await rig.acquire(**wish)
+    for spec in ({}, {"slim_except": "store"}, {"slim": False}):
+        holder = await rig.acquire(**spec)
         grants.append(holder.grant)
         await holder.ok("lease_release")
     assert len({grant["udid"] for grant in grants}) == 1

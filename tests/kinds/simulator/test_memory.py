@@ -38,8 +38,8 @@ async def test_only_a_simulator_that_will_boot_slim_is_admitted_as_slim(serve, m
     rig.mac.host.configure(memory_gb=16, others_gb=12)
     await slim.ok("sim_shutdown", udid=slim.udid)
     asking = partial(rig.fails, "busy", "lease_acquire", session_id="s", queue=False, wait_sec=60)
-    for wish in ({"fresh": True}, {"slim": False}):
-        assert "needs about 4.0 GB" in (await asking(**wish))["error"]
+    for spec in ({"fresh": True}, {"slim": False}):
+        assert "needs about 4.0 GB" in (await asking(**spec))["error"]
     assert (await rig.acquire(queue=False)).udid == slim.udid
 
 

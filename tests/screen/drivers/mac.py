@@ -1,14 +1,14 @@
 """The sample app in a window, through the Mac agent."""
 
 from sim_mcp.kinds.mac.screen import MacScreen
-from tests.kinds.mac.desktop import SAMPLE, open_desk
+from tests.kinds.mac.desktop import SAMPLE, open_desktop
 from tests.screen.stages import Stage
 
 
 class MacStage(Stage):
-    def __init__(self, desk, holder):
-        super().__init__(desk.rig, holder)
-        self._person, self._pid = desk.person, desk.sample
+    def __init__(self, desktop, holder):
+        super().__init__(desktop.rig, holder)
+        self._person, self._pid = desktop.person, desktop.sample
 
     async def open(self, screen="login", rows=30):
         self._person.reset(self._pid, "-screen", screen, "-rows", str(rows))
@@ -22,8 +22,8 @@ class MacStage(Stage):
 
 
 async def mac(request, serve):
-    desk = await open_desk(serve)
-    return MacStage(desk, await desk.lease(SAMPLE))
+    desktop = await open_desktop(serve)
+    return MacStage(desktop, await desktop.lease(SAMPLE))
 
 
 STAGES = {"mac": (mac, MacScreen.abilities)}

@@ -8,7 +8,7 @@ import pytest
 import trio
 from playwright.sync_api import expect
 
-from sim_mcp.core.pool.messages import Doubt
+from sim_mcp.core.pool.messages import Rescan
 from sim_mcp.virtual import DeviceSpec
 from sim_mcp.web.debug import operator
 from tests.support.process import SIM_MCP
@@ -120,10 +120,10 @@ def test_the_page_answers_while_the_pool_is_stuck(page, watch, run, monkeypatch)
             await trio.sleep_forever()
 
         mailbox.take = take_nothing
-        rig.daemon.pool.tell(Doubt())
+        rig.daemon.pool.tell(Rescan())
         await jammed.wait()
         for _ in range(150):
-            rig.daemon.pool.tell(Doubt())
+            rig.daemon.pool.tell(Rescan())
 
     run(jam)
     page.reload()

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 
-class Build(Struct, frozen=True, kw_only=True):
+class AppBundle(Struct, frozen=True, kw_only=True):
     bundle_id: str
     version: str | None
     build: str | None

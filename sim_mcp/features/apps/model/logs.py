@@ -96,7 +96,7 @@ class Tail:
         return text.removesuffix("\n")
 
 
-class Complaints:
+class LoggedErrors:
     """What one process has logged as errors and faults since they were last taken."""
 
     DISTINCT = 50

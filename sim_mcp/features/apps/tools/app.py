@@ -13,7 +13,7 @@ from msgspec import Meta
 from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.features.apps import simulator_apps
 from sim_mcp.features.apps.bundles import installed_apps
 from sim_mcp.kinds.simulator.injections import Injections
@@ -94,9 +94,9 @@ class AppList(Leased):
 
 @toolset.tool(Effect.READS)
 async def app_list(daemon: Daemon, args: AppList) -> Fields:
-    async def look(space: Workspace) -> list[Fields]:
-        installed = await installed_apps(daemon.runner, space.udid)
-        pids = {label: pid for pid, label in (await daemon.simctl.jobs(space.udid)).items()}
+    async def look(lease: LeaseContext) -> list[Fields]:
+        installed = await installed_apps(daemon.runner, lease.udid)
+        pids = {label: pid for pid, label in (await daemon.simctl.jobs(lease.udid)).items()}
         return [
             {"bundle_id": bundle_id, "name": app.name, "build": app.build}
             | {"pid": pids.get(bundle_id), "groups": list(app.groups) or None}
@@ -129,13 +129,13 @@ async def app_launch(daemon: Daemon, args: AppLaunch) -> Answer:
     env = {variable_name(name): word_text("env", value) for name, value in args.env.items()}
 
     # No obstacle stops it: starting afresh is one way out of a breakpoint.
-    async def launch(space: Workspace) -> Fields:
-        libraries = list(daemon.kept(Injections).applying_to(space.udid, args.bundle_id))
-        pid = await simulator_apps.launch(space, args.bundle_id, words, env)
+    async def launch(lease: LeaseContext) -> Fields:
+        libraries = list(daemon.kept(Injections).applying_to(lease.udid, args.bundle_id))
+        pid = await simulator_apps.launch(lease, args.bundle_id, words, env)
         return {"bundle_id": args.bundle_id, "pid": pid, "libraries": libraries or None}
 
     action = Action("app_launch", args.bundle_id)
-    work = partial(_witnessed, launch, action, args.observe)
+    work = partial(_observed, launch, action, args.observe)
     return await perform(daemon, args.lease_id, action, work, is_input=True)
 
 
@@ -153,23 +153,26 @@ def variable_name(name: str) -> str:
     return name.removeprefix("SIMCTL_CHILD_")
 
 
-async def _witnessed(
-    work: Callable[[Workspace], Awaitable[Fields]], action: Action, observe: bool, space: Workspace
+async def _observed(
+    work: Callable[[LeaseContext], Awaitable[Fields]],
+    action: Action,
+    observe: bool,
+    lease: LeaseContext,
 ) -> Answer:
     """Do what may start or kill an app, and add what came of it to the reply."""
-    before = latest_screen(space.route)
+    before = latest_screen(lease.live)
     try:
-        fields = await work(space)
+        fields = await work(lease)
     except Failure as failure:
-        raise failure.with_details(**await space.witnesses.report()) from failure
-    await simulator_apps.settle(space)
+        raise failure.with_details(**await lease.observers.report()) from failure
+    await simulator_apps.settle(lease)
     if not observe:
-        return Answer(fields | await space.witnesses.report())
+        return Answer(fields | await lease.observers.report())
     if pid := fields.get("pid"):
-        report = await arrival.show(space, action, arrival.shown_by(pid), arrival.LAUNCH_SECONDS)
+        report = await arrival.show(lease, action, arrival.shown_by(pid), arrival.LAUNCH_SECONDS)
     else:
-        report = await arrival.show(space, action, arrival.other_than(before))
-    return Answer(fields | report.fields | await space.witnesses.report(), report.text)
+        report = await arrival.show(lease, action, arrival.other_than(before))
+    return Answer(fields | report.fields | await lease.observers.report(), report.text)
 
 
 class AppTerminate(Leased):
@@ -181,10 +184,10 @@ class AppTerminate(Leased):
 
 @toolset.tool(Effect.DESTROYS, core=True)
 async def app_terminate(daemon: Daemon, args: AppTerminate) -> Fields:
-    async def terminate(space: Workspace) -> None:
-        if not await simulator_apps.terminate(space, args.bundle_id):
+    async def terminate(lease: LeaseContext) -> None:
+        if not await simulator_apps.terminate(lease, args.bundle_id):
             message = f"{args.bundle_id} is not running: found nothing to terminate."
-            news = await space.witnesses.report()
+            news = await lease.observers.report()
             raise Failure("not_running", message, outcome="refused", **news)
 
     action = Action("app_terminate", args.bundle_id)
@@ -206,11 +209,11 @@ class AppOpenUrl(Leased):
 
 @toolset.tool(Effect.DESTROYS, core=True)
 async def app_open_url(daemon: Daemon, args: AppOpenUrl) -> Answer:
-    async def open_url(space: Workspace) -> Fields:
-        space.witnesses.check()
-        await simulator_apps.open_url(space, args.url)
-        return {"url": args.url, "warnings": link_warnings(daemon, space.udid, args.url) or None}
+    async def open_url(lease: LeaseContext) -> Fields:
+        lease.observers.check()
+        await simulator_apps.open_url(lease, args.url)
+        return {"url": args.url, "warnings": link_warnings(daemon, lease.udid, args.url) or None}
 
     action = Action("app_open_url", args.summary)
-    work = partial(_witnessed, open_url, action, args.observe)
+    work = partial(_observed, open_url, action, args.observe)
     return await perform(daemon, args.lease_id, action, work, is_input=True)

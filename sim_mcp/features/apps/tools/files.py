@@ -11,9 +11,9 @@ from msgspec import Meta
 
 from sim_mcp.base.actions import Action
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.features.apps.bundles import container_of
-from sim_mcp.features.apps.crash_folder import Filed, find_crashes
+from sim_mcp.features.apps.crash_folder import CrashFile, find_crashes
 from sim_mcp.features.apps.crash_watch import Runs, remember
 from sim_mcp.features.apps.log_follower import AppLog
 from sim_mcp.features.apps.model.crashes import shortened, stack_lines
@@ -40,25 +40,25 @@ class AppCrashes(Leased):
 
 @toolset.tool(Effect.READS, core=True)
 async def app_crashes(daemon: Daemon, args: AppCrashes) -> Fields:
-    async def look(space: Workspace) -> Fields:
-        since = 0 if args.earlier else space.route.lease.granted_at
+    async def look(lease: LeaseContext) -> Fields:
+        since = 0 if args.earlier else lease.record.granted_at
         found = await trio.to_thread.run_sync(
-            find_crashes, daemon.environment, space.udid, since, abandon_on_cancel=True
+            find_crashes, daemon.environment, lease.udid, since, abandon_on_cancel=True
         )
         # Older reports have only the process's name.
         wanted = [
-            filed
-            for filed in found.crashes
-            if args.bundle_id in (None, filed.report.bundle_id, filed.report.process)
+            crash
+            for crash in found.crashes
+            if args.bundle_id in (None, crash.report.bundle_id, crash.report.process)
         ]
         deadline = trio.current_time() + SEARCH_SECONDS
-        rows = [await _row(space, filed, args.depth, deadline) for filed in wanted[: args.limit]]
-        remember(daemon, space.route)
+        rows = [await _row(lease, crash, args.depth, deadline) for crash in wanted[: args.limit]]
+        remember(daemon, lease.live)
         more = len(wanted) - len(rows)
         unreadable = [f"{name}: {why}" for name, why in found.unreadable.items()]
         if len(unreadable) > UNREADABLE_SHOWN:
             unreadable[UNREADABLE_SHOWN:] = [f"… {len(unreadable) - UNREADABLE_SHOWN} more"]
-        exits = _unreported_exits(space, {filed.report.pid for filed in wanted}, args.bundle_id)
+        exits = _unreported_exits(lease, {crash.report.pid for crash in wanted}, args.bundle_id)
         return {
             "crashes": rows,
             "left_out": f"{more} more; raise limit to see them" if more else None,
@@ -71,38 +71,40 @@ async def app_crashes(daemon: Daemon, args: AppCrashes) -> Fields:
     return await perform(daemon, args.lease_id, action, look, is_input=False)
 
 
-async def _row(space: Workspace, filed: Filed, depth: int, deadline: float) -> Fields:
-    report = filed.report
+async def _row(lease: LeaseContext, crash: CrashFile, depth: int, deadline: float) -> Fields:
+    report = crash.report
     with trio.move_on_at(deadline):
-        report = await symbolicated(space, report)
-    reason = space.route.kept(Runs).explain(filed, space.route.kept(AppLog))
+        report = await symbolicated(lease, report)
+    reason = lease.live.kept(Runs).explain(crash, lease.live.kept(AppLog))
     frames = report.telling_frames
     row = {
         "app": report.bundle_id or report.process,
         "pid": report.pid,
-        "time": datetime.fromtimestamp(filed.time).astimezone().isoformat(" ", "seconds"),
+        "time": datetime.fromtimestamp(crash.time).astimezone().isoformat(" ", "seconds"),
         "exception": report.exception,
         "reason": reason and shortened(reason, 2000),
         "thread": report.thread or None,
         "frames": stack_lines(frames, depth),
         "more_frames": max(len(frames) - depth, 0) or None,
-        "path": str(filed.path),
+        "path": str(crash.path),
     }
     return present(row)
 
 
-def _unreported_exits(space: Workspace, reported: set[int], bundle_id: str | None) -> list[Fields]:
-    log = space.route.kept(AppLog)
+def _unreported_exits(
+    lease: LeaseContext, reported: set[int], bundle_id: str | None
+) -> list[Fields]:
+    log = lease.live.kept(AppLog)
     runs = (
         run
-        for run in reversed(space.route.kept(Runs).all)
+        for run in reversed(lease.live.kept(Runs).all)
         if run.unexplained or (run.has_just_died and run.excused_at is None)
         if run.pid not in reported and bundle_id in (None, run.bundle_id)
     )
     return [
         present({"app": run.bundle_id, "pid": run.pid, "last_words": words})
         for run in islice(runs, 5)
-        for words in [run.last_words or log.of(run.pid).last_words]
+        for words in [run.last_words or log.for_pid(run.pid).last_words]
     ]
 
 
@@ -120,9 +122,9 @@ class AppPullContainer(Leased):
 async def app_pull_container(daemon: Daemon, args: AppPullContainer) -> Fields:
     folder = copies_folder(daemon, args)
 
-    async def pull(space: Workspace) -> Fields:
-        source = await container_of(daemon.runner, space.udid, args.bundle_id, args.container)
-        copy = folder / copy_name(space, args)
+    async def pull(lease: LeaseContext) -> Fields:
+        source = await container_of(daemon.runner, lease.udid, args.bundle_id, args.container)
+        copy = folder / copy_name(lease, args)
         limit = daemon.settings.artefact_mb * 2**20
         sizes = await trio.to_thread.run_sync(copy_out, source, args.path, copy, limit)
         names = sorted(sizes, key=lambda name: (name.startswith(("Library/Caches", "tmp")), name))
@@ -139,8 +141,8 @@ def copies_folder(daemon: Daemon, args: AppPullContainer) -> Path:
     return daemon.temporary_folder / "sim-mcp-containers"
 
 
-def copy_name(space: Workspace, args: AppPullContainer) -> str:
-    return f"{space.udid}-{time_ns() // 10**6}-{args.bundle_id[:100]}"
+def copy_name(lease: LeaseContext, args: AppPullContainer) -> str:
+    return f"{lease.udid}-{time_ns() // 10**6}-{args.bundle_id[:100]}"
 
 
 def copied_files(sizes: dict[str, int], names: list[str]) -> Fields:

@@ -11,7 +11,7 @@ from sim_mcp.base.actions import Action
 from sim_mcp.core import pool_client
 from sim_mcp.core.actor import PATIENCE
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.model.refusals import find_device
 from sim_mcp.features.apps.model.logs import Tail, combined_filter
 from sim_mcp.features.apps.simlog import read_log
@@ -89,10 +89,10 @@ async def _collect(
             fields["note"] = "`process` takes the executable's name, not the bundle id."
         return fields | {"timedOut": window.cancelled_caught}
 
-    async def read_leased(space: Workspace) -> Fields:
-        if args.udid and args.udid.upper() != space.udid:
+    async def read_leased(lease: LeaseContext) -> Fields:
+        if args.udid and args.udid.upper() != lease.udid:
             raise invalid("`udid` is not this lease's simulator. Pass only one of the two.")
-        return await read(space.udid)
+        return await read(lease.udid)
 
     if args.lease_id:
         action = Action(f"sim_log_{command[0]}", (predicate or "")[:200])

@@ -11,7 +11,7 @@ from msgspec import Meta
 from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.device_calls import Visit
+from sim_mcp.core.lease.device_calls import DeviceCall
 from sim_mcp.features.apps import simulator_apps
 from sim_mcp.features.controls import changes
 from sim_mcp.kinds.simulator.slimming import feature_warnings
@@ -21,7 +21,7 @@ from sim_mcp.toolkit.by_udid import OnDevice, existing_file, on_device_with_scre
 
 toolset = Toolset("sim")
 
-Step = Callable[[Visit], Awaitable[None]]
+Step = Callable[[DeviceCall], Awaitable[None]]
 
 _LARGE = ("medium", "large", "extra-large", "extra-extra-large", "extra-extra-extra-large")
 TEXT_SIZES = ("extra-small", "small", *_LARGE, *(f"accessibility-{size}" for size in _LARGE))
@@ -67,16 +67,16 @@ async def sim_configure(daemon: Daemon, args: SimConfigure) -> Answer:
     if not (steps := dict(_steps(args))):
         raise invalid("Pass appearance, text_size, location, status_bar, permissions or media.")
 
-    async def configure(visit: Visit) -> Fields:
+    async def configure(call: DeviceCall) -> Fields:
         applied: list[str] = []
         for name, step in steps.items():
             try:
-                await step(visit)
+                await step(call)
             except Failure as failure:
                 outcome = {"outcome": "unknown"} if applied else {}
                 raise failure.with_details(failed=name, applied=applied, **outcome) from failure
             applied.append(name)
-        return {"applied": applied, "warnings": list(_warnings(visit, args)) or None}
+        return {"applied": applied, "warnings": list(_warnings(call, args)) or None}
 
     action = Action("sim_configure", ", ".join(steps))
     return await on_device_with_screen(daemon, args, action, configure, args.observe)
@@ -105,27 +105,27 @@ def _steps(args: SimConfigure) -> Iterator[tuple[str, Step]]:
         yield "media", partial(_add_media, [existing_file("media", path) for path in args.media])
 
 
-def _warnings(visit: Visit, args: SimConfigure) -> Iterator[str]:
+def _warnings(call: DeviceCall, args: SimConfigure) -> Iterator[str]:
     if any(map(_stops_the_app, args.permissions or ())):
         yield f"iOS stops {args.bundle_id} when a permission changes. If it ran, launch it again."
     if args.media:
-        yield from feature_warnings(visit.daemon, visit.udid, "photos", "apps may not see these")
+        yield from feature_warnings(call.daemon, call.udid, "photos", "apps may not see these")
 
 
 def _stops_the_app(service: str) -> bool:
     return not service.lower().startswith("location")
 
 
-async def _permit(action: str, service: str, bundle_id: str, visit: Visit) -> None:
-    async with visit.leaving(f"changed the {service} permission of {bundle_id}."):
+async def _permit(action: str, service: str, bundle_id: str, call: DeviceCall) -> None:
+    async with call.leaving(f"changed the {service} permission of {bundle_id}."):
         if _stops_the_app(service):
-            simulator_apps.expect_exit(visit.daemon, visit.udid, bundle_id)
-        await changes.settings_of(visit).set_permission(action, service, bundle_id)
+            simulator_apps.expect_exit(call.daemon, call.udid, bundle_id)
+        await changes.settings_of(call).set_permission(action, service, bundle_id)
 
 
-async def _add_media(paths: list[Path], visit: Visit) -> None:
-    async with visit.leaving("added media, which is still there."):
-        await changes.settings_of(visit).add_media(paths)
+async def _add_media(paths: list[Path], call: DeviceCall) -> None:
+    async with call.leaving("added media, which is still there."):
+        await changes.settings_of(call).add_media(paths)
 
 
 def _choose(what: str, given: str, choices: Collection[str]) -> str:

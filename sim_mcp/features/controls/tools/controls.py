@@ -7,11 +7,11 @@ import msgspec
 from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.device_calls import Visit
+from sim_mcp.core.lease.device_calls import DeviceCall
 from sim_mcp.features.controls import changes
 from sim_mcp.kinds.simulator.serve_sim import DebugOption, Orientation
 from sim_mcp.kinds.simulator.slimming import feature_warnings
-from sim_mcp.screen.call import Turn
+from sim_mcp.screen.call import ScreenCall
 from sim_mcp.screen.model.screen import Screen
 from sim_mcp.toolkit import Answer, BundleId, Effect, Fields, Toolset, doc
 from sim_mcp.toolkit.arguments import invalid
@@ -31,11 +31,11 @@ class SimRotate(OnDevice):
 
 @toolset.tool(Effect.CHANGES)
 async def sim_rotate(daemon: Daemon, args: SimRotate) -> Answer:
-    async def rotate(visit: Visit) -> Fields:
-        await changes.rotate(visit, args.orientation)
+    async def rotate(call: DeviceCall) -> Fields:
+        await changes.rotate(call, args.orientation)
         return {"orientation": args.orientation}
 
-    def has_turned(turn: Turn, screen: Screen) -> bool:
+    def has_turned(call: ScreenCall, screen: Screen) -> bool:
         is_wide = screen.bounds.width > screen.bounds.height
         return is_wide == args.orientation.startswith("landscape")
 
@@ -52,8 +52,8 @@ class SimCaDebug(OnDevice):
 
 @toolset.tool(Effect.CHANGES)
 async def sim_ca_debug(daemon: Daemon, args: SimCaDebug) -> Fields:
-    async def switch(visit: Visit) -> Fields:
-        await changes.set_debug_option(visit, args.option, args.enabled)
+    async def switch(call: DeviceCall) -> Fields:
+        await changes.set_debug_option(call, args.option, args.enabled)
         return {"option": args.option, "enabled": args.enabled}
 
     action = Action("sim_ca_debug", f"{args.option} {'on' if args.enabled else 'off'}")
@@ -66,8 +66,8 @@ class SimMemoryWarning(OnDevice):
 
 @toolset.tool(Effect.CHANGES)
 async def sim_memory_warning(daemon: Daemon, args: SimMemoryWarning) -> Fields:
-    async def warn(visit: Visit) -> Fields:
-        await changes.warn_of_memory(visit)
+    async def warn(call: DeviceCall) -> Fields:
+        await changes.warn_of_memory(call)
         return {"memoryWarning": True}
 
     return await on_device(daemon, args, Action("sim_memory_warning", ""), warn)
@@ -84,10 +84,10 @@ class SimPush(OnDevice):
 async def sim_push(daemon: Daemon, args: SimPush) -> Fields:
     payload = _encode_payload(args.payload)
 
-    async def push(visit: Visit) -> Fields:
-        warnings = feature_warnings(daemon, visit.udid, "push", "the app may not get this") or None
+    async def push(call: DeviceCall) -> Fields:
+        warnings = feature_warnings(daemon, call.udid, "push", "the app may not get this") or None
         try:
-            await changes.settings_of(visit).push(args.bundle_id, payload)
+            await changes.settings_of(call).push(args.bundle_id, payload)
         except Failure as failure:
             raise failure.with_details(warnings=warnings) from failure
         return {"bundle_id": args.bundle_id, "warnings": warnings}

@@ -10,7 +10,7 @@ from sim_mcp.base.errors import Failure
 MAX_BREAKPOINTS = 200
 
 
-class Wish(Struct, frozen=True, kw_only=True):
+class BreakpointSpec(Struct, frozen=True, kw_only=True):
     """Either a file and a line, or a function."""
 
     file: str | None = None

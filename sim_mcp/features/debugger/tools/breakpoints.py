@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from sim_mcp.base.actions import Action
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.features.debugger.model.breakpoints import Wish, first_stopping_hit
+from sim_mcp.features.debugger.model.breakpoints import BreakpointSpec, first_stopping_hit
 from sim_mcp.features.debugger.session import Session
 from sim_mcp.features.debugger.tools.shared import Line, Text, toolset, with_session
 from sim_mcp.toolkit import Effect, Fields, Leased, absolute_path, doc
@@ -27,7 +27,7 @@ class Place(Struct, forbid_unknown_fields=True):
     hit_condition: Text | int | None = None
 
 
-def wish_for(place: Place) -> Wish:
+def wish_for(place: Place) -> BreakpointSpec:
     if (place.file is None) != (place.line is None) or bool(place.file) == bool(place.function):
         raise invalid("A breakpoint takes either file with line, or function.")
     file = place.file
@@ -36,7 +36,7 @@ def wish_for(place: Place) -> Wish:
     hit_condition = None if place.hit_condition is None else str(place.hit_condition)
     if hit_condition:
         first_stopping_hit(hit_condition)
-    return Wish(
+    return BreakpointSpec(
         file=file,
         line=place.line,
         function=place.function,
@@ -74,7 +74,7 @@ async def debug_break(daemon: Daemon, args: DebugBreak) -> Fields:
         raise invalid(
             "Pass one of: file with line, function, breakpoints, list, delete, exception."
         )
-    op, wishes = max(given, key=given.__getitem__), [wish_for(place) for place in places]
+    op, specs = max(given, key=given.__getitem__), [wish_for(place) for place in places]
 
     async def change(session: Session) -> Fields:
         adapter, table = session.adapter(), session.breakpoints
@@ -84,13 +84,13 @@ async def debug_break(daemon: Daemon, args: DebugBreak) -> Fields:
         if args.delete is not None:
             ids = [args.delete] if isinstance(args.delete, int) else list(args.delete)
             await table.delete(adapter, ids)
-        shown = [await table.add(adapter, wish) for wish in wishes] or list(table.by_id.values())
+        shown = [await table.add(adapter, spec) for spec in specs] or list(table.by_id.values())
         return {
             "breakpoints": [each.fields() for each in shown],
             "exceptions": table.exceptions or None,
             "note": None if all(each.placement.verified for each in shown) else UNVERIFIED,
         }
 
-    where = ", ".join(wish.function or f"{wish.file}:{wish.line}" for wish in wishes)
+    where = ", ".join(spec.function or f"{spec.file}:{spec.line}" for spec in specs)
     action = Action("debug_break", f"{op} {where}".strip()[:200])
     return {"op": op} | await with_session(daemon, args.lease_id, action, change)

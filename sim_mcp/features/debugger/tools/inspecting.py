@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from sim_mcp.base.actions import Action
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.features.debugger.debug_client import Console
+from sim_mcp.features.debugger.debug_client import DebugClient
 from sim_mcp.features.debugger.inspector import VALUE_CHARS, frame_fields
 from sim_mcp.features.debugger.lldb_dap import Adapter
 from sim_mcp.features.debugger.model.bodies import Frame, Threads
@@ -17,7 +17,7 @@ from sim_mcp.features.debugger.tools.shared import (
     Text,
     ThreadId,
     toolset,
-    with_console,
+    with_debugger,
     with_session,
 )
 from sim_mcp.toolkit import Effect, Fields, Leased, MaxChars, fit_rows
@@ -176,7 +176,7 @@ class DebugOutput(Leased):
 
 @toolset.tool(Effect.CHANGES)
 async def debug_output(daemon: Daemon, args: DebugOutput) -> Fields:
-    async def read(debugger: Console, deadline: float) -> Fields:
+    async def read(debugger: DebugClient, deadline: float) -> Fields:
         output, before = debugger.session.transcript.tail(args.max_chars)
         if args.clear:
             debugger.session.transcript = Transcript()
@@ -184,4 +184,4 @@ async def debug_output(daemon: Daemon, args: DebugOutput) -> Fields:
         left_out = f"{before:,} earlier characters{advice}" if before else None
         return {"output": output, "truncated": bool(before), "left_out": left_out}
 
-    return await with_console(daemon, args.lease_id, Action("debug_output", ""), read)
+    return await with_debugger(daemon, args.lease_id, Action("debug_output", ""), read)

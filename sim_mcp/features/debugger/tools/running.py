@@ -10,17 +10,17 @@ from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.features.debugger.breakpoints import Breakpoint
-from sim_mcp.features.debugger.debug_client import Console
+from sim_mcp.features.debugger.debug_client import DebugClient
 from sim_mcp.features.debugger.session import Session
 from sim_mcp.features.debugger.tools.breakpoints import UNVERIFIED, Place, wish_for
-from sim_mcp.features.debugger.tools.shared import WAIT_SECONDS, Line, Text, toolset, with_console
+from sim_mcp.features.debugger.tools.shared import WAIT_SECONDS, Line, Text, toolset, with_debugger
 from sim_mcp.toolkit import Effect, Fields, Leased, Seconds, doc
 
 _STEPS = {"over": "next", "in": "stepIn", "out": "stepOut"}
 _STILL_RUNNING = "No stop yet. A ui_ action that causes one reports it; or call debug_wait."
 
 
-async def _outcome(debugger: Console, waiting_until: float, deadline: float) -> Fields:
+async def _outcome(debugger: DebugClient, waiting_until: float, deadline: float) -> Fields:
     await debugger.halted(waiting_until)
     snapshot = await debugger.snapshot(deadline)
     return snapshot | {"note": _STILL_RUNNING if snapshot["state"] == "running" else None}
@@ -33,13 +33,13 @@ async def _move(
     wait: float,
     move: Callable[[Session], Awaitable[None]] | None = None,
 ) -> Fields:
-    async def work(debugger: Console, deadline: float) -> Fields:
+    async def work(debugger: DebugClient, deadline: float) -> Fields:
         waiting_until = trio.current_time() + wait
         if move:
             await debugger.use(action.tool, move, deadline)
         return await _outcome(debugger, waiting_until, deadline)
 
-    return await with_console(daemon, lease_id, action, work, wait)
+    return await with_debugger(daemon, lease_id, action, work, wait)
 
 
 class DebugContinue(Leased):
@@ -102,15 +102,15 @@ class DebugRunUntil(Leased):
 
 @toolset.tool(Effect.CHANGES)
 async def debug_run_until(daemon: Daemon, args: DebugRunUntil) -> Fields:
-    wish = wish_for(Place(args.file, args.line))
+    spec = wish_for(Place(args.file, args.line))
 
     async def set_off(session: Session) -> tuple[Breakpoint, bool]:
-        existing = session.breakpoints.at(wish)
-        target = existing or await session.breakpoints.add(session.adapter(), wish)
+        existing = session.breakpoints.at(spec)
+        target = existing or await session.breakpoints.add(session.adapter(), spec)
         await session.proceed()
         return target, existing is None
 
-    async def work(debugger: Console, deadline: float) -> Fields:
+    async def work(debugger: DebugClient, deadline: float) -> Fields:
         async def clean_up(session: Session) -> None:
             await session.breakpoints.delete(session.adapter(), [target.id])
 
@@ -126,4 +126,4 @@ async def debug_run_until(daemon: Daemon, args: DebugRunUntil) -> Fields:
         return fields | {"breakpoint": target.fields() | deleted} | note
 
     action = Action("debug_run_until", f"{args.file}:{args.line}"[:200])
-    return await with_console(daemon, args.lease_id, action, work, args.wait_sec)
+    return await with_debugger(daemon, args.lease_id, action, work, args.wait_sec)

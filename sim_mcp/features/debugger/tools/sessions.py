@@ -10,8 +10,8 @@ from msgspec import Meta
 from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure, suggestion
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Workspace
-from sim_mcp.core.lease.live import Route
+from sim_mcp.core.lease.context import LeaseContext
+from sim_mcp.core.lease.live import LiveLease
 from sim_mcp.features.debugger import debug_client
 from sim_mcp.features.debugger.lldb_dap import open_adapter
 from sim_mcp.features.debugger.session import Subject, adapter_program
@@ -41,12 +41,15 @@ _NEXT_STEP = {
 
 
 async def _begin(
-    daemon: Daemon, lease_id: str, action: Action, choose: Callable[[Workspace], Awaitable[Subject]]
+    daemon: Daemon,
+    lease_id: str,
+    action: Action,
+    choose: Callable[[LeaseContext], Awaitable[Subject]],
 ) -> Fields:
     deadline = trio.current_time() + shared.ANSWER_SECONDS
 
-    async def begin(space: Workspace) -> Fields:
-        debugger = await debug_client.begin(space, await choose(space))
+    async def begin(lease: LeaseContext) -> Fields:
+        debugger = await debug_client.begin(lease, await choose(lease))
         await debugger.halted(deadline - shared.DESCRIBE_SECONDS)
         snapshot, session = await debugger.snapshot(deadline), debugger.session
         return {
@@ -72,8 +75,8 @@ async def debug_attach(daemon: Daemon, args: DebugAttach) -> Fields:
     if (args.bundle_id is None) == (args.pid is None):
         raise invalid("Pass exactly one of bundle_id and pid.")
 
-    async def choose(space: Workspace) -> Subject:
-        running = await daemon.simctl.jobs(space.udid)
+    async def choose(lease: LeaseContext) -> Subject:
+        running = await daemon.simctl.jobs(lease.udid)
         for pid, app in running.items():
             if pid == args.pid or app == args.bundle_id:
                 return Subject(pid=pid, bundle_id=app)
@@ -106,7 +109,7 @@ async def debug_launch(daemon: Daemon, args: DebugLaunch) -> Fields:
     path = None if args.path is None else str(absolute_path("path", args.path))
     subject = Subject(bundle_id=args.bundle_id, path=path, args=args.args)
 
-    async def choose(space: Workspace) -> Subject:
+    async def choose(lease: LeaseContext) -> Subject:
         if path and not await trio.to_thread.run_sync(_is_executable, path):
             raise invalid(f"`path` {path[:300]} is not an executable. An app takes `bundle_id`.")
         return subject
@@ -137,19 +140,21 @@ class DebugSessions(Arguments):
 
 @toolset.tool(Effect.READS)
 async def debug_sessions(daemon: Daemon, args: DebugSessions) -> Fields:
-    routes = [daemon.route(args.lease_id)] if args.lease_id else daemon.routes.values()
-    rows = list(filter(None, map(_session_row, routes)))
+    live_leases = (
+        [daemon.live_lease(args.lease_id)] if args.lease_id else daemon.live_leases.values()
+    )
+    rows = list(filter(None, map(_session_row, live_leases)))
     return fit_rows("sessions", rows, len(rows), MAX_CHARS)
 
 
-def _session_row(route: Route) -> Fields | None:
-    if not (debugger := debug_client.find(route)):
+def _session_row(live: LiveLease) -> Fields | None:
+    if not (debugger := debug_client.find(live)):
         return None
     session = debugger.session
     return {
         "session_id": session.id,
-        "handle": route.lease.handle,
-        "udid": route.lease.udid,
+        "handle": live.record.handle,
+        "udid": live.record.udid,
         "target": str(session.subject),
         "pid": session.debuggee and session.debuggee.pid,
         "state": session.state,
@@ -168,7 +173,7 @@ class DebugDoctor(Arguments):
 @toolset.tool(Effect.READS)
 async def debug_doctor(daemon: Daemon, args: DebugDoctor) -> Fields:
     if args.lease_id:
-        daemon.route(args.lease_id)
+        daemon.live_lease(args.lease_id)
 
     async def lldb_dap() -> str:
         with trio.move_on_after(DOCTOR_SECONDS):

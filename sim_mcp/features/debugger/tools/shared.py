@@ -8,9 +8,9 @@ from msgspec import Meta
 
 from sim_mcp.base.actions import Action
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.features.debugger import debug_client
-from sim_mcp.features.debugger.debug_client import Console
+from sim_mcp.features.debugger.debug_client import DebugClient
 from sim_mcp.features.debugger.session import Session
 from sim_mcp.toolkit import Fields, Toolset, perform
 
@@ -30,18 +30,18 @@ ThreadId = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Text = Annotated[str, Meta(min_length=1, max_length=10_000, pattern=r"\A[^\x00]*\Z")]
 
 
-async def with_console(
+async def with_debugger(
     daemon: Daemon,
     lease_id: str,
     action: Action,
-    work: Callable[[Console, float], Awaitable[T]],
+    work: Callable[[DebugClient, float], Awaitable[T]],
     wait: float = 0,
 ) -> T:
     """`work` is given its deadline. It never queues behind a tap, which may be what it awaits."""
     allowed = max(ANSWER_SECONDS, wait + DESCRIBE_SECONDS)
 
-    async def run(space: Workspace) -> T:
-        return await work(debug_client.require(space.route), trio.current_time() + allowed)
+    async def run(lease: LeaseContext) -> T:
+        return await work(debug_client.require(lease.live), trio.current_time() + allowed)
 
     return await perform(daemon, lease_id, action, run, is_input=False, patience=allowed + 2)
 
@@ -49,7 +49,7 @@ async def with_console(
 async def with_session(
     daemon: Daemon, lease_id: str, action: Action, work: Callable[[Session], Awaitable[Fields]]
 ) -> Fields:
-    async def run(debugger: Console, deadline: float) -> Fields:
+    async def run(debugger: DebugClient, deadline: float) -> Fields:
         return await debugger.use(action.tool, work, deadline)
 
-    return await with_console(daemon, lease_id, action, run)
+    return await with_debugger(daemon, lease_id, action, run)

@@ -12,7 +12,7 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.core.actor import PATIENCE
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.features.apps import atos
-from sim_mcp.features.apps.atos import Build
+from sim_mcp.features.apps.atos import SymbolFile
 from sim_mcp.features.apps.model.crash_formats import UnreadableReport, parse_report
 from sim_mcp.features.apps.model.crashes import Report, is_system_path, shortened, stack_lines
 from sim_mcp.features.apps.symbols import resolved, unresolved_images
@@ -48,12 +48,16 @@ async def symbolicate(daemon: Daemon, args: Symbolicate) -> Fields:
 
     async def work(_: object = None) -> Fields:
         with trio.move_on_after(PATIENCE - 1):
-            builds = await _builds(name, path)
+            symbol_files_by_uuid = await _builds(name, path)
             if args.dsym and args.binary:
-                builds = _of_binary(builds, await _builds("binary", Path(args.binary)), path)
+                symbol_files_by_uuid = _of_binary(
+                    symbol_files_by_uuid, await _builds("binary", Path(args.binary)), path
+                )
             if args.report:
-                return await _report(daemon, absolute_path("report", args.report), builds, path)
-            return await _addresses(daemon, args, builds)
+                return await _report(
+                    daemon, absolute_path("report", args.report), symbol_files_by_uuid, path
+                )
+            return await _addresses(daemon, args, symbol_files_by_uuid)
         raise Failure("timeout", f"atos did not finish reading {path}. Try again.")
 
     if not args.lease_id:
@@ -62,18 +66,22 @@ async def symbolicate(daemon: Daemon, args: Symbolicate) -> Fields:
     return await perform(daemon, args.lease_id, action, work, is_input=False)
 
 
-async def _builds(name: str, given: Path) -> list[Build]:
+async def _builds(name: str, given: Path) -> list[SymbolFile]:
     path = absolute_path(name, str(given))
-    if builds := await trio.to_thread.run_sync(atos.builds_in, path, abandon_on_cancel=True):
-        return builds
+    if symbol_files_by_uuid := await trio.to_thread.run_sync(
+        atos.found_in, path, abandon_on_cancel=True
+    ):
+        return symbol_files_by_uuid
     raise invalid(
         f"`{name}` {str(path)[:300]} is missing, or is neither a Mach-O file nor a dSYM. Pass the "
         "executable inside the .app, or the .dSYM of its build."
     )
 
 
-def _mismatch(path: Path, builds: list[Build], needed: list[str]) -> Failure:
-    has = ", ".join(f"{build.uuid} ({build.arch})" for build in builds[:4])
+def _mismatch(path: Path, symbol_files_by_uuid: list[SymbolFile], needed: list[str]) -> Failure:
+    has = ", ".join(
+        f"{symbol_file.uuid} ({symbol_file.arch})" for symbol_file in symbol_files_by_uuid[:4]
+    )
     return Failure(
         "uuid_mismatch",
         f"{path.name} is of another build: it has {has}, and this needs {', '.join(needed[:4])}. "
@@ -82,10 +90,16 @@ def _mismatch(path: Path, builds: list[Build], needed: list[str]) -> Failure:
     )
 
 
-def _of_binary(builds: list[Build], binary: list[Build], path: Path) -> list[Build]:
-    uuids = [build.uuid for build in binary]
-    if not (matching := [build for build in builds if build.uuid in uuids]):
-        raise _mismatch(path, builds, uuids)
+def _of_binary(
+    symbol_files_by_uuid: list[SymbolFile], binary: list[SymbolFile], path: Path
+) -> list[SymbolFile]:
+    uuids = [symbol_file.uuid for symbol_file in binary]
+    if not (
+        matching := [
+            symbol_file for symbol_file in symbol_files_by_uuid if symbol_file.uuid in uuids
+        ]
+    ):
+        raise _mismatch(path, symbol_files_by_uuid, uuids)
     return matching
 
 
@@ -95,15 +109,22 @@ def _address(name: str, text: str) -> int:
     return int(text, 16)
 
 
-async def _addresses(daemon: Daemon, args: Symbolicate, builds: list[Build]) -> Fields:
+async def _addresses(
+    daemon: Daemon, args: Symbolicate, symbol_files_by_uuid: list[SymbolFile]
+) -> Fields:
     words = [word for text in args.pcs for word in text.replace(",", " ").split()]
     if not 1 <= len(words) <= MAX_ADDRESSES:
         raise invalid(f"`pcs` takes 1 to {MAX_ADDRESSES} addresses.")
     addresses = [_address("pcs", word) for word in words]
     load = _address("load_addr", args.load_addr) if args.load_addr else None
-    chosen = [build for build in builds if args.arch in (None, build.arch)]
-    if len({build.file for build in chosen}) != 1:
-        held = ", ".join(f"{build.file.name} ({build.arch})" for build in builds[:10])
+    chosen = [
+        symbol_file for symbol_file in symbol_files_by_uuid if args.arch in (None, symbol_file.arch)
+    ]
+    if len({symbol_file.file for symbol_file in chosen}) != 1:
+        held = ", ".join(
+            f"{symbol_file.file.name} ({symbol_file.arch})"
+            for symbol_file in symbol_files_by_uuid[:10]
+        )
         raise invalid(f"The symbols are for {held}. Choose one with `arch` and `binary`.")
     file, arch = chosen[0].file, chosen[0].arch if len(chosen) == 1 else None
     lines = await atos.look_up(daemon.runner, file, addresses, arch, load)
@@ -125,13 +146,15 @@ def _read_report(path: Path) -> Report:
         raise invalid(f"`report` {str(path)[:300]}: {str(error).rstrip('.')}.") from error
 
 
-async def _report(daemon: Daemon, file: Path, builds: list[Build], path: Path) -> Fields:
+async def _report(
+    daemon: Daemon, file: Path, symbol_files_by_uuid: list[SymbolFile], path: Path
+) -> Fields:
     report = await trio.to_thread.run_sync(_read_report, file, abandon_on_cancel=True)
-    by_uuid = {build.uuid: build for build in builds}
+    by_uuid = {symbol_file.uuid: symbol_file for symbol_file in symbol_files_by_uuid}
     if not any(image.uuid in by_uuid for image in report.images):
         own = [image for image in report.images if not is_system_path(image.path)]
         needed = [f"{image.uuid} ({image.name})" for image in own or report.images if image.uuid]
-        raise _mismatch(path, builds, needed or ["a report that lists its images"])
+        raise _mismatch(path, symbol_files_by_uuid, needed or ["a report that lists its images"])
     report = await resolved(daemon.runner, report, by_uuid)
     missing = [f"{i.name} {i.uuid}" for i in unresolved_images(report) if i.uuid not in by_uuid]
     longest = max(len(report.frames), len(report.exception_frames))

@@ -38,7 +38,7 @@ class Rewrite(_Part, frozen=True):
     """Text, or a value to send as JSON."""
 
 
-class Outcome(_Part, frozen=True):
+class RuleAction(_Part, frozen=True):
     status: Annotated[int, Meta(ge=100, le=599)] | None = None
     headers: Headers | None = None
     body: Any = None
@@ -49,11 +49,11 @@ class Outcome(_Part, frozen=True):
 
 
 class Rule(_Part, frozen=True):
-    action: Outcome
+    action: RuleAction
     match: Match | None = None
 
 
-_NO_OUTCOME = Outcome()
+_NO_OUTCOME = RuleAction()
 
 
 class Setup(Struct, frozen=True):
@@ -138,7 +138,7 @@ def _parse_rule(index: int, raw: Any) -> Rule:
 def _problems(rule: Rule) -> Iterator[tuple[str, str | None]]:
     action, request = rule.action, rule.action.request
     if action == _NO_OUTCOME:
-        yield "action", f"give at least one of {', '.join(Outcome.__struct_fields__)}"
+        yield "action", f"give at least one of {', '.join(RuleAction.__struct_fields__)}"
     if rule.match and rule.match.method is not None:
         yield "match.method", _method_problem(rule.match.method)
     if action.headers:
@@ -176,7 +176,7 @@ def _explain(error: str) -> tuple[str, str]:
     problem, _, place = error.partition(" - at `$.")
     place = place.removesuffix("`").removesuffix("[...]")
     if found := re.fullmatch(r"Object (contains unknown|missing required) field `(.*)`", problem):
-        parts: dict[str, type[Struct]] = {"": Rule, "match": Match, "action": Outcome}
+        parts: dict[str, type[Struct]] = {"": Rule, "match": Match, "action": RuleAction}
         known = parts.get(place, Rewrite).__struct_fields__
         unknown = f"no such field. The fields are {', '.join(known)}.{suggestion(found[2], known)}"
         problem = unknown if found[1] == "contains unknown" else "it is required"

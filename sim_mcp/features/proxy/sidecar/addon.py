@@ -69,7 +69,7 @@ def compiled(pattern: str, index: int | None = None) -> re.Pattern[str]:
         raise Refusal(f"not a Python regular expression ({error})", index) from None
 
 
-class Tap:
+class BodySampler:
     """Lets a body stream past, and keeps its start."""
 
     def __init__(self) -> None:
@@ -83,18 +83,18 @@ class Tap:
 
 
 def payload(message: http.Message) -> Json:
-    tap = message.stream
-    if not isinstance(tap, Tap):
-        tap = Tap()
-        tap(message.raw_content or b"")
-    text, body = None, tap.start
+    sampler = message.stream
+    if not isinstance(sampler, BodySampler):
+        sampler = BodySampler()
+        sampler(message.raw_content or b"")
+    text, body = None, sampler.start
     with suppress(ValueError, TypeError):
         body = encoding.decode(body, message.headers.get("content-encoding", "identity"))
         # An incremental decoder does not mind a character that was cut in two.
         text = codecs.getincrementaldecoder("utf-8")().decode(body[:BODY_BYTES])
-    cut = max(tap.size, len(body)) > BODY_BYTES
+    cut = max(sampler.size, len(body)) > BODY_BYTES
     headers = list(message.headers.items(multi=True))
-    return {"headers": headers, "size": tap.size, "text": text, "cut": cut}
+    return {"headers": headers, "size": sampler.size, "text": text, "cut": cut}
 
 
 def set_body(message: http.Message, body: Any) -> None:
@@ -246,7 +246,7 @@ class LeaseProxy:
             self.pick_rule(flow, record)
             emit("flow", flow=record)
         if not flow.response and "action" not in flow.metadata:
-            request.stream = Tap()
+            request.stream = BodySampler()
 
     def pick_rule(self, flow: http.HTTPFlow, record: Json) -> None:
         index = 0
@@ -280,7 +280,7 @@ class LeaseProxy:
         is_local = response.raw_content is not None
         if not (is_local or "body" in action or action.get("status") in NO_BODY):
             rewrite_head(response, action)
-            response.stream = Tap()
+            response.stream = BodySampler()
 
     def response(self, flow: http.HTTPFlow) -> None:
         action, response = flow.metadata.get("action"), flow.response

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.features.proxy import actor as proxy
 from sim_mcp.features.proxy import host_proxy
 from sim_mcp.features.proxy.actor import Check, ProxyState
@@ -55,19 +55,19 @@ async def net_proxy_start(daemon: Daemon, args: NetProxyStart) -> Fields:
     await trio.to_thread.run_sync(check_patterns, rules)
     origin_ca = args.origin_ca and await trio.to_thread.run_sync(_read_authority, args.origin_ca)
 
-    async def start(space: Workspace) -> Fields:
-        state = space.route.kept(ProxyState)
+    async def start(lease: LeaseContext) -> Fields:
+        state = lease.live.kept(ProxyState)
         setup = Setup(args.scope, rules, True, origin_ca, state.setup.generation + 1)
-        pid = await proxy.configure(space, setup, may_move=True)
+        pid = await proxy.configure(lease, setup, may_move=True)
         fields = {"port": state.port, "pid": pid, "rule_count": len(rules)}
-        return fields | {"scope": args.scope} | await _next_step(space, state)
+        return fields | {"scope": args.scope} | await _next_step(lease, state)
 
     action = Action("net_proxy_start", f"{args.scope} scope, {len(rules)} rules")
     return await perform(daemon, args.lease_id, action, start, is_input=True)
 
 
-async def _next_step(space: Workspace, state: ProxyState) -> Fields:
-    running, scope = await coverage.running_apps(space) or {}, state.setup.scope
+async def _next_step(lease: LeaseContext, state: ProxyState) -> Fields:
+    running, scope = await coverage.running_apps(lease) or {}, state.setup.scope
     missed = sorted(app for pid, app in running.items() if pid not in state.attached)
     if scope == "host":
         note = "Relaunch a running app, or it may keep its open connections." if missed else None
@@ -137,12 +137,12 @@ async def _map(
 async def _change_rules(
     daemon: Daemon, lease_id: str, action: Action, change: Callable[[Rules], Rules]
 ) -> Fields:
-    async def swap(space: Workspace) -> Fields:
-        former = space.route.kept(ProxyState).setup
+    async def swap(lease: LeaseContext) -> Fields:
+        former = lease.live.kept(ProxyState).setup
         if not former.intercepting:
             raise coverage.not_running()
         setup = replace(former, rules=change(former.rules), generation=former.generation + 1)
-        await proxy.configure(space, setup)
+        await proxy.configure(lease, setup)
         return {"rule_count": len(setup.rules)}
 
     return await perform(daemon, lease_id, action, swap, is_input=True)
@@ -154,12 +154,12 @@ class NetProxyStop(Leased):
 
 @toolset.tool(Effect.CHANGES)
 async def net_proxy_stop(daemon: Daemon, args: NetProxyStop) -> Fields:
-    async def stop(space: Workspace) -> Fields:
-        state = space.route.kept(ProxyState)
+    async def stop(lease: LeaseContext) -> Fields:
+        state = lease.live.kept(ProxyState)
         former = state.setup
         # Even if it has stopped before, which may have left the Mac's settings to restore.
         if state.port:
-            await proxy.configure(space, replace(former, rules=(), intercepting=False))
+            await proxy.configure(lease, replace(former, rules=(), intercepting=False))
         return {"stopped": former.intercepting}
 
     return await perform(daemon, args.lease_id, Action("net_proxy_stop", ""), stop, is_input=True)
@@ -171,12 +171,12 @@ class NetProxyStatus(Leased):
 
 @toolset.tool(Effect.READS)
 async def net_proxy_status(daemon: Daemon, args: NetProxyStatus) -> Fields:
-    async def status(space: Workspace) -> Fields:
-        state = space.route.kept(ProxyState)
+    async def status(lease: LeaseContext) -> Fields:
+        state = lease.live.kept(ProxyState)
         if not state.port:
             return {"running": False}
         try:
-            pid = await coverage.ask_proxy(space, Check())
+            pid = await coverage.ask_proxy(lease, Check())
         except Failure as failure:
             return {"running": False, "port": state.port, "note": str(failure)}
         return {
@@ -184,8 +184,8 @@ async def net_proxy_status(daemon: Daemon, args: NetProxyStatus) -> Fields:
             "port": state.port,
             "pid": pid,
             "rule_count": len(state.setup.rules),
-            "flow_count": space.route.kept(Traffic).count,
-        } | await coverage.describe(space)
+            "flow_count": lease.live.kept(Traffic).count,
+        } | await coverage.describe(lease)
 
     action = Action("net_proxy_status", "")
     return await perform(daemon, args.lease_id, action, status, is_input=False)

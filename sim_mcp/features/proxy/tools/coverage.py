@@ -8,7 +8,7 @@ import trio
 from actors import Request
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.actor import ask
-from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.features.proxy import actor as proxy
 from sim_mcp.features.proxy.actor import ProxyState
 from sim_mcp.features.proxy.model.rules import Scope
@@ -35,17 +35,17 @@ def not_running() -> Failure:
     return Failure("no_proxy", message, outcome="refused")
 
 
-async def ask_proxy(space: Workspace, request: Request[T]) -> T:
-    if not (helper := space.helpers.find(proxy.NAME)):
+async def ask_proxy(lease: LeaseContext, request: Request[T]) -> T:
+    if not (helper := lease.helpers.find(proxy.NAME)):
         raise not_running()
     return await ask(helper, request)
 
 
-async def running_apps(space: Workspace) -> dict[int, str] | None:
+async def running_apps(lease: LeaseContext) -> dict[int, str] | None:
     """Apple's own are left out unless a lease launched them. None if they cannot be listed."""
-    launched = space.daemon.ledger.traces(space.udid).launched
+    launched = lease.daemon.ledger.undo_log(lease.udid).launched
     with suppress(Failure), trio.move_on_after(LISTING_SECONDS):
-        jobs = await space.daemon.simctl.jobs(space.udid)
+        jobs = await lease.daemon.simctl.jobs(lease.udid)
         return {
             pid: app
             for pid, app in jobs.items()
@@ -54,10 +54,10 @@ async def running_apps(space: Workspace) -> dict[int, str] | None:
     return None
 
 
-async def describe(space: Workspace) -> Fields:
+async def describe(lease: LeaseContext) -> Fields:
     """Every known reason why a request might be missing."""
-    state = space.route.kept(ProxyState)
-    refused = space.route.kept(Traffic).refused_hosts
+    state = lease.live.kept(ProxyState)
+    refused = lease.live.kept(Traffic).refused_hosts
     fields: Fields = {"scope": state.setup.scope}
     notes = [state.problem] if state.problem else []
     if state.flows_lost:
@@ -65,7 +65,7 @@ async def describe(space: Workspace) -> Fields:
     if not state.setup.intercepting:
         notes.append("The proxy is stopped. Call net_proxy_start.")
     elif state.setup.scope == "app":
-        apps = await running_apps(space) or {}
+        apps = await running_apps(lease) or {}
         missed = sorted(app for pid, app in apps.items() if pid not in state.attached)
         fields["library_announced"] = bool(state.attached)
         fields["attached"] = sorted(app for pid, app in apps.items() if pid in state.attached)

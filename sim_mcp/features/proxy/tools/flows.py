@@ -12,10 +12,10 @@ from msgspec import Meta
 
 from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
-from sim_mcp.base.version import build
+from sim_mcp.base.version import version_info
 from sim_mcp.core.actor import PATIENCE
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.features.proxy.actor import Check, ProxyState, Search
 from sim_mcp.features.proxy.model.flows import Flow, har, row, transcript
 from sim_mcp.features.proxy.model.masking import mask_url
@@ -50,10 +50,10 @@ class _Filter:
         self._status = status
         self._verdicts: dict[str, bool] = {}
 
-    async def apply(self, space: Workspace, flows: Sequence[Flow]) -> list[Flow]:
+    async def apply(self, lease: LeaseContext, flows: Sequence[Flow]) -> list[Flow]:
         if self._url_regex:
             urls = list({flow.url for flow in flows} - self._verdicts.keys())
-            found = set(await coverage.ask_proxy(space, Search(self._url_regex, urls)))
+            found = set(await coverage.ask_proxy(lease, Search(self._url_regex, urls)))
             self._verdicts |= {url: index in found for index, url in enumerate(urls)}
         return [
             flow
@@ -78,13 +78,13 @@ class NetAssertFlow(Leased):
 async def net_assert_flow(daemon: Daemon, args: NetAssertFlow) -> Fields:
     wanted = _Filter(args.url_regex, args.method, args.status)
 
-    async def wait(space: Workspace) -> Fields:
-        traffic, deadline = await _traffic(space), trio.current_time() + args.timeout_sec
-        since = space.route.kept(ProxyState).setup.generation
+    async def wait(lease: LeaseContext) -> Fields:
+        traffic, deadline = await _traffic(lease), trio.current_time() + args.timeout_sec
+        since = lease.live.kept(ProxyState).setup.generation
         while True:
             changed = traffic.changed
             flows = [f for f in traffic.flows if f.generation >= since and not f.tls_refused]
-            found = await wanted.apply(space, flows)
+            found = await wanted.apply(lease, flows)
             counts: Fields = {"count": len(found), "total": len(flows)}
             if len(found) >= args.min_count:
                 return counts | {"matched": [row(flow) for flow in found[-MATCHES_SHOWN:]]}
@@ -98,7 +98,7 @@ async def net_assert_flow(daemon: Daemon, args: NetAssertFlow) -> Fields:
             "since the rules last changed. The other fields say what the proxy may have missed."
         )
         latest = {"latest": [row(flow) for flow in flows[-3:]] or None}
-        raise Failure("no_flow", message, **counts, **latest, **await coverage.describe(space))
+        raise Failure("no_flow", message, **counts, **latest, **await coverage.describe(lease))
 
     action = Action("net_assert_flow", mask_url(args.url_regex)[:200])
     patience = max(PATIENCE, args.timeout_sec + 20)
@@ -120,18 +120,18 @@ class NetFlows(Leased):
 
 @toolset.tool(Effect.READS)
 async def net_flows(daemon: Daemon, args: NetFlows) -> Answer:
-    async def read(space: Workspace) -> Answer:
-        traffic = await _traffic(space)
+    async def read(lease: LeaseContext) -> Answer:
+        traffic = await _traffic(lease)
         flows = list(traffic.flows) if args.id is None else [_one(traffic, args.id)]
-        flows = await _Filter(args.url_regex, args.method, args.status).apply(space, flows)
+        flows = await _Filter(args.url_regex, args.method, args.status).apply(lease, flows)
         flows = [flow for flow in flows if flow.failed or not args.failed]
         fields: Fields = {"count": len(flows), "total": traffic.count}
         if traffic.count > FLOWS_KEPT:
             fields["dropped"] = traffic.count - FLOWS_KEPT
         if not flows:
-            return Answer(fields | {"flows": []} | await coverage.describe(space))
+            return Answer(fields | {"flows": []} | await coverage.describe(lease))
         if args.har:
-            name = f"{space.udid}-{time.time_ns() // 1000}.har"
+            name = f"{lease.udid}-{time.time_ns() // 1000}.har"
             path = daemon.temporary_folder / "sim-mcp-traces" / name
             await trio.to_thread.run_sync(_export, flows, path)
             return Answer(fields | {"path": str(path)})
@@ -143,13 +143,13 @@ async def net_flows(daemon: Daemon, args: NetFlows) -> Answer:
     return await perform(daemon, args.lease_id, Action("net_flows", ""), read, is_input=False)
 
 
-async def _traffic(space: Workspace) -> Traffic:
+async def _traffic(lease: LeaseContext) -> Traffic:
     """Up to date, if the proxy is there to be asked."""
-    if not space.route.kept(ProxyState).port:
+    if not lease.live.kept(ProxyState).port:
         raise coverage.not_running()
     with suppress(Failure):
-        await coverage.ask_proxy(space, Check())
-    return space.route.kept(Traffic)
+        await coverage.ask_proxy(lease, Check())
+    return lease.live.kept(Traffic)
 
 
 def _one(traffic: Traffic, number: int) -> Flow:
@@ -168,7 +168,7 @@ def _in_full(flow: Flow, max_chars: int) -> Answer:
 def _export(flows: Sequence[Flow], path: Path) -> None:
     try:
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        replace_file(path, msgspec.json.encode(har(flows, build()["version"])))
+        replace_file(path, msgspec.json.encode(har(flows, version_info()["version"])))
     except OSError as error:
         message = f"Cannot write {path}: {error.strerror}. Free some disk space, then try again."
         raise Failure("storage", message) from error

@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from sim_mcp.base.actions import Action
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Workspace
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.features.video import stream
 from sim_mcp.toolkit import Effect, Fields, Leased, Toolset, perform
 
@@ -17,10 +17,10 @@ class StreamStart(Leased):
 
 @toolset.tool(Effect.CHANGES)
 async def stream_start(daemon: Daemon, args: StreamStart) -> Fields:
-    async def start(space: Workspace) -> Fields:
-        await stream.start(space)
-        url = stream.url_of(daemon, space.route.lease)
-        return {"udid": space.udid, "url": url, "streamUrl": url, "port": urlsplit(daemon.url).port}
+    async def start(lease: LeaseContext) -> Fields:
+        await stream.start(lease)
+        url = stream.url_of(daemon, lease.record)
+        return {"udid": lease.udid, "url": url, "streamUrl": url, "port": urlsplit(daemon.url).port}
 
     return await perform(daemon, args.lease_id, Action("stream_start", ""), start, is_input=True)
 
@@ -31,7 +31,7 @@ class StreamStop(Leased):
 
 @toolset.tool(Effect.CHANGES)
 async def stream_stop(daemon: Daemon, args: StreamStop) -> Fields:
-    async def stop(space: Workspace) -> Fields:
-        return {"udid": space.udid, "stopped": await stream.stop(space)}
+    async def stop(lease: LeaseContext) -> Fields:
+        return {"udid": lease.udid, "stopped": await stream.stop(lease)}
 
     return await perform(daemon, args.lease_id, Action("stream_stop", ""), stop, is_input=True)

@@ -1,7 +1,7 @@
 """The pointer, keyboard, focus, clipboard and input source, of which the Mac has one each.
 
 A posted event goes to whichever app is in front when it arrives, or to whichever window lies under
-it. So each is preceded by a check, and the seat is kept until the last has arrived.
+it. So each is preceded by a check, and the input lock is kept until the last has arrived.
 """
 
 import threading
@@ -42,18 +42,18 @@ def held() -> Iterator[None]:
 
 
 @contextmanager
-def taken(app: App, window: Element | None) -> Iterator["Seat"]:
-    """Hold the seat, with this app and window in front."""
+def taken(app: App, window: Element | None) -> Iterator["InputLock"]:
+    """Hold the input lock, with this app and window in front."""
     # A hung app fails here, where nobody waits behind it.
     app.element.get("AXRole")
     simulators.spare_window(window)
     with held():
-        seat = Seat(app)
-        seat.bring_forward(window)
+        lock = InputLock(app)
+        lock.bring_forward(window)
         try:
-            yield seat
+            yield lock
         finally:
-            seat.let_events_arrive()
+            lock.let_events_arrive()
 
 
 def post(event: Any, flags: int = 0) -> None:
@@ -62,7 +62,7 @@ def post(event: Any, flags: int = 0) -> None:
     Quartz.CGEventPost(Quartz.kCGHIDEventTap, event)
 
 
-class Seat:
+class InputLock:
     def __init__(self, app: App) -> None:
         self.app = app
         self._deadline = time.monotonic() + HOLD_SECONDS

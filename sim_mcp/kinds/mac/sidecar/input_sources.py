@@ -49,7 +49,7 @@ def composes(source: str) -> bool:
 
 
 def lend(pid: int, wanted: str) -> None:
-    """The caller holds the seat."""
+    """The caller holds the input lock."""
     known = names()
     fitting = [id for id, name in known.items() if wanted.lower() in (id.lower(), name.lower())]
     if not fitting:

@@ -7,7 +7,7 @@ import Quartz
 
 from sim_mcp.kinds.mac.sidecar import calls
 from sim_mcp.kinds.mac.sidecar.calls import Refusal
-from sim_mcp.kinds.mac.sidecar.input_lock import Seat, post
+from sim_mcp.kinds.mac.sidecar.input_lock import InputLock, post
 
 _GAP_SECONDS = 0.005
 _MODIFIER_SECONDS = 0.02
@@ -83,28 +83,28 @@ def let_go() -> None:
             post(Quartz.CGEventCreateKeyboardEvent(None, code, False))
 
 
-def press(seat: Seat, chord: Sequence[str], hold: float = 0) -> None:
+def press(lock: InputLock, chord: Sequence[str], hold: float = 0) -> None:
     """The modifiers, then the key. All come up again, whatever happens."""
     flags = 0
     codes = _CODES | calls.on_main_thread(_layout) if len(chord[-1]) == 1 else _CODES
     with ExitStack() as pressed:
         for name in chord:
-            seat.confirm()
-            pressed.callback(_post, seat, codes[name], False, flags)
+            lock.confirm()
+            pressed.callback(_post, lock, codes[name], False, flags)
             flags |= _MASKS.get(name, 0)
-            _post(seat, codes[name], True, flags)
+            _post(lock, codes[name], True, flags)
             calls.pause(_MODIFIER_SECONDS if name in _MASKS else _GAP_SECONDS)
         calls.pause(hold)
 
 
-def type_text(seat: Seat, text: str) -> None:
+def type_text(lock: InputLock, text: str) -> None:
     for character in text:
         if character in _CONTROLS:
-            press(seat, [_CONTROLS[character]])
+            press(lock, [_CONTROLS[character]])
             continue
-        seat.confirm()
-        _post(seat, 0, True, 0, character)
-        _post(seat, 0, False, 0, character)
+        lock.confirm()
+        _post(lock, 0, True, 0, character)
+        _post(lock, 0, False, 0, character)
         calls.pause(_GAP_SECONDS)
 
 
@@ -120,8 +120,8 @@ def _layout() -> dict[str, int]:
     return found
 
 
-def _post(seat: Seat, code: int, down: bool, flags: int, text: str = "") -> None:
+def _post(lock: InputLock, code: int, down: bool, flags: int, text: str = "") -> None:
     event = Quartz.CGEventCreateKeyboardEvent(None, code, down)
     if text:
         Quartz.CGEventKeyboardSetUnicodeString(event, len(text.encode("utf-16-le")) // 2, text)
-    seat.post(event, flags)
+    lock.post(event, flags)

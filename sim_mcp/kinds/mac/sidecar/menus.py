@@ -88,7 +88,7 @@ def _find(items: list[Element], title: str) -> Element:
     if not found:
         choices = ", ".join(repr(name) for _, name in titled[:60])
         raise Refusal("not_found", f"The menu has no {title[:200]!r}. It has: {choices}.")
-    # An item that Option replaces may have a twin of the same title.
+    # An item that Option replaces may have another of the same title.
     return found[0]
 
 

@@ -213,7 +213,7 @@ def type_text(app: App, text: str, paste: bool) -> None:
             _paste_parts(taken, re.split(r"([\n\t])", text))
 
 
-def _paste_parts(taken: input_lock.Seat, parts: list[str]) -> None:
+def _paste_parts(taken: input_lock.InputLock, parts: list[str]) -> None:
     for part in filter(None, parts):
         # Return or Tab may have moved on to a password.
         if part in ("\n", "\t") or tree.is_secret(_focused_roles(taken.app)):

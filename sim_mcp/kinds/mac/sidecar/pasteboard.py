@@ -1,4 +1,4 @@
-"""The Mac's clipboard, which is the person's. Callers hold the seat."""
+"""The Mac's clipboard, which is the person's. Callers hold the input lock."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -9,7 +9,7 @@ import AppKit
 
 from sim_mcp.kinds.mac.sidecar import keyboard
 from sim_mcp.kinds.mac.sidecar.calls import Call, Refusal, current, poll
-from sim_mcp.kinds.mac.sidecar.input_lock import Seat
+from sim_mcp.kinds.mac.sidecar.input_lock import InputLock
 
 # Marks that clipboard managers and password managers have agreed on: see nspasteboard.org.
 _TRANSIENT = "org.nspasteboard.TransientType"
@@ -74,8 +74,8 @@ def is_lent(pid: int | None) -> bool:
     return _loan.pid is not None and pid in (None, _loan.pid)
 
 
-def paste(seat: Seat, text: str) -> None:
-    field = seat.app.element.related("AXFocusedUIElement")
+def paste(lock: InputLock, text: str) -> None:
+    field = lock.app.element.related("AXFocusedUIElement")
 
     def state() -> dict[str, Any]:
         return field.get_all(("AXValue", "AXSelectedTextRange")) if field else {}
@@ -88,10 +88,10 @@ def paste(seat: Seat, text: str) -> None:
             return refusal.code not in ("timeout", "screen_not_ready")
 
     before, call = state(), current.get()
-    seat.confirm()
+    lock.confirm()
     with _holding(text):
         try:
-            keyboard.press(seat, ["cmd", "v"])
+            keyboard.press(lock, ["cmd", "v"])
         finally:
             # Restored too soon, the person's clipboard would be what is pasted.
             if call.sent and before:

@@ -6,7 +6,7 @@ import Quartz
 
 from sim_mcp.kinds.mac.sidecar import calls
 from sim_mcp.kinds.mac.sidecar.ax import Point
-from sim_mcp.kinds.mac.sidecar.input_lock import Seat, post
+from sim_mcp.kinds.mac.sidecar.input_lock import InputLock, post
 
 _CLICK_SECONDS = 0.02
 _DRAG_STEPS = 18
@@ -16,46 +16,50 @@ _LEFT = Quartz.kCGMouseButtonLeft, Quartz.kCGEventLeftMouseDown, Quartz.kCGEvent
 _RIGHT = Quartz.kCGMouseButtonRight, Quartz.kCGEventRightMouseDown, Quartz.kCGEventRightMouseUp
 
 
-def click(seat: Seat, point: Point, count: int = 1, hold: float = 0, right: bool = False) -> None:
+def click(
+    lock: InputLock, point: Point, count: int = 1, hold: float = 0, right: bool = False
+) -> None:
     button, down, up = _RIGHT if right else _LEFT
-    _move_to(seat, point)
+    _move_to(lock, point)
     for number in range(1, count + 1):
-        seat.confirm(point)
-        _post(seat, down, point, button, number)
+        lock.confirm(point)
+        _post(lock, down, point, button, number)
         try:
             calls.pause(hold or _CLICK_SECONDS)
         finally:
-            _post(seat, up, point, button, number)
+            _post(lock, up, point, button, number)
 
 
-def drag(seat: Seat, start: Point, end: Point, seconds: float, hold: float, rest: bool) -> None:
+def drag(
+    lock: InputLock, start: Point, end: Point, seconds: float, hold: float, rest: bool
+) -> None:
     button, down, up = _LEFT
-    seat.confirm(end)
-    _move_to(seat, start)
-    seat.confirm(start)
+    lock.confirm(end)
+    _move_to(lock, start)
+    lock.confirm(start)
     here = start
     with ExitStack() as pressed:
-        _post(seat, down, start, button, 1)
-        pressed.callback(lambda: _post(seat, up, here, button, 1))
+        _post(lock, down, start, button, 1)
+        pressed.callback(lambda: _post(lock, up, here, button, 1))
         calls.pause(hold or _CLICK_SECONDS)
         for step in range(1, _DRAG_STEPS + 1):
-            seat.confirm()
+            lock.confirm()
             share = step / _DRAG_STEPS
             here = Point(start.x + (end.x - start.x) * share, start.y + (end.y - start.y) * share)
-            _post(seat, Quartz.kCGEventLeftMouseDragged, here, button, 1)
+            _post(lock, Quartz.kCGEventLeftMouseDragged, here, button, 1)
             calls.pause(seconds / _DRAG_STEPS)
         calls.pause(_REST_SECONDS * rest)
 
 
-def scroll(seat: Seat, point: Point, across: int, down: int) -> None:
+def scroll(lock: InputLock, point: Point, across: int, down: int) -> None:
     """Move the content under `point` so many points."""
-    _move_to(seat, point)
-    seat.confirm(point)
+    _move_to(lock, point)
+    lock.confirm(point)
     event = Quartz.CGEventCreateScrollWheelEvent2(
         None, Quartz.kCGScrollEventUnitPixel, 2, down, across, 0
     )
     Quartz.CGEventSetLocation(event, tuple(point))
-    seat.post(event)
+    lock.post(event)
 
 
 def let_go() -> None:
@@ -65,12 +69,12 @@ def let_go() -> None:
             post(Quartz.CGEventCreateMouseEvent(None, up, here, button))
 
 
-def _move_to(seat: Seat, point: Point) -> None:
-    seat.confirm(point)
-    _post(seat, Quartz.kCGEventMouseMoved, point, Quartz.kCGMouseButtonLeft, 0)
+def _move_to(lock: InputLock, point: Point) -> None:
+    lock.confirm(point)
+    _post(lock, Quartz.kCGEventMouseMoved, point, Quartz.kCGMouseButtonLeft, 0)
 
 
-def _post(seat: Seat, kind: int, point: Point, button: int, clicks: int) -> None:
+def _post(lock: InputLock, kind: int, point: Point, button: int, clicks: int) -> None:
     event = Quartz.CGEventCreateMouseEvent(None, kind, tuple(point), button)
     Quartz.CGEventSetIntegerValueField(event, Quartz.kCGMouseEventClickState, clicks)
-    seat.post(event)
+    lock.post(event)

@@ -241,7 +241,7 @@ class IdbScreen(SimulatorScreen):
         if bounds.width < bounds.height and orientation != "portrait_upside_down":
             return 0
         if bounds.width > bounds.height:
-            # The upright glass has no such point, so only a companion that turns it finds anything.
+            # The upright display lacks this point, so only a companion that turns it finds a view.
             beyond = Point(bounds.right - 10, bounds.centre.y)
             if (hit := await self._hit(beyond, 0)) and hit.frame and hit.frame.holds(beyond):
                 return 0

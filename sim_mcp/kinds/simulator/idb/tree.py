@@ -243,7 +243,7 @@ def _fit_to_screen(parent: Element, bounds: Rect) -> None:
         elif (
             child.role == "keyboard" and bounds.width > bounds.height and frame.height > frame.width
         ):
-            # Its frames are still those of the upright glass.
+            # Its frames are still those of the upright display.
             top = bounds.height * (1 - _KEYBOARD_SHARE)
             child.frame, child.children = Rect.between(0, top, bounds.right, bounds.bottom), ()
         elif child.role == "keyboard":
