@@ -48,11 +48,12 @@ class Actor:
     Any other error is a bug, and crashes the actor.
     """
 
-    _handlers: ClassVar[dict[type, Callable[..., None]]] = {}
+    _handlers: ClassVar[dict[type, str]] = {}
+    """By name, so that a subclass overrides a handler as it does any other method."""
     _life: "Incarnation"
 
     def __init_subclass__(cls) -> None:
-        own = {m.handles: m for m in vars(cls).values() if hasattr(m, "handles")}
+        own = {m.handles: name for name, m in vars(cls).items() if hasattr(m, "handles")}
         cls._handlers = cls._handlers | own
 
     async def start(self) -> None:

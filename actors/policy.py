@@ -15,6 +15,8 @@ class Policy(Struct, frozen=True, kw_only=True):
     """Whether one crash too many also crashes the parent."""
     stop_allowance: float = 5
     """How long a stop may take, children included, before what remains is cancelled."""
+    stop_order: int = 0
+    """Siblings stop from the lowest number up. Those with the same number stop together."""
     mailbox: int = 256
 
 

@@ -1,7 +1,7 @@
 """Running actors: the one place where their errors are contained.
 
 An `Incarnation` is one life of an actor. However it ends, it winds down the same way: its asks
-fail, its jobs end, its children stop from the youngest to the oldest, and its cleanup runs. A
+fail, its jobs end, its children stop in their `stop_order`, and its cleanup runs. A
 restart begins only after all of that, so two lives of one actor never overlap.
 """
 
@@ -140,9 +140,12 @@ class Incarnation:
         if not self._actor:
             return
         await self._contain(self._end_jobs)
-        for child in reversed(list(self.ref._children)):
-            child.stop()
-            self._tidy &= (await child.exited()).tidy
+        for order in sorted({child._policy.stop_order for child in self.ref._children}):
+            siblings = [child for child in self.ref._children if child._policy.stop_order == order]
+            for child in siblings:
+                child.stop()
+            for child in siblings:
+                self._tidy &= (await child.exited()).tidy
         await self._contain(self._actor.cleanup)
 
     async def _end_jobs(self) -> None:
@@ -157,14 +160,14 @@ class Incarnation:
 
     def handle(self, content: Message | Request[Any], reply: Reply[Any] | None) -> None:
         assert self._actor
-        handler = self._actor._handlers.get(type(content))
-        if handler is None:
+        if (name := self._actor._handlers.get(type(content))) is None:
             raise TypeError(f"{self.ref.path} has no handler for {type(content).__name__}")
+        handler = getattr(self._actor, name)
         if reply is None:
-            handler(self._actor, content)
+            handler(content)
         elif reply.wanted:
             try:
-                handler(self._actor, content, reply)
+                handler(content, reply)
             except self._actor.refusals as refusal:
                 reply.fail(refusal)
 

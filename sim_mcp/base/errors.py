@@ -1,8 +1,45 @@
 """The one kind of error that callers are meant to see. Any other exception is a bug."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
-from typing import Any
+from enum import StrEnum, auto
+from typing import Any, Literal
+
+Outcome = Literal["done", "refused", "unknown"]
+"""What became of an action: it took effect, nothing was sent, or nobody can tell."""
+
+
+class Code(StrEnum):
+    """The codes that the code acts on. One that a single package compares is named there."""
+
+    ATTACH_FAILED = auto()
+    BAD_SETTINGS = auto()
+    BUSY = auto()
+    CANNOT_START = auto()
+    COVERED = auto()
+    CREATE_FAILED = auto()
+    DISABLED = auto()
+    FEATURES_OFF = auto()
+    INTERNAL = auto()
+    INTERRUPTED = auto()
+    LOCKED = auto()
+    LOW_DISK = auto()
+    MISSING_PROGRAM = auto()
+    NO_RUNNER = auto()
+    NOT_AUTHORISED = auto()
+    NOT_BOOTED = auto()
+    NOT_FOUND = auto()
+    NOT_TRUSTED = auto()
+    RUNNER_FAILED = auto()
+    SCREEN_NOT_READY = auto()
+    SIMCTL_FAILED = auto()
+    STALE_REF = auto()
+    STILL_RUNNING = auto()
+    TIMEOUT = auto()
+    TOO_LARGE = auto()
+    UNMET = auto()
+    UNREACHABLE = auto()
 
 
 class Failure(Exception):
@@ -12,13 +49,37 @@ class Failure(Exception):
     `details` become further fields of the reply.
     """
 
-    def __init__(self, code: str, message: str, **details: Any) -> None:
+    def __init__(
+        self, code: str, message: str, *, outcome: Outcome | None = None, **details: Any
+    ) -> None:
         super().__init__(message)
         self.code = code
+        self.outcome = outcome
         self.details = details
 
-    def with_details(self, **details: Any) -> "Failure":
-        return Failure(self.code, str(self), **(self.details | details))
+    def with_details(self, *, outcome: Outcome | None = None, **details: Any) -> "Failure":
+        return Failure(
+            self.code, str(self), outcome=outcome or self.outcome, **(self.details | details)
+        )
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The failure as a reply, without the fields that are None."""
+        said = {"ok": False, "code": self.code, "error": str(self), "outcome": self.outcome}
+        return {name: value for name, value in (said | self.details).items() if value is not None}
+
+
+@contextmanager
+def failing_on_os_errors() -> Iterator[None]:
+    """Make a fault of the file system the failure of one call, and not the crash of an actor."""
+    try:
+        yield
+    except* OSError as group:
+        error: BaseException = group
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        message = f"The Mac refused: {error}. Mend that, then try again."
+        raise Failure("storage", message) from error
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

@@ -14,13 +14,13 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import msgspec
 from msgspec import Meta, Struct
 
-from sim_mcp.base.errors import Failure, suggestion
-from sim_mcp.core.model.records import Rules, SlimPolicy
+from sim_mcp.base.errors import Code, Failure, suggestion
 
 WEEK_MS = 7 * 24 * 3600 * 1000
 Milliseconds = Annotated[int, Meta(ge=1, le=WEEK_MS)]
 Port = Annotated[int, Meta(ge=0, le=65535)]
 Url = Annotated[str, Meta(pattern=r"\Ahttps?://[^\s/?#@]+(/[^\s?#]*)?\Z")]
+SlimPolicy = Literal["created", "all", "off"]
 ScreenDriverChoice = Literal["auto", "idb", "axe"]
 
 _SWITCH = {"on": True, "yes": True, "true": True, "off": False, "no": False, "false": False}
@@ -64,12 +64,6 @@ class Settings(Struct, frozen=True, kw_only=True):
     mitmdump_bin: str | None = None
     serve_sim_port_base: Port = 0
     netproxy_port_base: Port = 0
-
-    @property
-    def rules(self) -> Rules:
-        exclude = frozenset(name.casefold() for name in self.exclude)
-        idle_shutdown = self.idle_shutdown_ms / 1000
-        return Rules(self.max_sims, self.adopt, exclude, self.slim, self.max_created, idle_shutdown)
 
     @property
     def programs(self) -> dict[str, str]:
@@ -162,4 +156,4 @@ def _checked(settings: Settings) -> Settings:
 
 
 def _bad(message: str) -> Failure:
-    return Failure("bad_settings", message)
+    return Failure(Code.BAD_SETTINGS, message)

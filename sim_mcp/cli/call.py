@@ -4,17 +4,15 @@ import json
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import trio
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.cli.options import Virtual
 from sim_mcp.cli.remote import Remote, find_home
+from sim_mcp.cli.result import Result
 from sim_mcp.cli.text import json_line, printable
-
-if TYPE_CHECKING:
-    from sim_mcp.cli.client import Connection, Result
 
 _WANTS_ABSOLUTE = re.compile(r"`(?:[^`]*\.)?(\w+)[^`]*` (?:is not valid: it )?must be absolute")
 
@@ -33,14 +31,13 @@ def call(tool: str | None = None, /, *arguments: str, virtual: Virtual = False) 
     remote = Remote.find(find_home(virtual=virtual))
 
     async def ask() -> tuple[str, bool]:
-        async with remote.connect() as connection:
-            tools = (await connection.client.list_tools()).tools
-            schemas = {each.name: each.input_schema for each in tools}
-            if tool is None:
-                return "\n".join(map(_signature, schemas, schemas.values())), True
-            known = schemas.get(tool, {}).get("properties", {})
-            values = {key: _value(texts, known.get(key, {})) for key, texts in given.items()}
-            result = await _call_with_paths(connection, tool, values)
+        tools = (await remote.request("tools/list"))["tools"]
+        schemas = {each["name"]: each["inputSchema"] for each in tools}
+        if tool is None:
+            return "\n".join(map(_signature, schemas, schemas.values())), True
+        known = schemas.get(tool, {}).get("properties", {})
+        values = {key: _value(texts, known.get(key, {})) for key, texts in given.items()}
+        result = await _call_with_paths(remote, tool, values)
         return f"{json_line(result)}\n{result.text}".removesuffix("\n"), result["ok"]
 
     output, ok = trio.run(ask)
@@ -69,11 +66,11 @@ def _value(texts: list[str], schema: dict[str, Any]) -> Any:
     return texts[0]
 
 
-async def _call_with_paths(connection: "Connection", tool: str, values: Any) -> "Result":
+async def _call_with_paths(remote: Remote, tool: str, values: Any) -> Result:
     # Only the tool knows which of its arguments are paths on this Mac: a breakpoint's `file` is
     # not. It names a relative one in a refusal, before it has done anything.
     while True:
-        result = await connection.call(tool, **values)
+        result = await remote.call(tool, **values)
         refused = result.get("code") in ("invalid_argument", "invalid_rule")
         named = _WANTS_ABSOLUTE.match(result["error"]) if refused else None
         if not named or values == (values := _made_absolute(values, named[1])):

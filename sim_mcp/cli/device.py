@@ -18,7 +18,6 @@ from sim_mcp.cli.doctor import MARKS
 from sim_mcp.cli.options import Json, Virtual
 from sim_mcp.cli.remote import Remote, find_home
 from sim_mcp.cli.text import printable
-from sim_mcp.daemon.doctor.examine import CheckContext
 from sim_mcp.host.home import Home
 from sim_mcp.host.standalone import standalone_runner
 from sim_mcp.kinds.phone import doctor as phone_check
@@ -28,6 +27,7 @@ from sim_mcp.kinds.phone.devicectl import list_phones
 from sim_mcp.kinds.phone.link import Link
 from sim_mcp.kinds.phone.model import Phone
 from sim_mcp.kinds.phone.wda import SCREENSHOT, Wda
+from sim_mcp.toolkit.feature import CheckContext
 
 app = App(name="device", help="Set up a phone's runner, and report on it.")
 
@@ -140,8 +140,7 @@ def status(*, json: Json = False, virtual: Virtual = False) -> int:
 
 async def _examine(home: Home) -> list[Finding]:
     if home.running():
-        async with Remote.find(home).connect() as connection:
-            report = await connection.call("doctor")
+        report = await Remote.find(home).call("doctor")
         if not report["ok"]:
             raise Failure(report["code"], report["error"])
         everything = msgspec.convert(report["checks"], list[Finding])

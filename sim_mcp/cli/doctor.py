@@ -8,7 +8,7 @@ import trio
 from rich.console import Console
 from rich.text import Text
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.base.findings import Finding
 from sim_mcp.base.settings import Settings
 from sim_mcp.base.version import version_info
@@ -50,14 +50,13 @@ async def _examine(home: Home) -> list[Finding]:
     except Failure as failure:
         findings = await _examine_here(home)
         # Settings that cannot be read hide the token, and have a finding of their own.
-        if failure.code != "bad_settings":
+        if failure.code != Code.BAD_SETTINGS:
             findings.append(Finding("daemon", "fail", str(failure), f"{RESTART} --force"))
         return findings
 
 
 async def _ask(remote: Remote) -> list[Finding]:
-    async with remote.connect() as connection:
-        result = await connection.call("doctor")
+    result = await remote.call("doctor")
     if not result["ok"]:
         raise Failure(result["code"], result["error"])
     findings = msgspec.convert(result["checks"], list[Finding])
@@ -78,7 +77,8 @@ def _title(version: Mapping[str, str]) -> str:
 
 
 async def _examine_here(home: Home) -> list[Finding]:
-    from sim_mcp.daemon.doctor.examine import CheckContext, examine
+    from sim_mcp.daemon.doctor.examine import examine
+    from sim_mcp.toolkit.feature import CheckContext
 
     try:
         settings = home.daemon_settings(os.environ)

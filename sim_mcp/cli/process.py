@@ -16,7 +16,7 @@ import trio
 from msgspec.structs import replace
 
 from actors import GaveUp
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.base.findings import SELFTEST_SIMULATOR
 from sim_mcp.base.version import NAME, version_info
 from sim_mcp.cli.virtual_home import virtual_home
@@ -120,7 +120,7 @@ def _run(
         trio.run(serve)
     except GaveUp as error:
         log.critical("%s", error)
-        raise Failure("internal", f"The daemon {error}. See {home.log}.") from error
+        raise Failure(Code.INTERNAL, f"The daemon {error}. See {home.log}.") from error
     log.info("stopped")
 
 

@@ -13,12 +13,14 @@ from sim_mcp.cli.remote import Remote, find_home
 from sim_mcp.cli.text import printable
 from sim_mcp.core.actor import now
 from sim_mcp.core.model.events import Surveyed
+from sim_mcp.core.model.records import Rules
 from sim_mcp.core.model.saved import resume
 from sim_mcp.core.model.scheduler import step
 from sim_mcp.core.pool_client import prune_each
 from sim_mcp.core.store import Ledger
 from sim_mcp.host.disk import Disk
 from sim_mcp.host.home import Home
+from sim_mcp.host.loopback import LOOPBACK
 from sim_mcp.host.standalone import standalone_runner
 from sim_mcp.kinds.simulator.simctl import Simctl
 
@@ -47,7 +49,7 @@ class _Pruning(Remote):
             response = httpx2.post(
                 f"{self.url}/debug/prune",
                 headers={"Authorization": f"Bearer {token}"} if (token := self._token()) else {},
-                trust_env=False,
+                **LOOPBACK,
                 timeout=ANSWER_SECONDS,
             )
         if not response.is_success:
@@ -62,6 +64,6 @@ async def _prune_alone(home: Home) -> list[dict[str, Any]]:
     settings = home.settings(os.environ)
     with home.claimed(), standalone_runner(settings, os.environ) as runner:
         simctl, saved = Simctl(runner), replace(Ledger.load(Disk(home)).pool, tickets=())
-        state = resume(saved, settings.rules, now())
+        state = resume(saved, Rules.of(settings), now())
         state, _ = step(state, Surveyed(await simctl.list_devices(), state.generation), now())
         return await prune_each(state, simctl.delete)

@@ -1,18 +1,19 @@
 """Finding the running daemon from a command, and asking it things."""
 
+import json
 import os
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
 
 import httpx2
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
+from sim_mcp.cli.bridge.upstream import Message, Upstream, http_client
+from sim_mcp.cli.result import Result
 from sim_mcp.cli.virtual_home import virtual_home
 from sim_mcp.host.home import Home
-
-if TYPE_CHECKING:
-    from sim_mcp.cli.client import Connection
+from sim_mcp.host.loopback import LOOPBACK
 
 ANSWER_SECONDS = 10
 
@@ -43,9 +44,8 @@ class Remote:
         token = self._token()
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         with self._explained():
-            # No proxy may see the token.
             response = httpx2.get(
-                self.url + path, headers=headers, trust_env=False, timeout=ANSWER_SECONDS
+                self.url + path, headers=headers, **LOOPBACK, timeout=ANSWER_SECONDS
             )
         if response.status_code == httpx2.codes.FORBIDDEN:
             raise Failure(
@@ -62,24 +62,27 @@ class Remote:
         answer: dict[str, Any] = response.json()
         return answer
 
-    @asynccontextmanager
-    async def connect(self) -> AsyncIterator["Connection"]:
-        # The MCP client takes most of a second to import, and `status` has no use for it.
-        from mcp import MCPError
+    async def call(self, tool: str, /, **arguments: Any) -> Result:
+        """Call a tool. Its failure is a result too, whose `ok` is false."""
+        answer = await self.request("tools/call", name=tool, arguments=arguments)
+        return Result(answer["content"])
 
-        from sim_mcp.cli.client import connect
+    async def request(self, method: str, **params: Any) -> Message:
+        """Make one MCP request, without the official client, which takes a second to import."""
 
-        # That client would wait for ever on a frozen daemon, and hides the reason for a refusal.
+        async def ignore(_: Message) -> None:
+            pass
+
+        # A call would wait for ever on a frozen daemon.
         self.get("/debug/actors")
-        try:
-            async with connect(f"{self.url}/mcp", self._token()) as connection:
-                yield connection
-        except* (httpx2.TransportError, MCPError) as errors:
-            raise Failure(
-                "unreachable",
-                "The daemon gave no answer, so the call may or may not have taken effect. See "
-                "`sim-mcp logs`.",
-            ) from errors
+        request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        async with http_client() as http:
+            upstream = Upstream(http, self.home, os.environ, None, patience=0)
+            answer = await upstream.ask(request, json.dumps(request).encode(), ignore)
+        if "error" in answer:
+            raise Failure("bad_answer", f"The daemon refused that: {answer['error']['message']}")
+        result: Message = answer["result"]
+        return result
 
     def _token(self) -> str | None:
         settings = self.home.daemon_settings(os.environ)
@@ -93,7 +96,7 @@ class Remote:
             yield
         except httpx2.TransportError as error:
             raise Failure(
-                "unreachable",
+                Code.UNREACHABLE,
                 f"The daemon (pid {self.pid}) does not answer at {self.url}: {error}. It may be "
                 "stopping. If this lasts, run `sim-mcp launchd restart --force`.",
             ) from error

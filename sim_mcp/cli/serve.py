@@ -1,5 +1,6 @@
 """`sim-mcp serve`. The server takes a second to import, so only running it does."""
 
+import gc
 import os
 import stat
 
@@ -32,7 +33,12 @@ def serve(
     if launchd:
         # Before the import, so that a broken installation cannot fill the disk with tracebacks.
         _bound_output()
+    # Nearly all that start-up makes lives for ever, so collecting it is a waste.
+    gc.disable()
     from sim_mcp.cli import process
+
+    gc.freeze()
+    gc.enable()
 
     flags = {"SIM_MCP_HOST": host, "SIM_MCP_PORT": port}
     environment = {**os.environ, **{key: str(v) for key, v in flags.items() if v is not None}}

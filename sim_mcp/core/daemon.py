@@ -1,27 +1,35 @@
-"""What the actors, the tools and the web routes share."""
+"""The one object through which every part reaches the rest of the daemon."""
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import trio
 
 from actors import Ref
 from sim_mcp.base.settings import Settings
-from sim_mcp.core.feature import Kept
+from sim_mcp.core.actor import Helpers
+from sim_mcp.core.feature import Hooks
 from sim_mcp.core.lease.live import LiveLease
-from sim_mcp.core.model.records import Kind, State
+from sim_mcp.core.model.records import Kind, Rules, State
 from sim_mcp.core.model.refusals import lease_over
 from sim_mcp.core.store import Ledger
 from sim_mcp.host.home import Home
 from sim_mcp.host.runner import Runner
-from sim_mcp.kinds.simulator.simctl import Simctl
-from sim_mcp.kinds.simulator.simslim import Simslim
+
+if TYPE_CHECKING:
+    from sim_mcp.core.kind import TargetKind
+    from sim_mcp.core.operations import Operation
 
 
 class Daemon:
+    """The settings, runner, stored state and tables that all actors, tools and pages share."""
+
     root: Ref
     pool: Ref
+    unleased: Ref
+    """The actor for operations that need no lease."""
 
     def __init__(
         self,
@@ -30,6 +38,7 @@ class Daemon:
         environment: Mapping[str, str],
         runner: Runner,
         ledger: Ledger,
+        features: Sequence[Hooks],
         *,
         url: str = "",
         virtual: bool = False,
@@ -39,18 +48,36 @@ class Daemon:
         self.environment = environment
         """What helpers run with. Their HOME and TMPDIR say where they keep their files."""
         self.runner = runner
-        self.simctl = Simctl(runner)
-        self.simslim = Simslim(runner)
         self.ledger = ledger
         self.url = url
         self.virtual = virtual
         """Only ever reported: nothing behaves differently for it."""
         self.started = trio.current_time()
-        self.state = State(settings.rules)
+        self.state = State(Rules.of(settings))
         """The pool's latest. Only the pool sets it; anyone reads it, even if the pool is stuck."""
         self.live_leases: dict[str, LiveLease] = {}
         self.inventory_failures: dict[Kind, str] = {}
-        self.kept = Kept()
+        self.target_helpers: dict[str, Helpers] = {}
+        """By UDID, the children of each target's actor other than its lease."""
+        self.unleased_calls: dict[str, Callable[[], Awaitable[None]]] = {}
+        """By chore id, those that have not begun. Taking one out makes it run only once."""
+        self.last_to_ask: dict[Kind, trio.Event] = {}
+        """Set once the newest request for each kind may go on to the pool."""
+        self.operations: dict[str, Operation] = {}
+        """By id, the lasting operations that are under way."""
+        self.features = features
+        self.feature_state = {each: each() for f in features for each in f.daemon_state}
+        self._kind_classes = {f.kind.name: f.kind for f in features if f.kind}
+        self._kinds: dict[Kind, TargetKind] = {}
+
+    def kind(self, name: Kind) -> "TargetKind":
+        """The object that lists and lends this kind of target, made when it is first asked for."""
+        if name not in self._kinds:
+            self._kinds[name] = self._kind_classes[name](self)
+        return self._kinds[name]
+
+    def features_for(self, kind: Kind) -> list[Hooks]:
+        return [feature for feature in self.features if kind in feature.serves]
 
     def live_lease(self, lease_id: str) -> LiveLease:
         """Find a live lease, and renew it. Raises `Failure` with how it ended, if it has."""

@@ -1,18 +1,62 @@
-"""A home for state that belongs to one feature but must last as long as a lease or the daemon."""
+"""What a feature gives the pool and its leases: the state that it keeps, and its hooks."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, Self, cast
 
-T = TypeVar("T")
+from msgspec import Struct
+
+from actors import Actor
+from sim_mcp.core.model.records import Kind, Lease
+
+if TYPE_CHECKING:
+    from sim_mcp.core.daemon import Daemon
+    from sim_mcp.core.kind import TargetKind
+    from sim_mcp.core.lease.context import LeaseContext
+    from sim_mcp.core.lease.live import LiveLease
 
 
-class Kept:
-    def __init__(self) -> None:
-        self._by_kind: dict[object, Any] = {}
+class DaemonState:
+    """A feature's state that is made with the daemon, and outlasts every actor's restart."""
 
-    def __call__(self, kind: Callable[[], T]) -> T:
-        """The one instance of `kind`, made on first use."""
-        if kind not in self._by_kind:
-            self._by_kind[kind] = kind()
-        value: T = self._by_kind[kind]
-        return value
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, daemon: "Daemon") -> Self:
+        return cast(Self, daemon.feature_state[cls])
+
+
+class LeaseState:
+    """A feature's state that is made with a lease, and outlasts restarts of its actor."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, lease: "LiveLease | LeaseContext") -> Self:
+        return cast(Self, lease.feature_state[cls])
+
+
+async def _nothing(*_: object) -> None:
+    pass
+
+
+class Hooks(Struct, frozen=True, kw_only=True):
+    """The part of a `Feature` that the core calls. Hooks run in the order of the list."""
+
+    kind: "type[TargetKind] | None" = None
+    """The kind of target that it adds."""
+    daemon_state: tuple[type[DaemonState], ...] = ()
+    lease_state: tuple[type[LeaseState], ...] = ()
+    on_daemon_start: Callable[["Daemon", Actor], Awaitable[None]] = _nothing
+    """Given the root, to spawn actors beside the pool."""
+    serves: tuple[Kind, ...] = ("simulator",)
+    """The kinds of target for which the hooks below run."""
+    before_grant: Callable[["Daemon", Lease], Awaitable[list[str] | None]] = _nothing
+    """Prepares the target. What it returns are warnings for the holder."""
+    on_lease_start: Callable[["LeaseContext"], Awaitable[None]] = _nothing
+    """At each start of a lease's actor, so also after a restart of the daemon."""
+    on_screen_read: Callable[["LeaseContext", int], Awaitable[None]] = _nothing
+    """Given the pid of the process that has the screen."""
+    on_hand_over: Callable[["Daemon", str], Awaitable[None]] = _nothing
+    """Undoes what the lease did to this UDID. These alone run from the last feature back."""
+    lease_fields: Callable[["Daemon", Lease], dict[str, Any]] = lambda daemon, lease: {}
+    """Fields for the grant and for every listing of the lease. They hold no secret."""

@@ -1,40 +1,74 @@
-"""What the pool needs to know to lend one kind of target."""
+"""What the pool needs in order to lend one kind of target."""
 
 from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self, cast
 
+from msgspec.structs import replace
+
+from sim_mcp.core import undo_log
+from sim_mcp.core.actor import Helpers
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.actor import LeaseActor
-from sim_mcp.core.lease.context import Helpers, LeaseContext
-from sim_mcp.core.model.events import WorkDone
-from sim_mcp.core.model.records import Criteria, LeaseSpec, ListedTarget, Work
-from sim_mcp.screen.driver import ScreenDriver
+from sim_mcp.core.lease.live import LiveLease
+from sim_mcp.core.model.events import Created, CreationFailed, Measured, WorkDone
+from sim_mcp.core.model.records import (
+    Criteria,
+    Device,
+    Identity,
+    Kind,
+    Lease,
+    LeaseSpec,
+    ListedTarget,
+    Work,
+)
 
 
 class Lifecycle:
-    """Does a target's work. All but simulators are only ever prepared and drained."""
-
-    lease_actor = LeaseActor
+    """The work of one target's actor. All but simulators are only ever prepared and drained."""
 
     def __init__(self, daemon: Daemon, udid: str) -> None:
         self._daemon = daemon
         self._udid = udid
 
-    def on_start(self, helpers: Helpers) -> None:
-        """Each life of the target's actor begins with this. The keeper outlasts them."""
-
     async def do(self, work: Work) -> WorkDone:
-        return WorkDone(self._udid, work.generation)
+        done = WorkDone(self._udid, work.generation)
+        if work.kind == "drain":
+            await self._undo_changes()
+        elif work.kind == "prepare" and (lease := self._daemon.state.holder_of(self._device)):
+            return replace(done, warnings=tuple(await self._prepare_features(lease)))
+        return done
+
+    @property
+    def _device(self) -> Device:
+        return self._daemon.state.devices[self._udid]
+
+    async def _prepare_features(self, lease: Lease) -> list[str]:
+        """Have each feature prepare the target, and return their warnings."""
+        warnings: list[str] = []
+        for feature in self._daemon.features_for(lease.kind):
+            warnings += await feature.before_grant(self._daemon, lease) or ()
+        return warnings
+
+    async def _undo_changes(self) -> None:
+        """Have each feature undo its part. With nothing to undo, no process starts."""
+        for feature in reversed(self._daemon.features_for(self._device.identity.kind)):
+            await feature.on_hand_over(self._daemon, self._udid)
+        undo_log.note(self._daemon, self._udid, helpers={})
 
 
 class TargetKind(ABC):
-    """One for each kind, for the life of the daemon."""
+    """One kind of target: how to find them, and which lifecycle each has."""
 
+    name: ClassVar[Kind]
     lifecycle = Lifecycle
     departure: str
     """Completes "the lease ended because ...", for a target that a survey no longer has."""
 
     def __init__(self, daemon: Daemon) -> None:
         self.daemon = daemon
+
+    @classmethod
+    def of(cls, daemon: Daemon) -> Self:
+        return cast(Self, daemon.kind(cls.name))
 
     @property
     def sweep_seconds(self) -> float:
@@ -49,8 +83,15 @@ class TargetKind(ABC):
 
     @abstractmethod
     async def survey(self, inventory: Helpers) -> tuple[ListedTarget, ...]:
-        """Every target of this kind. It too runs as a job of the inventory actor."""
+        """List every target of this kind. It too runs as a job of the inventory actor."""
 
-    @abstractmethod
-    def screen(self, lease: LeaseContext) -> ScreenDriver:
-        """A driver for one call."""
+    def grant_fields(self, live: LiveLease) -> dict[str, Any]:
+        return {}
+
+    async def measure(self) -> Measured:
+        """Read the Mac's memory and disk. The pool asks only the kind that it boots."""
+        raise NotImplementedError
+
+    async def create(self, identity: Identity) -> Created | CreationFailed:
+        """Make a new target. The pool asks only the kind that it boots."""
+        raise NotImplementedError

@@ -7,7 +7,7 @@ from typing import Any
 import trio
 from msgspec.structs import replace
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.actor import PATIENCE, ask
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.model.events import ChoreRequested
@@ -46,11 +46,9 @@ async def refresh(daemon: Daemon, kind: Kind = "simulator") -> None:
             if kind not in daemon.state.surveyed:
                 raise
     if kind not in daemon.state.surveyed:
-        raise Failure("timeout", f"Listing the {NOUNS[kind]}s has not finished. Try again shortly.")
-
-
-class _ArrivalOrder(dict[Kind, trio.Event]):
-    """Callers who share one listing wake in any order. This puts them back in order of arrival."""
+        raise Failure(
+            Code.TIMEOUT, f"Listing the {NOUNS[kind]}s has not finished. Try again shortly."
+        )
 
 
 async def acquire(
@@ -58,8 +56,9 @@ async def acquire(
 ) -> TicketStatus:
     began, kind = trio.current_time(), spec.wanted.kind
     wanted = spec.wanted if kind == "simulator" else await _admit(daemon, spec)
-    arrival_order, through = daemon.kept(_ArrivalOrder), trio.Event()
-    ahead, arrival_order[kind] = arrival_order.get(kind), through
+    # Callers who share one listing wake in any order. This puts them back in order of arrival.
+    ahead = daemon.last_to_ask.get(kind)
+    through = daemon.last_to_ask[kind] = trio.Event()
     try:
         # A retry must find its ticket even when nothing can be listed.
         if not daemon.state.earlier_request(ticket):
@@ -77,7 +76,7 @@ async def acquire(
 async def _admit(daemon: Daemon, spec: LeaseSpec) -> Criteria:
     with trio.move_on_after(PATIENCE - REFRESH_SECONDS):
         return await ask(daemon.pool, Admit(spec))
-    raise Failure("timeout", f"The {NOUNS[spec.wanted.kind]} did not answer in time. Try again.")
+    raise Failure(Code.TIMEOUT, f"The {NOUNS[spec.wanted.kind]} did not answer in time. Try again.")
 
 
 async def do_chore(
@@ -100,7 +99,7 @@ async def do_chore(
 async def prune(daemon: Daemon) -> list[dict[str, Any]]:
     async def delete(udid: str) -> None:
         if not await do_chore(daemon, udid, "delete"):
-            raise Failure("timeout", "It is taking long, and the daemon goes on with it.")
+            raise Failure(Code.TIMEOUT, "It is taking long, and the daemon goes on with it.")
 
     await refresh(daemon)
     return await prune_each(daemon.state, delete)

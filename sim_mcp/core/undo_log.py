@@ -1,11 +1,13 @@
 """Writing down what a lease is about to do to its device, so that it can be undone or resumed."""
 
-from typing import Any
+from typing import Any, Generic, TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from sim_mcp.core.daemon import Daemon
 
+T = TypeVar("T")
 MAX_LEFTOVERS = 20
 
 
@@ -42,9 +44,17 @@ def after_telling(daemon: Daemon, udid: str, told: tuple[str, ...]) -> None:
     note(daemon, udid, leftovers=tuple(each for each in leftovers if each not in told))
 
 
-def note_helper(daemon: Daemon, udid: str, name: str, needs: object) -> None:
-    """Keep what a helper needs to start again, or with None forget it."""
-    others = {
-        key: value for key, value in daemon.ledger.undo_log(udid).helpers.items() if key != name
-    }
-    note(daemon, udid, helpers=others if needs is None else others | {name: needs})
+class HelperRecord(Generic[T]):
+    """What one helper of a lease needs to start again after a restart. Hand-over erases it."""
+
+    def __init__(self, name: str, kind: type[T]) -> None:
+        self._name = name
+        self._kind = kind
+
+    def read(self, daemon: Daemon, udid: str) -> T | None:
+        saved = daemon.ledger.undo_log(udid).helpers.get(self._name)
+        return None if saved is None else msgspec.convert(saved, self._kind)
+
+    def note(self, daemon: Daemon, udid: str, value: T | None) -> None:
+        helpers = daemon.ledger.undo_log(udid).helpers | {self._name: msgspec.to_builtins(value)}
+        note(daemon, udid, helpers={k: v for k, v in helpers.items() if v is not None})

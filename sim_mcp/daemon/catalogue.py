@@ -1,16 +1,17 @@
 """Every tool, and the one way to call one."""
 
-import importlib
 import logging
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-from sim_mcp.base.errors import Failure, suggestion
+from sim_mcp.base.errors import Code, Failure, failing_on_os_errors, suggestion
 from sim_mcp.base.settings import Settings
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.model.matching import NOUNS
-from sim_mcp.toolkit import Answer, Tool, Toolset
+from sim_mcp.daemon.features import FEATURES
+from sim_mcp.daemon.tools import doctor, history, lease, pool
+from sim_mcp.toolkit import Answer, Tool
 from sim_mcp.toolkit.arguments import decode
 from sim_mcp.toolkit.declare import Handler
 from sim_mcp.toolkit.replies import present
@@ -29,27 +30,18 @@ simulator by other means to skip the queue.
 A failed action's outcome is "refused" (nothing was sent) or "unknown" (look before repeating it). \
 Use force only if the user asked for it."""
 
-_MODULES = """daemon.tools.lease daemon.tools.pool daemon.tools.history daemon.tools.doctor
-screen.tools kinds.mac.tools kinds.harness.tools features.apps.phone_apps features.apps.tools.app
-features.apps.tools.files features.apps.tools.logs features.proxy.tools features.debugger.tools
-features.controls.tools.controls features.controls.tools.configure features.camera.tools
-features.video.tools.stream features.video.tools.recording features.profiling.tools"""
 _FIRST = ("lease", "pool", "ui", "app")
 
 
 @cache
 def all_tools() -> dict[str, Tool]:
-    tools: list[Tool] = []
-    variants = []
-    for name in _MODULES.split():
-        toolset = getattr(importlib.import_module(f"sim_mcp.{name}"), "toolset", None)
-        if isinstance(toolset, Toolset):
-            tools += toolset.tools
-            variants += toolset.variants
+    toolsets = [doctor.toolset, history.toolset, lease.toolset, pool.toolset]
+    toolsets += [toolset for feature in FEATURES for toolset in feature.toolsets]
+    tools = [tool for toolset in toolsets for tool in toolset.tools]
     rank = {name: index for index, name in enumerate(_FIRST)}
     tools.sort(key=lambda tool: (rank.get(tool.toolset, len(rank)), tool.toolset, tool.name))
     by_name = {tool.name: tool for tool in tools}
-    for name, kind, handler in variants:
+    for name, kind, handler in (each for toolset in toolsets for each in toolset.variants):
         by_name[name].handlers[kind] = handler
     return by_name
 
@@ -76,15 +68,15 @@ async def call(
     try:
         tool = offered.get(name) or _refuse(daemon, offered, name)
         args = decode(tool.arguments, arguments)
-        result = await _handler(daemon, tool, getattr(args, "lease_id", None))(daemon, args)
+        with failing_on_os_errors():
+            result = await _handler(daemon, tool, getattr(args, "lease_id", None))(daemon, args)
     except Failure as failure:
-        fields = {"ok": False, "code": failure.code, "error": str(failure)}
-        return Answer(fields | present(failure.details))
+        return Answer(failure.fields)
     except Exception:
         # A caller's task has no supervisor, and an agent can do nothing with a bare -32603.
         log.exception("%s failed", name)
         error = f"{name} hit a bug in sim-mcp. {daemon.home.log} has the traceback to report."
-        return Answer({"ok": False, "code": "internal", "error": error, "outcome": "unknown"})
+        return Answer(Failure(Code.INTERNAL, error, outcome="unknown").fields)
     answer = result if isinstance(result, Answer) else Answer(result)
     return Answer({"ok": True} | present(answer.fields), answer.text, answer.picture)
 

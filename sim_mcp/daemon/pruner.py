@@ -2,15 +2,19 @@
 
 import logging
 import time
+from collections.abc import Sequence
 
 from sim_mcp.core.actor import DaemonActor
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.features.video.recorder import video_folder
-from sim_mcp.host.artefacts import CAPTURE, LEASE_LOG, SCREENSHOT, surplus
+from sim_mcp.core.model.records import State
+from sim_mcp.daemon.features import FEATURES
+from sim_mcp.host.artefacts import CAPTURE, LEASE_LOG, SCREENSHOT, Artefact
 
 log = logging.getLogger(__name__)
 
 SWEEPS_BETWEEN_PRUNINGS = 10
+# Some file systems keep times in whole seconds, or twos.
+CLOCK_SLACK = 2
 
 
 class Pruner(DaemonActor):
@@ -26,12 +30,11 @@ class Pruner(DaemonActor):
 
     async def _prune(self) -> None:
         daemon, disk = self._daemon, self._daemon.ledger.disk
+        folders = {name for feature in FEATURES for name in feature.artefact_folders}
         found = await disk.find_artefacts(
             [
                 (daemon.screenshot_folder, SCREENSHOT),
-                (video_folder(daemon), CAPTURE),
-                (daemon.temporary_folder / "sim-mcp-traces", CAPTURE),
-                (daemon.temporary_folder / "sim-mcp-containers", CAPTURE),
+                *((daemon.temporary_folder / name, CAPTURE) for name in sorted(folders)),
                 (daemon.home.lease_logs, LEASE_LOG),
             ]
         )
@@ -42,3 +45,17 @@ class Pruner(DaemonActor):
             await disk.remove_artefacts(doomed)
         size = sum(each.size for each in found) - sum(each.size for each in doomed)
         self.show(f"{len(found) - len(doomed)} artefacts, {size / 2**20:.0f} MB")
+
+
+def surplus(found: Sequence[Artefact], state: State, oldest: float, room: int) -> list[Artefact]:
+    """Those modified before `oldest`, then the oldest until the rest fit. None of a live lease."""
+    in_use_since = {udid: 0.0 for udid, d in state.devices.items() if d.custody.undrained}
+    for lease in state.leases.values():
+        in_use_since |= {lease.handle: 0, lease.udid: lease.granted_at - CLOCK_SLACK}
+    excess, doomed = sum(artefact.size for artefact in found) - room, []
+    for artefact in sorted(found, key=lambda artefact: artefact.modified):
+        in_use = artefact.appeared >= in_use_since.get(artefact.owner, float("inf"))
+        if not in_use and (excess > 0 or artefact.modified < oldest):
+            doomed.append(artefact)
+            excess -= artefact.size
+    return doomed

@@ -1,4 +1,4 @@
-"""The top of the tree. Children start in this order, and stop in the opposite one."""
+"""The top of the tree. It starts the daemon's lasting actors."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,23 +6,24 @@ from functools import partial
 import trio
 
 from actors import Actor, Policy, owning_process
-from sim_mcp.core.actor import DaemonActor
+from sim_mcp.core.actor import DaemonActor, StopOrder
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.operations import OperationActor
 from sim_mcp.core.pool.actor import Pool
 from sim_mcp.core.store import Store
 from sim_mcp.daemon.pruner import Pruner
-from sim_mcp.features.proxy import host_proxy
 from sim_mcp.host.guardian import open_guardian
 from sim_mcp.host.home import Home
 
 Factory = Callable[[], Actor]
 
 ROOT = Policy(restarts=0, stop_allowance=40)
-GUARDIAN = Policy(restarts=10)
-STORE = Policy(mailbox=16_384)
-POOL = Policy(mailbox=4096, stop_allowance=25)
+GUARDIAN = Policy(restarts=10, stop_order=StopOrder.LAST)
+STORE = Policy(mailbox=16_384, stop_order=StopOrder.STORE)
+POOL = Policy(mailbox=4096, stop_allowance=25, stop_order=StopOrder.POOL)
+OPERATIONS = Policy(stop_allowance=10, stop_order=StopOrder.BEFORE_POOL)
 PRUNER = Policy(escalate=False, backoff=5)
-HTTP = Policy(stop_allowance=5)
+HTTP = Policy(stop_order=StopOrder.FIRST)
 
 
 class Root(DaemonActor):
@@ -39,9 +40,11 @@ class Root(DaemonActor):
         if self._guardian:
             await self.spawn("guardian", self._guardian, GUARDIAN).started()
         daemon.ledger.store = self.spawn("store", partial(Store, daemon.ledger), STORE)
-        host_proxy.start_if_allowed(daemon, self.spawn)
+        for feature in daemon.features:
+            await feature.on_daemon_start(daemon, self)
         daemon.pool = self.spawn("pool", partial(Pool, daemon), POOL)
         await daemon.pool.started()
+        daemon.unleased = self.spawn("operations", partial(OperationActor, daemon), OPERATIONS)
         self.spawn("pruner", partial(Pruner, daemon), PRUNER)
         if self._http:
             await self.spawn("http", self._http, HTTP).started()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import trio
 
-from sim_mcp.base.errors import Failure, suggestion
+from sim_mcp.base.errors import Code, Failure, suggestion
 
 
 def copy_out(container: Path, part: str, destination: Path, max_bytes: int) -> dict[str, int]:
@@ -22,7 +22,7 @@ def copy_out(container: Path, part: str, destination: Path, max_bytes: int) -> d
         found = _survey(_inside(container, part))
         if (size := sum(status.st_size for status in found.values())) > max_bytes:
             raise Failure(
-                "too_large",
+                Code.TOO_LARGE,
                 f"That is {size / 2**20:,.0f} MB, over SIM_MCP_ARTEFACT_MB. Pass a `path` to copy "
                 f"less, or read it in place: {container}",
             )
@@ -58,7 +58,7 @@ def _inside(container: Path, part: str) -> Path:
         nearest = next(folder for folder in source.parents if folder.is_dir())
         names = sorted(str(path.relative_to(container)) for path in nearest.iterdir())
         there = suggestion(part, names) or f" There is: {', '.join(names[:20]) or 'nothing'}."
-        raise Failure("not_found", f"The container has no {part}.{there}")
+        raise Failure(Code.NOT_FOUND, f"The container has no {part}.{there}")
     return source
 
 

@@ -15,6 +15,8 @@ from sim_mcp.host.sidecar.journal import replay
 
 log = logging.getLogger(__name__)
 
+COMMAND = [sys.executable, "-P", "-m", "sim_mcp.host.sidecar.guardian"]
+
 
 @contextmanager
 def recovered(home: Home) -> Iterator[int]:
@@ -30,7 +32,7 @@ def recovered(home: Home) -> Iterator[int]:
 async def open_guardian(home: Home, lock: int) -> AsyncIterator[trio.Process]:
     """Leaving the block sets the guardian off, so leave it only after every helper has ended."""
     process = await trio.lowlevel.open_process(
-        [sys.executable, "-P", "-m", "sim_mcp.host.sidecar.guardian", str(home.journal)],
+        [*COMMAND, str(home.journal)],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         pass_fds=[lock],

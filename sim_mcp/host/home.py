@@ -12,7 +12,7 @@ from typing import BinaryIO, Self
 import msgspec
 import psutil
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.base.settings import Settings, parse_settings
 from sim_mcp.base.version import NAME
 from sim_mcp.host.files import private
@@ -72,7 +72,7 @@ class Home:
             return ""
         except UnicodeDecodeError as error:
             message = f"{self.config} is not UTF-8 ({error.reason}). Save it as UTF-8."
-            raise Failure("bad_settings", message) from error
+            raise Failure(Code.BAD_SETTINGS, message) from error
 
     def token(self, settings: Settings) -> str | None:
         """The secret that clients must show, made on first use. None if the check is off."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 
 # launchd's PATH holds neither.
 HOMEBREW_FOLDERS = ("/opt/homebrew/bin", "/usr/local/bin")
@@ -22,13 +22,6 @@ class Program(Struct, frozen=True):
 
 
 XCRUN = Program("xcrun", "install Xcode, then run: sudo xcode-select -s /Applications/Xcode.app")
-AXE = Program("axe", "run: brew install cameroncooke/axe/axe", "AXE_BIN")
-IDB = Program("idb_companion", "run: brew install facebook/fb/idb", "IDB_COMPANION_BIN")
-SIMSLIM = Program("simslim", "run: brew install mobai-app/tap/simslim", "SIMSLIM_BIN")
-SERVE_SIM = Program("serve-sim", "run: npm install -g serve-sim", "SERVE_SIM_BIN")
-LLDB_DAP = Program("lldb-dap", "install Xcode 16 or later, which has it", "LLDB_DAP_BIN")
-ATOS = Program("atos", XCRUN.install)
-MITMDUMP = Program("mitmdump", "run: brew install mitmproxy", "MITMDUMP_BIN")
 
 
 class Finder:
@@ -55,4 +48,4 @@ class Finder:
         else:
             problem = f"{program.name} was not found in {', '.join(self._folders)}."
             problem += f" Set {program.variable}, or" if program.variable else " To get it,"
-        raise Failure("missing_program", f"{problem} {program.install}", outcome="refused")
+        raise Failure(Code.MISSING_PROGRAM, f"{problem} {program.install}", outcome="refused")

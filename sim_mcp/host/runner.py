@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager, asynccontextmanager, nullcontext,
 import trio
 from msgspec import Struct
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.host.programs import Finder, Program
 from sim_mcp.host.sidecar.journal import Journal, signal_group
 
@@ -120,10 +120,10 @@ class Runner:
             signal_group(process.pid, signal.SIGKILL)
             nursery.cancel_scope.relative_deadline = PIPE_DRAIN_SECONDS
         if len(stdout) > max_output:
-            raise Failure("too_large", f"`{title}` printed more than {max_output:,} bytes.")
+            raise Failure(Code.TOO_LARGE, f"`{title}` printed more than {max_output:,} bytes.")
         if status is None:
             raise Failure(
-                "timeout",
+                Code.TIMEOUT,
                 f"`{title}` did not finish in {timeout:g} s and was stopped. Check what it did "
                 "before trying again.",
             )
@@ -173,7 +173,7 @@ class Runner:
             )
         except (OSError, ValueError) as error:
             raise Failure(
-                "cannot_start", f"Could not start {argv[0]}: {error}.", outcome="refused"
+                Code.CANNOT_START, f"Could not start {argv[0]}: {error}.", outcome="refused"
             ) from error
 
 

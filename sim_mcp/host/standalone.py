@@ -6,14 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sim_mcp.base.settings import Settings
-from sim_mcp.host import programs
-from sim_mcp.host.programs import Finder, Program
+from sim_mcp.host.programs import Finder
 from sim_mcp.host.runner import Runner
 from sim_mcp.host.sidecar.journal import Journal
-
-
-def known_programs() -> list[Program]:
-    return [each for each in vars(programs).values() if isinstance(each, Program)]
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import Any
 import trio
 from msgspec import Struct
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.screen.call import Interrupted, ScreenCall
 from sim_mcp.screen.input_sender import InputSender
 from sim_mcp.screen.model import commands as c
@@ -35,9 +35,7 @@ async def observed(call: ScreenCall) -> AsyncIterator[Report]:
         yield report
     except Failure as failure:
         details = call.notes | await call.lease.observers.report() | failure.details
-        if details.get("outcome") != "done":
-            details["outcome"] = "unknown" if call.sent else "refused"
-        raise Failure(failure.code, str(failure), **details) from failure
+        raise failure.with_details(**details | {"outcome": call.outcome_of(failure)}) from failure
     report.fields |= call.notes | await call.lease.observers.report()
 
 
@@ -115,9 +113,9 @@ async def expect(call: ScreenCall, command: c.Wait) -> list[Element]:
             state = (
                 "still there" if command.absent else "disabled" if command.enabled else "enabled"
             )
-            raise Failure("unmet", f"{lead}{listing.name(present[0])} is {state}.")
+            raise Failure(Code.UNMET, f"{lead}{listing.name(present[0])} is {state}.")
         missing = matching.absent(screen, selector)
-        raise Failure("unmet", f"{lead}{missing}", **missing.details)
+        raise Failure(Code.UNMET, f"{lead}{missing}", **missing.details)
 
     try:
         return await call.unless_blocked(lambda: call.until(check, command.timeout))

@@ -1,5 +1,6 @@
 """The screen that a launch, a link, a rotation or a new setting has led to."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -38,7 +39,7 @@ async def show(
         call = ScreenCall(lease, action)
     except Failure as failure:
         return Report({"note": f"The screen cannot be shown. {failure}"})
-    call.state.refs.leave_page()
+    call.state.jumped_at = time.time()
     call.state.is_disturbed = True
     with trio.move_on_after(LONGEST_SECONDS):
         await watch(call, partial(_await, call, has_arrived, patience))

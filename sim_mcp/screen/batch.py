@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import trio
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.screen.acting import Report, carry_out, describe_change, expect, observed
 from sim_mcp.screen.call import ScreenCall
 from sim_mcp.screen.model import commands as c
@@ -37,7 +37,7 @@ async def run_batch(
     lines: list[str] = []
     failures: list[tuple[Step, Failure]] = []
     first: Screen | None = None
-    stopped = False
+    stopped, call.is_batch = False, True
     async with observed(call) as report:
         done, remaining, last_start = 0, list(steps), trio.current_time() + seconds
         while remaining and trio.current_time() < last_start:
@@ -46,8 +46,7 @@ async def run_batch(
                 result = await _run_step(call, step, wait, observe)
                 done += 1
             except Failure as failure:
-                outcome = failure.details.get("outcome")
-                outcome = "done" if outcome == "done" else "unknown" if call.sent else "refused"
+                outcome = call.outcome_of(failure)
                 failures.append((step, failure.with_details(outcome=outcome)))
                 result = f"FAILED ({failure.code}, {outcome}): {failure}"
             first = first or call.before
@@ -115,11 +114,11 @@ def _verdict(
 ) -> dict[str, object]:
     if failures:
         step, failure = failures[0]
-        fields = {"ok": False, "code": failure.code, "error": f"Step {step.number}: {failure}"}
-        return fields | failure.details | {"failed": [step.number for step, _ in failures]}
+        failed = [step.number for step, _ in failures]
+        return failure.fields | {"error": f"Step {step.number}: {failure}", "failed": failed}
     if not remaining:
         return {"outcome": "done"}
-    code, why = ("app_stopped", "The app stopped") if stopped else ("timeout", "Time ran out")
+    code, why = ("app_stopped", "The app stopped") if stopped else (Code.TIMEOUT, "Time ran out")
     advice = "See why, then send the rest" if stopped else "Send the rest, or raise `timeout`"
     error = f"{why} before step {remaining[0].number}; the earlier ones are done. {advice}."
     return {"ok": False, "code": code, "error": error, "outcome": "refused"}

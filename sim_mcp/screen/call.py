@@ -13,16 +13,15 @@ from typing import Any, TypeVar
 import trio
 
 from sim_mcp.base.actions import Action
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure, Outcome
 from sim_mcp.core.lease.context import LeaseContext
-from sim_mcp.features.apps import simulator_apps
 from sim_mcp.screen import provider
 from sim_mcp.screen.driver import Ability
 from sim_mcp.screen.model import listing, matching
 from sim_mcp.screen.model.element import Element, Tree
 from sim_mcp.screen.model.screen import Screen
 from sim_mcp.screen.model.selectors import Selector
-from sim_mcp.screen.state import latest_screen, may_have_jumped, screen_state
+from sim_mcp.screen.state import latest_screen, screen_state
 
 T = TypeVar("T")
 
@@ -38,10 +37,17 @@ INPUT_GRACE = 1.0
 """How long an input has to end by itself once the app has stopped."""
 
 _INSTANT = 0.002
-_WORTH_WAITING = ("not_found", "stale_ref", "disabled", "covered", "unmet", "screen_not_ready")
-_FATAL = {"missing_program", "not_booted", "cannot_start", "unreachable"}
+_WORTH_WAITING = (
+    Code.NOT_FOUND,
+    Code.STALE_REF,
+    Code.DISABLED,
+    Code.COVERED,
+    Code.UNMET,
+    Code.SCREEN_NOT_READY,
+)
+_FATAL = {Code.MISSING_PROGRAM, Code.NOT_BOOTED, Code.CANNOT_START, Code.UNREACHABLE}
 # A picture of a locked phone is black, and a start that has failed would only fail again.
-_FATAL |= {"locked", "not_authorised", "not_trusted", "no_runner", "runner_failed"}
+_FATAL |= {Code.LOCKED, Code.NOT_AUTHORISED, Code.NOT_TRUSTED, Code.NO_RUNNER, Code.RUNNER_FAILED}
 
 
 class Interrupted(Exception):
@@ -65,12 +71,16 @@ class ScreenCall:
         """Whether the command at hand has reached the app. Scrolling to its target is not that."""
         self._latest: Screen | None = None
         self.unreadable = False
+        self.is_batch = False
         self.notes: dict[str, Any] = {}
         """Fields for the reply."""
 
     @property
     def time_left(self) -> float:
         return self.deadline - trio.current_time()
+
+    def outcome_of(self, failure: Failure) -> Outcome:
+        return "done" if failure.outcome == "done" else "unknown" if self.sent else "refused"
 
     async def read(self, seconds: float | None = None) -> Screen:
         """One reading, which may be blank."""
@@ -81,10 +91,11 @@ class ScreenCall:
             tree = await self.unless_halted(self._read_tree)
         if limit.cancelled_caught:
             message = f"The screen could not be read in {seconds:.0f} s. The app may be busy."
-            raise Failure("timeout", f"{message} Try again, or use ui_screenshot.")
+            raise Failure(Code.TIMEOUT, f"{message} Try again, or use ui_screenshot.")
         if tree.simulator_pid:
-            await simulator_apps.notice(self.lease, tree.simulator_pid)
-        if may_have_jumped(live):
+            for feature in self.lease.features:
+                await feature.on_screen_read(self.lease, tree.simulator_pid)
+        if state.jumped_at > state.read_at:
             state.refs.leave_page()
         screen = self._latest if self._latest and self._latest.root is tree.root else Screen(tree)
         self._latest, self.pid = screen, tree.simulator_pid
@@ -92,7 +103,7 @@ class ScreenCall:
         self.screen = state.refs.assign(screen)
         self.action.refs, state.is_disturbed = state.refs.issued, False
         if screen.bounds.area:
-            state.saw(screen, began)
+            state.saw(screen, began, live)
         state.has_tried_recovery &= screen.is_blank
         return screen
 
@@ -121,7 +132,7 @@ class ScreenCall:
                 break
         self.screen = None
         raise Failure(
-            "screen_not_ready",
+            Code.SCREEN_NOT_READY,
             "The screen has no elements to read. The device or the app may be starting, or the app "
             "may be frozen or have no accessibility. Use ui_wait, or ui_screenshot with x and y.",
         )
@@ -134,7 +145,7 @@ class ScreenCall:
             try:
                 screen = await self.read()
             except Failure as failure:
-                if failure.code != "screen_not_ready":
+                if failure.code != Code.SCREEN_NOT_READY:
                     raise
             if (screen and not screen.is_blank) or self.time_left <= 0:
                 break
@@ -161,7 +172,7 @@ class ScreenCall:
                 if failure.code in _FATAL:
                     raise
                 self.lease.observers.check()
-                self.unreadable = failure.code == "timeout"
+                self.unreadable = failure.code == Code.TIMEOUT
         return self.screen if self.screen and self.screen.bounds.area else None
 
     @property
@@ -227,12 +238,12 @@ class ScreenCall:
         try:
             await _race(deliver, self._halt, INPUT_GRACE)
         except Failure as failure:
-            if failure.details.get("outcome") != "refused":
+            if failure.outcome != "refused":
                 raise
             self.sent = sent_earlier
             driver = self.driver
             if (
-                failure.code != "screen_not_ready"
+                failure.code != Code.SCREEN_NOT_READY
                 or not await self._recover()
                 or self.driver is not driver
             ):
@@ -276,10 +287,10 @@ def require_usable(screen: Screen, element: Element) -> None:
     name = listing.name(element)
     if screen.alert and not (screen.in_alert(element) or screen.is_key(element)):
         message = f"{name} is behind {listing.name(screen.alert)}. Answer that with ui_alert first."
-        raise Failure("covered", message)
+        raise Failure(Code.COVERED, message)
     if not element.enabled:
         message = f"{name} is disabled. Do what the app needs first, or pass wait_timeout."
-        raise Failure("disabled", message)
+        raise Failure(Code.DISABLED, message)
 
 
 async def _race(

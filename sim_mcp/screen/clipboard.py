@@ -7,6 +7,7 @@ import trio
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.core import undo_log
+from sim_mcp.core.feature import DaemonState
 from sim_mcp.screen import touch_point
 from sim_mcp.screen.call import GLANCE_SECONDS, ScreenCall
 from sim_mcp.screen.driver import Ability
@@ -22,8 +23,8 @@ _RESTORE_SECONDS = 10
 _ALLOW_PASTE = Selector(role="button", label="Allow Paste")
 
 
-class Clipboards:
-    """Kept by the daemon. Whoever reads or writes any clipboard holds its lock."""
+class Clipboards(DaemonState):
+    """The lock that whoever reads or writes any clipboard holds."""
 
     def __init__(self) -> None:
         self.lock = trio.Lock()
@@ -31,13 +32,13 @@ class Clipboards:
 
 async def read(call: ScreenCall) -> str:
     call.driver.require(Ability.CLIPBOARD)
-    async with call.lease.daemon.kept(Clipboards).lock:
+    async with Clipboards.of(call.lease.daemon).lock:
         return await call.driver.read_clipboard()
 
 
 async def write(call: ScreenCall, text: str) -> None:
     call.driver.require(Ability.CLIPBOARD)
-    async with call.lease.daemon.kept(Clipboards).lock:
+    async with Clipboards.of(call.lease.daemon).lock:
         await _note_former(call)
         await call.driver.write_clipboard(text)
 
@@ -45,7 +46,7 @@ async def write(call: ScreenCall, text: str) -> None:
 async def paste(call: ScreenCall, text: str) -> None:
     """Enter text by way of the clipboard, and leave that as it was."""
     daemon, udid, driver = call.lease.daemon, call.lease.udid, call.driver
-    async with daemon.kept(Clipboards).lock:
+    async with Clipboards.of(daemon).lock:
         changed_earlier = _SETTING in daemon.ledger.undo_log(udid).changed
         former, is_asking = await _note_former(call), False
         try:

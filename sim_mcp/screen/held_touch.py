@@ -11,8 +11,9 @@ import trio
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.core import undo_log
-from sim_mcp.core.actor import DaemonActor
-from sim_mcp.core.lease.context import HELPER, LeaseContext
+from sim_mcp.core.actor import HELPER, DaemonActor
+from sim_mcp.core.lease.context import LeaseContext
+from sim_mcp.core.undo_log import HelperRecord
 from sim_mcp.screen import provider
 from sim_mcp.screen.call import ScreenCall
 from sim_mcp.screen.driver import Ability
@@ -20,11 +21,12 @@ from sim_mcp.screen.model.geometry import Point
 from sim_mcp.screen.state import screen_state
 
 NAME = "finger"
+_SAVED = HelperRecord(NAME, Point)
 LIFT_SECONDS = HELPER.stop_allowance - 1
 
 
 class HeldTouch(DaemonActor):
-    """It does nothing but lift, as it stops. That is before the older helpers that it needs do."""
+    """An actor whose one job is to lift the lease's finger as it stops."""
 
     def __init__(self, lease: LeaseContext) -> None:
         self._lease = lease
@@ -48,10 +50,10 @@ class HeldTouch(DaemonActor):
         )
 
 
-def resume(lease: LeaseContext) -> None:
+async def resume(lease: LeaseContext) -> None:
     """Take over a finger that an earlier daemon did not live to lift."""
-    if place := lease.daemon.ledger.undo_log(lease.udid).helpers.get(NAME):
-        screen_state(lease.live).stray_finger = Point(*place)
+    if place := _SAVED.read(lease.daemon, lease.udid):
+        screen_state(lease.live).stray_finger = place
         lease.helpers.ensure(NAME, partial(HeldTouch, lease))
 
 
@@ -82,7 +84,7 @@ async def send_gesture(
         await call.send(deliver, counts=counts)
         call.state.finger = call.state.stray_finger = None
     except Failure as failure:
-        if failure.details.get("outcome") == "refused":
+        if failure.outcome == "refused":
             call.state.stray_finger = None
         raise
     finally:
@@ -99,4 +101,4 @@ async def _lift_stray(call: ScreenCall) -> None:
 
 
 def _note(lease: LeaseContext, point: Point | None) -> None:
-    undo_log.note_helper(lease.daemon, lease.udid, NAME, point and list(point))
+    _SAVED.note(lease.daemon, lease.udid, point)

@@ -5,7 +5,7 @@ from typing import assert_never
 
 from msgspec.structs import replace
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.screen import held_touch, scrolling, tabs, text, touch_point, values
 from sim_mcp.screen.call import ScreenCall, require_usable
 from sim_mcp.screen.driver import Ability, ScreenDriver
@@ -84,7 +84,9 @@ class InputSender:
         if isinstance(tap.spot, Selector) and (presses or tap.action):
             screen, element = await self._find(tap.spot)
             if element.hidden and not visibility.is_off_screen(screen, element):
-                raise Failure("covered", f"{listing.name(element)} is hidden. Make it show first.")
+                raise Failure(
+                    Code.COVERED, f"{listing.name(element)} is hidden. Make it show first."
+                )
             spot: c.Spot = matching.lasting_selector(screen, element)
             deliver = partial(driver.press, element, tap.action)
         elif tap.action:
@@ -99,7 +101,7 @@ class InputSender:
             call.state.field = self.element.ref
         if self.element and self.element.role == "key" and call.may_take_a_secret:
             self.element, self.step = None, secret_step()
-            if call.action.tool == "ui_tap":
+            if not call.is_batch:
                 # Its point or its ref would tell which.
                 call.action.summary = "a key"
         await (held_touch.send_gesture(call, deliver, point) if point else call.send(deliver))

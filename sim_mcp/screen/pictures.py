@@ -7,7 +7,7 @@ from pathlib import Path
 import trio
 from msgspec import msgpack
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.host.programs import Program
 from sim_mcp.host.runner import Runner
 from sim_mcp.screen.sidecar import scale_image
@@ -32,7 +32,7 @@ async def _run(runner: Runner, *args: str, stdin: bytes = b"") -> bytes:
     with trio.move_on_after(SECONDS) as limit:
         done = await runner.run(SCALER, *command, stdin=stdin, timeout=math.inf)
     if limit.cancelled_caught:
-        raise Failure("timeout", f"The picture was not scaled in {SECONDS} s. Try again.")
+        raise Failure(Code.TIMEOUT, f"The picture was not scaled in {SECONDS} s. Try again.")
     if done.status == scale_image.NOT_A_PICTURE:
         raise Failure("bad_capture", "The capture is not a whole picture. Try again.")
     if done.status:

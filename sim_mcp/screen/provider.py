@@ -1,9 +1,21 @@
-"""Which driver a lease's screen has. Nothing else above the drivers knows that they differ."""
+"""The source of a lease's screen driver. Nothing else above the drivers knows that they differ."""
 
+from abc import abstractmethod
+
+from sim_mcp.core.kind import TargetKind
 from sim_mcp.core.lease.context import LeaseContext
-from sim_mcp.core.sources import source_of
 from sim_mcp.screen.driver import ScreenDriver
 
 
+class KindWithScreen(TargetKind):
+    """A kind of target whose screen can be read and driven."""
+
+    @abstractmethod
+    def screen(self, lease: LeaseContext) -> ScreenDriver:
+        """A driver for one call."""
+
+
 def driver_for(lease: LeaseContext) -> ScreenDriver:
-    return source_of(lease.daemon, lease.record.kind).screen(lease)
+    kind = lease.daemon.kind(lease.record.kind)
+    assert isinstance(kind, KindWithScreen)
+    return kind.screen(lease)

@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.screen import held_touch
 from sim_mcp.screen.call import ScreenCall
 from sim_mcp.screen.driver import Ability
@@ -50,7 +50,7 @@ async def scroll(call: ScreenCall, command: Scroll) -> Element | None:
             raise Failure(missing.code, message, **missing.details, outcome="done")
         if call.time_left < SECONDS_FOR_A_ROUND:
             message = f"Time ran out before {command.until} showed. Repeat the call to go on."
-            raise Failure("timeout", message, outcome="done")
+            raise Failure(Code.TIMEOUT, message, outcome="done")
         await _scroll_once(call, screen, areas[0], command)
         earlier, screen = screen, await come_to_rest(call)
         if not compare(earlier, screen).has_scrolled(areas[0]):
@@ -95,7 +95,7 @@ def stroke(screen: Screen, area: Rect, lane: Point, shift: Point) -> tuple[Point
     across, down = shift.x / distance, shift.y / distance
     longest = _STROKE_SHARE * (area.width if across else area.height)
     if longest < _TAP_SLOP or not area.area:
-        raise Failure("covered", "There is too little room to scroll in. Use ui_swipe.")
+        raise Failure(Code.COVERED, "There is too little room to scroll in. Use ui_swipe.")
     count = math.ceil(distance / longest - 0.01) or 1
     half = min(max(distance / count, _SHORTEST_STROKE), longest) / 2
     middle = Point(area.centre.x, lane.y) if across else Point(lane.x, area.centre.y)

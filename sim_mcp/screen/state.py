@@ -1,7 +1,6 @@
 """What a lease remembers of its screen from one call to the next."""
 
-from itertools import takewhile
-
+from sim_mcp.core.feature import LeaseState
 from sim_mcp.core.lease.live import LiveLease
 from sim_mcp.screen.model.geometry import Point
 from sim_mcp.screen.model.motion import Motion
@@ -9,7 +8,9 @@ from sim_mcp.screen.model.refs import Refs
 from sim_mcp.screen.model.screen import Screen
 
 
-class ScreenState:
+class ScreenState(LeaseState):
+    """A lease's refs, its last reading of the screen and the fingers that it has down."""
+
     def __init__(self) -> None:
         self.refs = Refs()
         self.motion = Motion()
@@ -26,16 +27,22 @@ class ScreenState:
         """Where a gesture that was cut off may have left one."""
         self.latest: Screen | None = None
         self.read_at = 0.0
+        self.jumped_at = 0.0
+        """When a launch or a link last left the page, on the wall clock."""
+        self.calls = 0
+        """How many of the lease's finished calls only used the screen."""
+        self.other_calls_at_reading = 0
 
-    def saw(self, screen: Screen, began: float) -> None:
+    def saw(self, screen: Screen, began: float, live: LiveLease) -> None:
         """Reads overlap, so the one that began last counts. `began` is wall-clock time."""
         if began >= self.read_at:
             self.latest, self.read_at = screen, began
+            self.other_calls_at_reading = live.actions.added - self.calls
         self.keyboards_are_listed |= screen.keyboard is not None
 
 
 def screen_state(live: LiveLease) -> ScreenState:
-    state = live.kept(ScreenState)
+    state = ScreenState.of(live)
     if not state.refs.issued:
         # The lease may be older than this daemon, and its holder may still have the earlier refs.
         state.refs.issued = max((action.refs for action in live.actions.recent), default=0)
@@ -44,16 +51,6 @@ def screen_state(live: LiveLease) -> ScreenState:
 
 def latest_screen(live: LiveLease) -> Screen | None:
     """The last reading, unless something since, such as a launch, may have turned the screen."""
-    is_fresh = all(tool.startswith("ui_") for tool in _tools_since_reading(live))
-    return live.kept(ScreenState).latest if is_fresh else None
-
-
-def may_have_jumped(live: LiveLease) -> bool:
-    """Whether a launch or a link has come since the last reading."""
-    return any(tool in ("app_launch", "app_open_url") for tool in _tools_since_reading(live))
-
-
-def _tools_since_reading(live: LiveLease) -> list[str]:
-    read_at = live.kept(ScreenState).read_at * 1000
-    since = takewhile(lambda each: each.t + each.ms >= read_at, reversed(live.actions.recent))
-    return [action.tool for action in since]
+    state = ScreenState.of(live)
+    is_fresh = live.actions.added - state.calls == state.other_calls_at_reading
+    return state.latest if is_fresh else None

@@ -1,6 +1,6 @@
 """Finding a tab in a bar that lists no buttons, as many do."""
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.screen import touch_point
 from sim_mcp.screen.call import ScreenCall
 from sim_mcp.screen.driver import Ability
@@ -45,9 +45,9 @@ async def point_on(call: ScreenCall, screen: Screen, selector: Selector) -> Poin
         else:
             tabs, x = tabs + 1, max(x, hit.frame.right) + 15
     if count := selector.count or tabs:
-        raise Failure("not_found", f"The tab bar has {count} tabs, and the first is tab[0].")
+        raise Failure(Code.NOT_FOUND, f"The tab bar has {count} tabs, and the first is tab[0].")
     advice = f"Count them on ui_screenshot, and pass the selector tab[{index}/COUNT]."
-    raise Failure("not_found", f"The tab bar does not say how many tabs it has. {advice}")
+    raise Failure(Code.NOT_FOUND, f"The tab bar does not say how many tabs it has. {advice}")
 
 
 def _is_part_of(screen: Screen, bar: Element, hit: Element) -> bool:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.screen import scrolling
 from sim_mcp.screen.call import ScreenCall, require_usable
 from sim_mcp.screen.driver import Ability
@@ -219,12 +219,12 @@ def out_of_reach(
 ) -> Failure:
     name, covers = listing.name(element), visibility.covers_of(screen, element)
     if screen.in_alert(element) and not element.frame:
-        return Failure("covered", f"{name} has no known place. Press it with ui_alert.")
+        return Failure(Code.COVERED, f"{name} has no known place. Press it with ui_alert.")
     if (cover and cover.is_control and _is_keyboard(screen, cover)) or screen.keyboard in covers:
         advice = "Put it away first, for instance with ui_key return."
         if cover and not cover.index and cover.role != "key":
             advice = f"A hit test found {listing.name(cover)} there. {advice}"
-        return Failure("covered", f"{name} is under the keyboard. {advice}")
+        return Failure(Code.COVERED, f"{name} is under the keyboard. {advice}")
     if not cover and visibility.is_off_screen(screen, element):
         far = f"{name} is off screen, about {math.hypot(*shift or ()):,.0f} points away,"
         advice = "Use ui_scroll or ui_swipe, a search field or a deep link."
@@ -234,7 +234,7 @@ def out_of_reach(
         is_named = (cover.label or cover.id or cover.is_control) and cover is not screen.root
         why = f"is covered by {listing.name(cover) if is_named else 'a view that has no name'}"
     advice = "Close that, or pass wait_timeout; or check with ui_screenshot, and use x and y."
-    return Failure("covered", f"{name} {why}. {advice}")
+    return Failure(Code.COVERED, f"{name} {why}. {advice}")
 
 
 def _shift_into(screen: Screen, area: Rect, element: Element) -> Point:

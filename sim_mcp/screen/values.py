@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from itertools import pairwise
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.screen import held_touch, touch_point
 from sim_mcp.screen.call import ScreenCall
 from sim_mcp.screen.driver import Ability
@@ -135,7 +135,7 @@ async def _search(call: ScreenCall, wheel: Element, wanted: str) -> Element | No
             message = (
                 f"Time ran out with {listing.name(wheel)} at {listing.quoted(wheel.value, 80)}."
             )
-            raise Failure("timeout", f"{message} Repeat the call to go on.", outcome="done")
+            raise Failure(Code.TIMEOUT, f"{message} Repeat the call to go on.", outcome="done")
         gap = _numeric_gap(wheel.value, wanted)
         rows = round(gap / pitch) if gap and pitch else way
         await _turn_by(call, wheel.frame or Rect(), rows or way)

@@ -11,7 +11,7 @@ from sim_mcp.toolkit.arguments import (
     doc,
 )
 from sim_mcp.toolkit.declare import EVERY_KIND, Effect, Tool, Toolset
-from sim_mcp.toolkit.leased import perform
+from sim_mcp.toolkit.leased import perform, start_or_collect
 from sim_mcp.toolkit.replies import Answer, Fields, Picture, cut_lines, fit_rows
 
 __all__ = [
@@ -33,4 +33,5 @@ __all__ = [
     "doc",
     "fit_rows",
     "perform",
+    "start_or_collect",
 ]

@@ -8,8 +8,7 @@ from sim_mcp.base.actions import Action
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease import device_calls
 from sim_mcp.core.lease.device_calls import DeviceCall
-from sim_mcp.screen import arrival
-from sim_mcp.toolkit import Answer, Arguments, Fields, Name, absolute_path, doc
+from sim_mcp.toolkit import Arguments, Fields, Name, absolute_path, doc
 from sim_mcp.toolkit.arguments import invalid
 
 
@@ -37,29 +36,6 @@ async def on_device(
         daemon, udid, action, work, lease_id=args.lease_id, force=args.force
     )
     return {"udid": udid, **(result or {})}
-
-
-async def on_device_with_screen(
-    daemon: Daemon,
-    args: OnDevice,
-    action: Action,
-    work: Callable[[DeviceCall], Awaitable[Fields]],
-    observe: bool,
-    has_arrived: arrival.Test | None = None,
-) -> Answer:
-    """Only a holder is shown the screen, as its refs are the lease's."""
-
-    async def work_and_look(call: DeviceCall) -> Answer:
-        fields = {"udid": call.udid, **await work(call)}
-        if not (observe and call.lease and call.lease.record.id == args.lease_id):
-            return Answer(fields)
-        report = await arrival.show(call.lease, action, has_arrived)
-        return Answer(fields | report.fields | await call.lease.observers.report(), report.text)
-
-    udid = named_udid(daemon, args)
-    return await device_calls.perform(
-        daemon, udid, action, work_and_look, lease_id=args.lease_id, force=args.force
-    )
 
 
 def existing_file(name: str, text: str) -> Path:

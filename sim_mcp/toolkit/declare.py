@@ -40,7 +40,7 @@ class Tool(Struct, frozen=True):
 
 
 class Toolset:
-    """A module of this package that has a `toolset` joins the catalogue by that alone."""
+    """Tools that `?tools=` selects by one name. Their package's `Feature` lists it."""
 
     def __init__(self, name: str, kinds: tuple[Kind, ...] = ("simulator",)) -> None:
         self.name = name
@@ -70,11 +70,11 @@ class Toolset:
 
         return declare
 
-    def variant(self, kind: Kind) -> Callable[[H], H]:
-        """Serve the tool of this function's name, declared elsewhere, for leases of `kind`."""
+    def variant(self, kind: Kind, of: str | None = None) -> Callable[[H], H]:
+        """Serve an existing tool, by default of this function's name, for leases of `kind`."""
 
         def declare(handler: H) -> H:
-            self.variants.append((handler.__name__, kind, handler))
+            self.variants.append((of or handler.__name__, kind, handler))
             return handler
 
         return declare

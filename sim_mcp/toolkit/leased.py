@@ -1,13 +1,14 @@
-"""Handing work to the actor of the caller's lease."""
+"""Handing a tool's work to the actor that runs it."""
 
-from collections.abc import Awaitable, Callable, Hashable
-from typing import TypeVar
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
 
 from sim_mcp.base.actions import Action
-from sim_mcp.core.actor import PATIENCE
+from sim_mcp.core.actor import PATIENCE, ask
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.actor import Perform
 from sim_mcp.core.lease.context import LeaseContext
+from sim_mcp.core.operations import Lasting, Perform
+from sim_mcp.toolkit.replies import Fields
 
 T = TypeVar("T")
 
@@ -20,8 +21,26 @@ async def perform(
     *,
     is_input: bool,
     patience: float = PATIENCE,
-    key: Hashable = None,
 ) -> T:
-    """Run `work` as a job of the lease's actor. `Perform` explains the options."""
-    request = Perform(action=action, work=work, is_input=is_input, patience=patience, key=key)
+    """Run `work` as an operation of the lease's actor. `Perform` explains the options."""
+    request = Perform(action=action, work=work, is_input=is_input, patience=patience)
+    return await daemon.live_lease(lease_id).ask(request)
+
+
+async def start_or_collect(
+    daemon: Daemon,
+    lease_id: str | None,
+    action: Action,
+    work: Callable[[Any], Awaitable[T]],
+    lasting: Lasting,
+    *,
+    is_input: bool = False,
+    patience: float = PATIENCE,
+) -> T | Fields:
+    """Run or join work that may outlast the call, and return its result or how far it has come."""
+    request = Perform(
+        action=action, work=work, is_input=is_input, patience=patience, lasting=lasting
+    )
+    if lease_id is None:
+        return await ask(daemon.unleased, request)
     return await daemon.live_lease(lease_id).ask(request)

@@ -7,11 +7,10 @@ boot, or on a process, such as which apps run, is worked out whenever it is read
 # ruff: noqa: PTH102, PTH103, PTH108
 from __future__ import annotations
 
-import json
 import os
 import time
 
-from . import files, plugins, processes
+from . import files, plugins, processes, quick_json
 from .errors import NoSuchDevice
 from .hardware import DeviceType, Runtime
 
@@ -46,7 +45,7 @@ class Device:
             self._saved = files.read_text(f"{self.folder}/device.json")
         except FileNotFoundError:
             raise NoSuchDevice(self.udid) from None
-        self.data: Json = json.loads(self._saved)
+        self.data: Json = quick_json.loads(self._saved)
 
     def __enter__(self) -> Device:
         try:
@@ -62,7 +61,7 @@ class Device:
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
-            path, text = f"{self.folder}/device.json", json.dumps(self.data)
+            path, text = f"{self.folder}/device.json", quick_json.dumps(self.data)
             if text != self._saved and files.exists(path):
                 files.write_text(path, text)
 

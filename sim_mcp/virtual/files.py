@@ -8,8 +8,9 @@ process's locks, so that a killed call leaves nothing half done.
 from __future__ import annotations
 
 import fcntl
-import json
 import os
+
+from . import quick_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,23 +34,23 @@ def write_text(path: str, text: str, mode: int = 0o644) -> None:
 
 
 def read(path: str) -> Json:
-    document: Json = json.loads(read_text(path))
+    document: Json = quick_json.loads(read_text(path))
     return document
 
 
 def write(path: str, document: Json) -> None:
-    write_text(path, json.dumps(document))
+    write_text(path, quick_json.dumps(document))
 
 
 def append(path: str, entry: Json) -> None:
     with open(path, "ab", buffering=0) as file:
-        file.write(json.dumps(entry).encode() + b"\n")
+        file.write(quick_json.dumps(entry).encode() + b"\n")
 
 
 def entries(path: str) -> list[Json]:
     """The whole lines of a journal. The last may still be on its way."""
     lines = read_text(path).split("\n")[:-1] if exists(path) else []
-    return [json.loads(line) for line in lines]
+    return [quick_json.loads(line) for line in lines]
 
 
 def names(folder: str, suffix: str = "") -> list[str]:

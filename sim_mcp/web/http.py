@@ -21,7 +21,8 @@ from sim_mcp.web import connection
 from sim_mcp.web.access import Access, refusal
 from sim_mcp.web.cancellation import labelling
 from sim_mcp.web.mcp import OFFERED, build_server
-from sim_mcp.web.site import build_site
+from sim_mcp.web.routes import debug, harness, health, stream
+from sim_mcp.web.site import Site
 
 BACKLOG = 1024
 
@@ -49,7 +50,9 @@ class Http(DaemonActor):
         # Stateless, so that clients carry on across a restart and a dropped call is cancelled.
         self._mcp = StreamableHTTPSessionManager(build_server(daemon), stateless=True)
         self._handle_mcp = labelling(self._mcp.handle_request)
-        self._site = build_site(daemon)
+        self._site = Site(__name__, static_folder=None)
+        for routes in (debug, harness, health, stream):
+            routes.register(self._site, daemon)
         self._select = lru_cache(64)(self._select_tools)
         self._stop = trio.Event()
 

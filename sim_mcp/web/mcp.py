@@ -13,12 +13,15 @@ from mcp.server.lowlevel import Server
 
 from sim_mcp.base.version import NAME, version_info
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.operations import progress_listener
 from sim_mcp.daemon import catalogue
 from sim_mcp.toolkit import Answer, Effect, Tool
 from sim_mcp.toolkit.schema import flat_schema
 from sim_mcp.web.cancellation import Context, OpenCalls
 
 PROGRESS_SECONDS = 5
+_TICKS = 10
+"""How often within that time new progress may be sent."""
 OFFERED = "sim_mcp.tools"
 """The key in a request's ASGI scope for the tools that its URL selects."""
 
@@ -105,12 +108,18 @@ def _offered(context: Context) -> dict[str, Tool]:
 
 
 async def _with_progress(context: Context, call: Callable[[], Awaitable[Answer]]) -> Answer:
-    """Keep a client that resets its timeout on progress from giving up on a long call."""
+    """Pass on the work's progress, and keep a client that resets its timeout on it waiting."""
+    began, latest = trio.current_time(), [""]
+    progress_listener.set(partial(latest.__setitem__, 0))
 
     async def report() -> None:
-        for waited in count(PROGRESS_SECONDS, PROGRESS_SECONDS):
-            await trio.sleep(PROGRESS_SECONDS)
-            await context.session.report_progress(waited, message=f"working for {waited} s")
+        told = ""
+        for tick in count(1):
+            await trio.sleep(PROGRESS_SECONDS / _TICKS)
+            if latest[0] != told or not tick % _TICKS:
+                told, waited = latest[0], trio.current_time() - began
+                message = told or f"working for {waited:.0f} s"
+                await context.session.report_progress(waited, message=message)
 
     async with trio.open_nursery() as nursery:
         nursery.start_soon(report)

@@ -7,10 +7,11 @@ from contextlib import ExitStack, asynccontextmanager
 from functools import partial
 
 from actors import open_tree, owning_process
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.base.settings import Settings
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.store import Ledger
+from sim_mcp.daemon.features import FEATURES
 from sim_mcp.daemon.root import ROOT, Guardian, Root
 from sim_mcp.host.disk import Disk
 from sim_mcp.host.guardian import recovered
@@ -47,7 +48,9 @@ async def open_daemon(
         timeout = settings.exec_timeout_ms / 1000
         runner = make_runner(finder, environment, Journal(home.journal), timeout, owning_process)
         ledger = Ledger.load(Disk(home))
-        daemon = Daemon(home, settings, environment, runner, ledger, url=url, virtual=virtual)
+        daemon = Daemon(
+            home, settings, environment, runner, ledger, FEATURES, url=url, virtual=virtual
+        )
         root = partial(
             Root,
             daemon,
@@ -75,7 +78,7 @@ def _listen(settings: Settings) -> socket.socket:
         message = (
             f"Cannot listen on {settings.url()}: {error}. Check SIM_MCP_HOST and SIM_MCP_PORT."
         )
-        raise Failure("bad_settings", message) from error
+        raise Failure(Code.BAD_SETTINGS, message) from error
 
 
 def _is_answered(family: socket.AddressFamily, settings: Settings) -> bool:

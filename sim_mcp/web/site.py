@@ -1,16 +1,11 @@
 """The quart application that serves everything but /mcp."""
 
-import importlib
-import pkgutil
 from typing import Any
 
 import msgspec
 import trio
 from quart import Response
 from quart_trio import QuartTrio
-
-from sim_mcp.core.daemon import Daemon
-from sim_mcp.web import routes
 
 
 class Site(QuartTrio):
@@ -27,10 +22,3 @@ class Site(QuartTrio):
 
 def json_response(content: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(content), status, content_type="application/json")
-
-
-def build_site(daemon: Daemon) -> QuartTrio:
-    site = Site(__name__, static_folder=None)
-    for found in pkgutil.iter_modules(routes.__path__, f"{routes.__name__}."):
-        importlib.import_module(found.name).register(site, daemon)
-    return site

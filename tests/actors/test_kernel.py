@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 import trio
 import trio.testing
@@ -236,17 +238,36 @@ async def test_a_root_that_cannot_start_raises(autojump_clock):
 
 
 @pytest.mark.parametrize("cancelled", [False, True])
-async def test_children_stop_youngest_first_and_before_their_parent(cancelled, autojump_clock):
+async def test_children_stop_in_their_order_and_before_their_parent(cancelled, autojump_clock):
     events = []
     with trio.CancelScope() as scope:
         async with open_tree("root", lambda: Puppet(events), Policy()) as root:
-            for name, cleanup_time in [("store", 0), ("pool", 1), ("http", 2)]:
-                child = await child_of(root, name, lambda t=cleanup_time: Puppet(events, t))
+            for name, cleanup_time in [("pool", 1), ("store", 0), ("http", 2)]:
+                factory = partial(Puppet, events, cleanup_time)
+                child = await child_of(root, name, factory, stop_order=-cleanup_time)
                 await child.started()
             if cancelled:
                 scope.cancel()
                 await trio.sleep_forever()
     assert events == [f"{name} cleaned up" for name in ("http", "pool", "store", "root")]
+
+
+async def test_twenty_slow_siblings_stop_together_within_their_parents_allowance(autojump_clock):
+    events = []
+    async with open_tree("root", Puppet, Policy(stop_allowance=25)) as root:
+        for number in range(20):
+            await (await child_of(root, f"{number}", partial(Puppet, events, 2))).started()
+    assert (len(events), root.exit.tidy, trio.current_time()) == (20, True, 2)
+
+
+async def test_a_handler_is_overridden_like_any_method(root, autojump_clock):
+    class Loud(Puppet):
+        def note(self, message):
+            self.events.append(message.text.upper())
+
+    child = await child_of(root, factory=Loud)
+    child.tell(Note("hello"))
+    assert await inside(child, lambda actor: actor.events) == ["HELLO"]
 
 
 async def test_an_overdue_cleanup_is_cancelled_and_reported(root, autojump_clock):

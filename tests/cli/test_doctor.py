@@ -7,10 +7,12 @@ from sim_mcp.base.findings import SELFTEST_SIMULATOR
 from sim_mcp.base.settings import Settings
 from sim_mcp.core.pool import target
 from sim_mcp.daemon.doctor import examine, helpers
+from sim_mcp.daemon.features import PROGRAMS
 from sim_mcp.features.proxy import doctor as host_proxy
 from sim_mcp.host.home import Home
 from sim_mcp.host.programs import Program
-from sim_mcp.host.standalone import known_programs, standalone_runner
+from sim_mcp.host.standalone import standalone_runner
+from sim_mcp.toolkit.feature import CheckContext, OptionalProgram
 from sim_mcp.virtual import DeviceSpec
 from tests.support.waiting import eventually
 
@@ -28,7 +30,7 @@ async def test_the_tool_and_the_resource_agree_and_cover_every_program(serve):
     report = await rig.ok("doctor")
     checks = by_name(report)
     assert report["healthy"], report
-    assert {program.name for program in known_programs()} - {"xcrun"} <= checks.keys()
+    assert {each.program.name for each in PROGRAMS} <= checks.keys()
     assert checks["axe"]["detail"] == f"1.8.0 at {rig.mac.bin}/axe"
     assert "MITMDUMP_BIN" in checks["mitmdump"]["fix"]
     assert all("fix" in check for check in report["checks"] if check["status"] != "ok")
@@ -106,9 +108,7 @@ async def test_it_checks_the_right_to_set_the_host_proxy(make_mac, tmp_path, mon
         sudo.write_text(f"#!/bin/sh\n{script}")
         sudo.chmod(0o700)
         with standalone_runner(settings, environment) as runner:
-            context = examine.CheckContext(
-                Home(tmp_path / "state.json"), settings, environment, runner
-            )
+            context = CheckContext(Home(tmp_path / "state.json"), settings, environment, runner)
             [found] = await host_proxy.check(context)
         return found
 
@@ -132,6 +132,6 @@ async def test_it_finds_an_exposed_token_in_config_toml_and_makes_no_other(serve
 
 async def test_a_fix_can_be_pasted_into_a_shell(serve, monkeypatch):
     absent = Program("no-such-helper", "run: brew install no-such-helper")
-    monkeypatch.setattr(helpers, "known_programs", lambda: [absent])
+    monkeypatch.setattr(helpers, "PROGRAMS", [OptionalProgram(absent, "this test")])
     rig = await serve()
     assert by_name(await rig.ok("doctor"))[absent.name]["fix"] == absent.install

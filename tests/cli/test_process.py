@@ -13,6 +13,7 @@ import pytest
 import trio
 
 from sim_mcp.cli.client import connect
+from sim_mcp.host.loopback import LOOPBACK
 from sim_mcp.virtual import DeviceSpec
 from tests.support.rig import Holder
 from tests.support.waiting import eventually, is_alive
@@ -139,6 +140,6 @@ async def test_serve_virtual_prints_a_url_that_works_and_says_what_it_is(spawn_d
         line = await trio.to_thread.run_sync(daemon.process.stdout.readline)
     async with connect(re.search(r"'(http.*)'", line)[1], None) as connection:
         assert (await connection.call("pool_status"))["virtual"] is True
-    async with httpx2.AsyncClient(trust_env=False) as http:
+    async with httpx2.AsyncClient(**LOOPBACK) as http:
         assert (await http.get(f"{url}/health")).json()["virtual"] is True
     assert mac.calls() == []

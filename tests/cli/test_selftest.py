@@ -36,6 +36,7 @@ async def test_it_passes_and_disturbs_nobody(make_mac, make_shell, spawn_daemon,
     async with daemon.agent() as agent:
         holder = await agent.acquire()
         await agent.until_status(theirs[0], "personal")
+        await holder.ok("ui_describe")
         known = len(mac.calls())
         shell = make_shell(mac, daemon.environment)
         output = await shell.run("selftest", "--save", tmp_path / "report.txt", **ABSENT)

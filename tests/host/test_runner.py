@@ -8,9 +8,10 @@ import pytest
 import trio
 
 from sim_mcp.base.errors import Failure
-from sim_mcp.host.programs import AXE, Finder, Program
+from sim_mcp.host.programs import Finder, Program
 from sim_mcp.host.runner import Runner, Stop
 from sim_mcp.host.sidecar import journal
+from sim_mcp.kinds.simulator.programs import AXE
 from tests.support.waiting import eventually, is_alive
 
 SH = Program("sh", "install a shell")

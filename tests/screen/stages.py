@@ -79,9 +79,9 @@ class ElementsOnly(ScreenDriver):
     settable = FIELDS
     reads_are_cheap = True
 
-    def __init__(self, mac, space):
-        self._device = lambda: mac.host.device(space.udid)
-        self._axe = AxeScreen(space.daemon.runner, space.udid, True, None)
+    def __init__(self, mac, lease):
+        self._device = lambda: mac.host.device(lease.udid)
+        self._axe = AxeScreen(lease.daemon.runner, lease.udid, True, None)
 
     async def read(self):
         tree, texts = await self._axe.read(), Display(self._device()).app.state["fields"]
@@ -109,7 +109,7 @@ class ElementsOnly(ScreenDriver):
 async def elements_only(request, serve):
     stage = await simulator(request, serve, "axe")
     request.getfixturevalue("monkeypatch").setattr(
-        provider, "driver_for", lambda space: ElementsOnly(stage.rig.mac, space)
+        provider, "driver_for", lambda lease: ElementsOnly(stage.rig.mac, lease)
     )
     return stage
 

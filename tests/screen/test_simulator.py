@@ -341,3 +341,9 @@ async def test_a_hit_on_an_unlisted_part_of_the_target_is_no_keyboard(axe, monke
     tapped = await sim.ok("ui_tap", id="forgot")
     assert tapped["changed"] == "alert"
     assert "scrolled" not in tapped
+
+
+async def test_the_refs_in_the_reply_to_a_launch_last(sim):
+    launched = await sim.ok("app_launch", bundle_id=SAMPLE_BUNDLE_ID, args=["-screen", "stopwatch"])
+    [ref] = [line.split()[0] for line in launched.text.splitlines() if "#lap" in line]
+    await sim.ok("ui_tap", ref=ref)

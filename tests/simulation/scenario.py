@@ -21,6 +21,7 @@ from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.pool.messages import Rescan
 from sim_mcp.core.store import Ledger
 from sim_mcp.daemon import catalogue
+from sim_mcp.daemon.features import FEATURES
 from sim_mcp.daemon.root import ROOT, Root
 from sim_mcp.host.home import Home
 from tests.simulation.determinism import run_seeded
@@ -85,7 +86,7 @@ class Scenario:
         world = self.world
         while True:
             world.disk, self.killed = MemoryDisk(world, world.disk.content), trio.Event()
-            daemon = Daemon(HOME, self.settings, {}, world, Ledger.load(world.disk))
+            daemon = Daemon(HOME, self.settings, {}, world, Ledger.load(world.disk), FEATURES)
             with suppress(GaveUp):
                 async with open_tree("root", lambda daemon=daemon: Root(daemon), ROOT):
                     self.referee.restarted(daemon.state)

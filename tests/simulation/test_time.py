@@ -11,6 +11,7 @@ from sim_mcp.base.settings import Settings
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.store import Ledger
 from sim_mcp.daemon import catalogue
+from sim_mcp.daemon.features import FEATURES
 from sim_mcp.daemon.root import ROOT, Root
 from sim_mcp.host.home import Home
 from tests.simulation.world import OK, World, unwatched_links
@@ -59,7 +60,7 @@ async def world(no_hidden_crash):
     world = CalmWorld()
     ledger = Ledger.load(world.disk)
     settings = Settings(max_created=0)
-    world.daemon = Daemon(Home(Path("/nowhere/state.json")), settings, {}, world, ledger)
+    world.daemon = Daemon(Home(Path("/nowhere/state.json")), settings, {}, world, ledger, FEATURES)
     async with open_tree("root", lambda: Root(world.daemon), ROOT):
         with unwatched_links():
             yield world

@@ -10,6 +10,7 @@ import trio
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.host.runner import Completed
+from sim_mcp.kinds.simulator.simctl import Simctl
 
 RUNTIME = "com.apple.CoreSimulator.SimRuntime.iOS-26-5"
 OK = Completed(0, b"", "")
@@ -27,10 +28,11 @@ def wrong_state(state):
 def unwatched_links():
     """Watching an app for crashes reads real folders in threads, and is no part of the pool."""
 
-    async def open_url(space, url):
-        await space.daemon.simctl.open_url(space.udid, url)
+    async def open_url(apps, url):
+        await Simctl(apps.daemon.runner).open_url(apps.udid, url)
+        return {}
 
-    return patch("sim_mcp.features.apps.simulator_apps.open_url", open_url)
+    return patch("sim_mcp.features.apps.simulator_apps.SimulatorApps.open_url", open_url)
 
 
 @dataclass

@@ -7,7 +7,9 @@ import httpx2
 
 from actors import Message
 from sim_mcp.cli.client import connect
+from sim_mcp.host import guardian
 from sim_mcp.host.home import Home
+from sim_mcp.host.loopback import LOOPBACK
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID
 from sim_mcp.web.server import open_daemon
 from tests.support.waiting import eventually
@@ -101,7 +103,7 @@ class Rig(Agent):
 
     def http(self, authorised=True):
         headers = {"Authorization": f"Bearer {self.token}"} if authorised else {}
-        return httpx2.AsyncClient(base_url=self.url, headers=headers, trust_env=False, timeout=60)
+        return httpx2.AsyncClient(base_url=self.url, headers=headers, timeout=60, **LOOPBACK)
 
     def actor(self, name):
         """The first actor of this name, such as "pool" or "lease/<handle>"."""
@@ -112,6 +114,10 @@ class Rig(Agent):
 
     def crash(self, name):
         self.actor(name).signal(Poison())
+
+
+# In this process no daemon is ever killed, and the real guardian takes 80 ms to start.
+guardian.COMMAND = ["sh", "-c", "read line"]
 
 
 @asynccontextmanager

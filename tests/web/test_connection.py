@@ -9,6 +9,7 @@ import psutil
 import trio
 from quart_trio import QuartTrio
 
+from sim_mcp.host.loopback import LOOPBACK
 from sim_mcp.web.http import hypercorn_config
 from tests.support.waiting import eventually
 
@@ -39,7 +40,7 @@ async def send(port, path, headers=""):
 
 
 async def test_a_malformed_request_costs_only_its_own_connection():
-    async with serving() as port, httpx2.AsyncClient(trust_env=False) as http:
+    async with serving() as port, httpx2.AsyncClient(**LOOPBACK) as http:
         async with await send(port, "/1", "Upgrade: h2c\r\nHTTP2-Settings: abc\r\n") as stream:
             with suppress(trio.BrokenResourceError):
                 async for _ in stream:

@@ -45,7 +45,7 @@ async def test_the_tree_shows_each_lease_with_its_jobs_and_processes(rig):
         root = (await http.get("/debug/actors")).json()
         nursery.cancel_scope.cancel()
     names = [child["name"] for child in root["children"]]
-    assert names == ["guardian", "store", "pool", "pruner", "http"]
+    assert names == ["guardian", "store", "pool", "operations", "pruner", "http"]
     inventory, target = root["children"][2]["children"]
     [lease] = target["children"]
     assert (inventory["name"], target["name"]) == ("inventory", f"target/{holder.udid}")

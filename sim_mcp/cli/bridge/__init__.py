@@ -96,7 +96,7 @@ class Bridge:
         try:
             return await self._upstream.ask(request, body, self._send)
         except Failure as failure:
-            data = {"code": failure.code, **failure.details}
+            data = {k: v for k, v in failure.fields.items() if k not in ("ok", "error")}
             return _error(request["id"], INTERNAL_ERROR, str(failure), data=data)
 
     async def _send(self, message: Message) -> None:

@@ -15,6 +15,7 @@ import trio
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.host.home import Home
+from sim_mcp.host.loopback import LOOPBACK
 
 Message = dict[str, Any]
 Deliver = Callable[[Message], Awaitable[None]]
@@ -28,8 +29,8 @@ _NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri
 def http_client() -> httpx2.AsyncClient:
     # With a new connection each time, a failure to connect proves that nothing was sent.
     limits = httpx2.Limits(max_connections=None, max_keepalive_connections=0)
-    # No proxy may see the token, and the daemon bounds its own calls.
-    return httpx2.AsyncClient(trust_env=False, timeout=None, limits=limits)
+    # The daemon bounds its own calls.
+    return httpx2.AsyncClient(timeout=None, limits=limits, **LOOPBACK)
 
 
 class Upstream:

@@ -8,7 +8,8 @@ from typing import Any
 import trio
 from PIL import Image
 
-from sim_mcp.cli.client import Connection, Result
+from sim_mcp.cli.client import Connection
+from sim_mcp.cli.result import Result
 
 
 class DemoFailed(Exception):

@@ -8,14 +8,16 @@ import trio
 from rich.console import Console
 from rich.text import Text
 
-from sim_mcp.cli.client import Connection, Result
+from sim_mcp.base.errors import Code
+from sim_mcp.cli.client import Connection
 from sim_mcp.cli.demo.agent import DemoFailed
+from sim_mcp.cli.result import Result
 from sim_mcp.virtual import VirtualMac, native
 from sim_mcp.virtual.apps import feed
 from sim_mcp.virtual.origin import HEADLINE, Origin
 
 MOCKED = "Served by a mock"
-_THIS_MACHINE_CANNOT = ("missing_program", "attach_failed", "still_running")
+_THIS_MACHINE_CANNOT = (Code.MISSING_PROGRAM, Code.ATTACH_FAILED, Code.STILL_RUNNING)
 
 Call = Callable[..., Awaitable[Result]]
 Extra = Callable[[Call, VirtualMac], Awaitable[str]]

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.base.settings import Settings
 from sim_mcp.cli.install.clients.table import Endpoint
 from sim_mcp.host.home import Home
@@ -21,7 +21,7 @@ def find_endpoint(environment: Mapping[str, str], *, make_token: bool) -> Endpoi
         url = running.url
     elif not settings.port:
         message = "The port is 0, so clients cannot know it. Set SIM_MCP_PORT to a fixed port."
-        raise Failure("bad_settings", message)
+        raise Failure(Code.BAD_SETTINGS, message)
     if running and running.url != url:
         print(f"The daemon is still on {running.url}. Restart it to use {url}.", file=sys.stderr)
 

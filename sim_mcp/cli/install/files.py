@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.cli.install.clients.document import Document
 from sim_mcp.cli.install.clients.table import Client
 from sim_mcp.cli.install.clients.text import Malformed
@@ -55,7 +55,7 @@ class ClientFile:
                 document = self.read()
                 if self._swap(document, edit(document), private):
                     return
-        raise Failure("busy", f"{self.path} keeps changing. Quit the client, then try again.")
+        raise Failure(Code.BUSY, f"{self.path} keeps changing. Quit the client, then try again.")
 
     def _swap(self, old: Document, content: bytes | None, private: bool) -> bool:
         target, mode = self.target, 0o600
@@ -151,7 +151,7 @@ def _locked(path: Path) -> Iterator[None]:
     deadline = time.monotonic() + 2 * STALE_LOCK_SECONDS
     while not _take(lock):
         if time.monotonic() > deadline:
-            raise Failure("busy", f"The client is holding {lock}. Quit it, then try again.")
+            raise Failure(Code.BUSY, f"The client is holding {lock}. Quit it, then try again.")
         time.sleep(0.05)
     try:
         yield

@@ -20,6 +20,7 @@ from sim_mcp.host.files import replace_file
 from sim_mcp.host.home import Home
 from sim_mcp.host.launchd.agent import LaunchAgent
 from sim_mcp.host.launchd.plist import Plist
+from sim_mcp.host.loopback import LOOPBACK
 
 app = App(name="launchd", help="Keep the daemon running, from login on.")
 
@@ -163,7 +164,7 @@ def _health(home: Home, host: str | None, port: int | None) -> str:
         url = replace(settings, host=host or settings.host).url(port)
     # This may be anybody's port, so the request carries no token.
     with suppress(httpx2.HTTPError, httpx2.InvalidURL, ValueError):
-        match httpx2.get(f"{url}/health", trust_env=False, timeout=ANSWER_SECONDS).json():
+        match httpx2.get(f"{url}/health", timeout=ANSWER_SECONDS, **LOOPBACK).json():
             case {"name": "sim-mcp", "version": version}:
                 return f"reachable (version {version}) at {url}"
     return f"unreachable at {url}"

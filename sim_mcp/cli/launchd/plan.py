@@ -15,8 +15,7 @@ from sim_mcp.base.settings import Settings, parse_settings, variable
 from sim_mcp.base.version import NAME
 from sim_mcp.host.home import STATE_VARIABLE, Home
 from sim_mcp.host.launchd.plist import Plist
-from sim_mcp.host.programs import HOMEBREW_FOLDERS
-from sim_mcp.host.standalone import known_programs
+from sim_mcp.host.programs import HOMEBREW_FOLDERS, XCRUN
 
 SYSTEM_FOLDERS = ("/usr/bin", "/bin", "/usr/sbin", "/sbin")
 
@@ -74,10 +73,14 @@ def _program(environment: Mapping[str, str]) -> str:
 
 def _search_path(environment: Mapping[str, str]) -> str:
     """The shell's folders that supply a helper, in its order, so that the job finds the same."""
+    # Here, as only `create` needs the features, which are slow to import.
+    from sim_mcp.daemon.features import PROGRAMS
+
     path = environment.get("PATH", "")
+    programs = [XCRUN, *(each.program for each in PROGRAMS)]
     # serve-sim is a script that looks for node.
-    names = ["node", *(program.name for program in known_programs())]
-    names += (environment.get(program.variable or "", "") for program in known_programs())
+    names = ["node", *(program.name for program in programs)]
+    names += (environment.get(program.variable or "", "") for program in programs)
     supplying = {Path(found).parent for name in names if (found := shutil.which(name, path=path))}
     folders = [Path(folder) for folder in path.split(os.pathsep)]
     kept = [str(folder) for folder in folders if folder in supplying and folder.is_absolute()]

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 import msgspec
 import trio
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.kinds.simulator.simctl import Simctl
 
 CREATE_SECONDS = 120
@@ -44,7 +44,7 @@ def newest_iphone(listing: bytes) -> Model:
         runtimes = msgspec.json.decode(listing, type=_Listing).runtimes
     except msgspec.DecodeError as error:
         message = f"`simctl list` printed something unexpected ({error}). Check that Xcode works."
-        raise Failure("simctl_failed", message) from error
+        raise Failure(Code.SIMCTL_FAILED, message) from error
     pairs = [
         (runtime, kind)
         for runtime in runtimes
@@ -75,7 +75,7 @@ async def scratch_simulator(simctl: Simctl, name: str, model: Model) -> AsyncIte
         )
     if not (found := _UDID.search(made.text)):
         message = f"`simctl create` gave no UDID ({made.complaint}). Look for {name!r} in Xcode."
-        raise Failure("simctl_failed", message)
+        raise Failure(Code.SIMCTL_FAILED, message)
     udid = found[0]
     try:
         yield udid

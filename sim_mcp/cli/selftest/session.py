@@ -23,9 +23,10 @@ from sim_mcp.base.findings import SELFTEST_SIMULATOR
 from sim_mcp.base.settings import Settings
 from sim_mcp.base.version import version_info
 from sim_mcp.cli.client import connect
+from sim_mcp.cli.selftest.rows import ROWS
 from sim_mcp.cli.selftest.scratch_simulator import newest_iphone, scratch_simulator
 from sim_mcp.cli.selftest.transcript import RecordingRunner, Transcript
-from sim_mcp.cli.selftest.trial import Row, Skip, Trial, all_rows
+from sim_mcp.cli.selftest.trial import Row, Skip, Trial
 from sim_mcp.cli.text import printable
 from sim_mcp.core.model.records import ListedTarget
 from sim_mcp.host.home import Home
@@ -149,7 +150,7 @@ async def _with_daemon(
             connect(f"{daemon.url}/mcp", home.token(settings)) as connection,
         ):
             trial = Trial(connection, daemon, udid, transcript)
-            for row in all_rows():
+            for row in ROWS:
                 transcript.add(f"## {row.title}")
                 results.add(row.title, *await attempt(row, trial, results.verdicts))
 

@@ -1,7 +1,5 @@
 """What a row of the selftest is, and what it works with."""
 
-import importlib
-import pkgutil
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
@@ -10,10 +8,10 @@ import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.base.settings import ScreenDriverChoice
-from sim_mcp.cli.client import Connection, Result
-from sim_mcp.cli.selftest import rows
+from sim_mcp.cli.client import Connection
+from sim_mcp.cli.result import Result
 from sim_mcp.cli.selftest.transcript import Transcript
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.host.programs import Program
@@ -60,7 +58,7 @@ class Trial:
             try:
                 return await self.leased(tool, **arguments)
             except Failure as failure:
-                if failure.code not in ("still_running", "busy"):
+                if failure.code not in (Code.STILL_RUNNING, Code.BUSY):
                     raise
         return await self.leased(tool, **arguments)
 
@@ -89,7 +87,11 @@ class Trial:
                         return screen
                     problem = complaint
                 except Failure as failure:
-                    if failure.code not in ("screen_not_ready", "timeout", "still_running"):
+                    if failure.code not in (
+                        Code.SCREEN_NOT_READY,
+                        Code.TIMEOUT,
+                        Code.STILL_RUNNING,
+                    ):
                         raise
                     problem = str(failure)
                 await trio.sleep(0.5)
@@ -109,9 +111,3 @@ class Row(Struct, frozen=True):
 def expect(condition: object, complaint: str) -> None:
     if not condition:
         raise Failure("unexpected", complaint)
-
-
-def all_rows() -> list[Row]:
-    names = pkgutil.iter_modules(rows.__path__, f"{rows.__name__}.")
-    modules = sorted((importlib.import_module(each.name) for each in names), key=lambda m: m.ORDER)
-    return [row for module in modules for row in module.ROWS]

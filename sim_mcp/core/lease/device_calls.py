@@ -15,15 +15,15 @@ import trio
 from msgspec import Struct
 
 from sim_mcp.base.actions import Action
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure, failing_on_os_errors
 from sim_mcp.core import pool_client, undo_log
 from sim_mcp.core.actor import PATIENCE, ask
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.actor import Perform
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.model.events import ChoreRequested
 from sim_mcp.core.model.records import Chore
 from sim_mcp.core.model.refusals import find_device, require_authority
+from sim_mcp.core.operations import Perform
 from sim_mcp.core.pool.messages import DoChore
 
 T = TypeVar("T")
@@ -45,7 +45,7 @@ class DeviceCall(Struct, frozen=True):
                 await undo_log.before_changing(daemon, udid, setting, former)
             yield
         except Failure as failure:
-            if failure.details.get("outcome") == "refused" and not was_changed:
+            if failure.outcome == "refused" and not was_changed:
                 undo_log.after_restoring(daemon, udid, setting)
             raise
         if not self.lease or daemon.ledger.undo_log(udid).changed.get(setting) == new:
@@ -61,17 +61,9 @@ class DeviceCall(Struct, frozen=True):
                 await self.daemon.ledger.flush()
             yield
         except Failure as failure:
-            if failure.details.get("outcome") == "refused":
+            if failure.outcome == "refused":
                 undo_log.note(self.daemon, self.udid, leftovers=before)
             raise
-
-
-class UnleasedCalls(dict[str, Callable[[], Awaitable[None]]]):
-    """By chore id, those that have not begun. Taking one out is what makes it run only once."""
-
-    async def run(self, chore_id: str) -> None:
-        if unleased_call := self.pop(chore_id, None):
-            await unleased_call()
 
 
 async def perform(
@@ -92,7 +84,7 @@ async def perform(
         action.summary = f"{action.summary} (forced by another caller)".lstrip()
     if not (live := daemon.live_leases.get(device.holder)):
         message = f"{device.identity.title} is being prepared for a lease. Try again shortly."
-        raise Failure("busy", message, outcome="refused")
+        raise Failure(Code.BUSY, message, outcome="refused")
 
     async def as_input(lease: LeaseContext) -> T:
         return await work(DeviceCall(daemon, udid, lease))
@@ -103,14 +95,15 @@ async def perform(
 async def _run_unleased(
     daemon: Daemon, udid: str, action: Action, work: Callable[[DeviceCall], Awaitable[T]]
 ) -> T:
-    unleased_calls, chore = daemon.kept(UnleasedCalls), Chore(secrets.token_hex(8), "call")
+    unleased_calls, chore = daemon.unleased_calls, Chore(secrets.token_hex(8), "call")
     results: list[outcome.Outcome[T]] = []
 
     async def unleased_call() -> None:
         try:
-            results.append(outcome.Value(await work(DeviceCall(daemon, udid, None))))
+            with failing_on_os_errors():
+                results.append(outcome.Value(await work(DeviceCall(daemon, udid, None))))
         except Failure as failure:
-            failure.details.setdefault("outcome", "unknown")
+            failure.outcome = failure.outcome or "unknown"
             results.append(outcome.Error(failure))
 
     unleased_calls[chore.id] = unleased_call
@@ -119,14 +112,14 @@ async def _run_unleased(
             await ask(daemon.pool, DoChore(ChoreRequested(udid, chore)))
     except Failure as failure:
         if not results:
-            how = "refused" if chore.id in unleased_calls else "unknown"
-            raise failure.with_details(outcome=how) from failure
+            has_begun = chore.id not in unleased_calls
+            raise failure.with_details(outcome="unknown" if has_begun else "refused") from failure
     finally:
         began = unleased_calls.pop(chore.id, None) is None
     if results:
         return results[0].unwrap()
     if began:
         message = f"{action.tool} has not finished. Check what it did before repeating it."
-        raise Failure("still_running", message, outcome="unknown")
+        raise Failure(Code.STILL_RUNNING, message, outcome="unknown")
     message = f"{action.tool} was not sent, as the simulator was busy. Try again."
-    raise Failure("busy", message, outcome="refused")
+    raise Failure(Code.BUSY, message, outcome="refused")

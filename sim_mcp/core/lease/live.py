@@ -1,7 +1,7 @@
 """The way from a lease id to its actor. Tool calls take it, and so never pass through the pool."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
@@ -10,9 +10,9 @@ import trio
 
 from actors import Ref, Request
 from sim_mcp.base.actions import Action
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.actor import PATIENCE, ask
-from sim_mcp.core.feature import Kept
+from sim_mcp.core.feature import Hooks
 from sim_mcp.core.model.records import Ending, Lease
 from sim_mcp.core.model.refusals import lease_over
 from sim_mcp.host.disk import Disk
@@ -26,6 +26,7 @@ class ActionLog:
     def __init__(self, disk: Disk, handle: str) -> None:
         self._disk = disk
         self._handle = handle
+        self.added = 0
         self.recent: deque[Action] = deque(maxlen=ACTIONS_KEPT)
         for line in disk.read_actions(handle)[-ACTIONS_KEPT:]:
             with suppress(msgspec.DecodeError, UnicodeDecodeError):
@@ -33,13 +34,14 @@ class ActionLog:
 
     def add(self, action: Action) -> None:
         self.recent.append(action)
+        self.added += 1
         self._disk.append_action(self._handle, msgspec.json.encode(action))
 
 
 class LiveLease:
     """A live lease. It outlasts restarts of the lease's actor, and closes when the lease ends."""
 
-    def __init__(self, record: Lease, actions: ActionLog) -> None:
+    def __init__(self, record: Lease, actions: ActionLog, features: Iterable[Hooks]) -> None:
         self.record = record
         self.actions = actions
         self.ending: Ending | None = None
@@ -47,7 +49,7 @@ class LiveLease:
         self._changed = trio.Event()
         self._calls = 0
         self._last_used: float | None = None
-        self.kept = Kept()
+        self.feature_state = {each: each() for f in features for each in f.lease_state}
 
     @property
     def time_left(self) -> float:
@@ -87,8 +89,8 @@ class LiveLease:
             try:
                 return await ask(actor, request)
             except Failure as failure:
-                if self.ending and failure.code == "interrupted":
-                    raise lease_over(self.ending).with_details(**failure.details) from failure
+                if self.ending and failure.code == Code.INTERRUPTED:
+                    raise lease_over(self.ending).with_details(outcome=failure.outcome) from failure
                 raise
 
     async def _attached(self) -> Ref:
@@ -98,5 +100,7 @@ class LiveLease:
         if self.ending:
             raise lease_over(self.ending)
         if not self._actor:
-            raise Failure("busy", "The lease is still being set up. Try again.", outcome="refused")
+            raise Failure(
+                Code.BUSY, "The lease is still being set up. Try again.", outcome="refused"
+            )
         return self._actor

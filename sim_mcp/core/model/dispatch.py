@@ -12,6 +12,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from sim_mcp.base.errors import Code
 from sim_mcp.core.model.boot_budget import BootBudget
 from sim_mcp.core.model.events import Measure, TicketMoved
 from sim_mcp.core.model.explain import why_waiting
@@ -135,7 +136,7 @@ class _Round:
         transaction.update(expecting=self._expecting, shortage=self._shortage)
         for ticket in unwilling:
             why = f"queue is false and none is free: {why_waiting(transaction.state, ticket)}"
-            transaction.finish(ticket.id, "busy", why)
+            transaction.finish(ticket.id, Code.BUSY, why)
 
     def retire_the_unwanted(self) -> None:
         transaction = self._transaction
@@ -292,5 +293,5 @@ class _Round:
             f"{why_waiting(state, ticket)}, so it is not rebooted unasked. If the user agrees, "
             'call sim_slim with mode="off" and noReboot=false'
         )
-        self._transaction.finish(ticket.id, "features_off", why)
+        self._transaction.finish(ticket.id, Code.FEATURES_OFF, why)
         return True

@@ -5,7 +5,7 @@ from hashlib import sha256
 
 from msgspec.structs import replace
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.model.matching import candidates, is_excluded, matches
 from sim_mcp.core.model.memory import GB, gigabytes
 from sim_mcp.core.model.records import CREATED_MARK, Criteria, Custody, Device, Identity, State
@@ -59,7 +59,7 @@ def low_disk(free: int | None) -> Failure | None:
     if free is None or free >= LEAST_FREE_DISK:
         return None
     return Failure(
-        "low_disk",
+        Code.LOW_DISK,
         f"The disk has {gigabytes(free)} free, and a new simulator needs "
         f"{gigabytes(LEAST_FREE_DISK)}. Free some space; `sim-mcp prune` may help.",
     )

@@ -8,7 +8,7 @@ half-made, so it is deleted.
 
 from msgspec.structs import replace
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.model import events
 from sim_mcp.core.model.records import Creation, CreationFailure, Custody, Device
 from sim_mcp.core.model.transaction import Transaction
@@ -44,7 +44,7 @@ def give_up(transaction: Transaction, failure: Failure, fresh_tickets: list[str]
     transaction.update(
         creation_failure=CreationFailure(str(failure), transaction.now.clock + REST_AFTER_FAILURE)
     )
-    code = "low_disk" if failure.code == "low_disk" else "create_failed"
+    code = Code.LOW_DISK if failure.code == Code.LOW_DISK else Code.CREATE_FAILED
     for ticket_id in fresh_tickets:
         transaction.finish(ticket_id, code, f"no simulator could be created. {failure}")
 

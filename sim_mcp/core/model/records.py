@@ -4,12 +4,13 @@ Fields that end in `_at` are wall-clock seconds, for people. Deadlines are on th
 """
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, Self
 
 from msgspec import Struct, field
 
+from sim_mcp.base.settings import Settings, SlimPolicy
+
 Kind = Literal["simulator", "device", "mac", "harness"]
-SlimPolicy = Literal["created", "all", "off"]
 WorkKind = Literal["boot", "probe", "prepare", "drain", "shutdown", "slim", "call", "delete"]
 ChoreKind = Literal["boot", "shutdown", "slim", "call", "delete"]
 Lack = Literal["slot", "memory", "reading", "other_boots", "quota"]
@@ -34,6 +35,12 @@ class Rules(Struct, frozen=True):
     max_created: int = 0
     idle_shutdown: float = 0
     """In seconds, or 0 for never."""
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        exclude = frozenset(name.casefold() for name in settings.exclude)
+        limits = settings.max_created, settings.idle_shutdown_ms / 1000
+        return cls(settings.max_sims, settings.adopt, exclude, settings.slim, *limits)
 
 
 class Identity(Struct, frozen=True):

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.model.matching import is_excluded
 from sim_mcp.core.model.records import Device, Ending, State, Ticket
 
@@ -22,7 +22,7 @@ def find_device(state: State, udid: str) -> Device:
 
 def not_booted(device: Device) -> Failure:
     message = f"{device.identity.title} is not running. Call lease_acquire or sim_boot first."
-    return Failure("not_booted", message, outcome="refused")
+    return Failure(Code.NOT_BOOTED, message, outcome="refused")
 
 
 def require_authority(state: State, device: Device, lease_id: str | None, force: bool) -> None:
@@ -65,9 +65,11 @@ def ticket_over(ending: Ending | None) -> Failure:
             "unknown_ticket",
             "No ticket has that id. Pass the whole ticket_id from lease_acquire, or acquire again.",
         )
-    if ending.code == "busy":
-        return Failure("busy", f"Refused because {ending.why}. Ask again with queue=true to wait.")
-    if ending.code in ("features_off", "low_disk", "create_failed"):
+    if ending.code == Code.BUSY:
+        return Failure(
+            Code.BUSY, f"Refused because {ending.why}. Ask again with queue=true to wait."
+        )
+    if ending.code in (Code.FEATURES_OFF, Code.LOW_DISK, Code.CREATE_FAILED):
         return Failure(ending.code, f"Refused because {ending.why.rstrip('.')}.")
     message = f"Ticket {ending.handle} {_ended(ending)}. Call lease_acquire for a new one."
     return Failure("ticket_ended", message, reason=ending.code)

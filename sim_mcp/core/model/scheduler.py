@@ -21,7 +21,7 @@ from typing import assert_never
 
 from msgspec.structs import replace
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.model import events, memory, ownership
 from sim_mcp.core.model.dispatch import dispatch
 from sim_mcp.core.model.events import Effect, Event
@@ -171,9 +171,11 @@ def _open(transaction: Transaction, lease: Lease, work: Work, result: events.Wor
     if off := lacking(lease.ticket.wanted, device.custody.slimness):
         why = f"{device.identity.title} still has {', '.join(off)} off"
         if work.may_restore:
-            transaction.finish(lease.ticket.id, "features_off", ". ".join([why, *result.warnings]))
+            transaction.finish(
+                lease.ticket.id, Code.FEATURES_OFF, ". ".join([why, *result.warnings])
+            )
         else:
-            transaction.evict(lease, "features_off", why)
+            transaction.evict(lease, Code.FEATURES_OFF, why)
         return
     lease = replace(lease, ready=True, unannounced=True, warnings=result.warnings)
     transaction.state.leases[lease.id] = lease
@@ -203,10 +205,10 @@ def _add_chore(transaction: Transaction, request: events.ChoreRequested) -> None
     device, chore = find_device(transaction.state, request.udid), request.chore
     if len(device.chores) >= MAX_CHORES:
         message = f"{device.identity.title} has {MAX_CHORES} requests waiting. Try again later."
-        raise Failure("busy", message)
+        raise Failure(Code.BUSY, message)
     if chore.kind == "delete":
         if why := why_kept(transaction.state, device):
-            raise Failure("busy", f"{device.identity.title} stays, as {why}.")
+            raise Failure(Code.BUSY, f"{device.identity.title} stays, as {why}.")
         transaction.remember(device.udid, doomed=True)
     elif device.custody.doomed and not device.belongs_to_person:
         message = f"{device.identity.title} is being deleted. Use another."

@@ -23,7 +23,7 @@ FEATURES_BY_CATEGORY = {
     "other": ("wallet",),
 }
 _CATEGORY = {f: category for category, features in FEATURES_BY_CATEGORY.items() for f in features}
-FEATURES = tuple(_CATEGORY)
+SLIM_FEATURES = tuple(_CATEGORY)
 
 
 def categories_of(features: Iterable[str]) -> tuple[str, ...]:
@@ -46,5 +46,5 @@ def lacking(wanted: Criteria, slimness: Slimness | None) -> tuple[str, ...]:
 def categories_to_keep(slimness: Slimness, required: Iterable[str]) -> tuple[str, ...]:
     """What to spare in slimming a device again, so that it gains features and loses none."""
     # Siri counts as working wherever the two services that typing needs were spared.
-    working = [f for f in FEATURES if f not in slimness.features_off and f != "siri"]
+    working = [f for f in SLIM_FEATURES if f not in slimness.features_off and f != "siri"]
     return categories_of([*required, *working])

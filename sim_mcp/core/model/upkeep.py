@@ -1,6 +1,6 @@
 """What a device needs next, other than a grant."""
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.model.boot_budget import BootBudget
 from sim_mcp.core.model.events import Measure
 from sim_mcp.core.model.explain import why_no_room
@@ -53,7 +53,7 @@ def _start_deletion(transaction: Transaction, device: Device) -> None:
         transaction.end_chore(device.udid)
     elif device.custody.undrained or device.belongs_to_person:
         message = f"{device.identity.title} is still in use. It will be deleted after that."
-        transaction.end_chore(device.udid, Failure("busy", message))
+        transaction.end_chore(device.udid, Failure(Code.BUSY, message))
     else:
         transaction.start_work(device.udid, "delete", chore_id=device.chores[0].id)
 

@@ -5,14 +5,14 @@ from functools import partial
 from typing import TypeVar, assert_never
 
 from actors import Exit, Job, Policy, Ref, Reply, Request, answers, receives
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.actor import DaemonActor, ask, now
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.live import ActionLog, LiveLease
 from sim_mcp.core.model import events
 from sim_mcp.core.model.events import Effect, Event
 from sim_mcp.core.model.matching import describe
-from sim_mcp.core.model.records import Criteria, Ending, Kind, Lease, Ticket
+from sim_mcp.core.model.records import Criteria, Ending, Kind, Lease, Rules, Ticket
 from sim_mcp.core.model.refusals import ticket_over
 from sim_mcp.core.model.saved import resume
 from sim_mcp.core.model.scheduler import next_tick, step
@@ -32,8 +32,6 @@ from sim_mcp.core.pool.messages import (
 )
 from sim_mcp.core.pool.target import Reassigned, Target
 from sim_mcp.core.pool.waiters import Waiter, Waiters
-from sim_mcp.core.sources import source_of
-from sim_mcp.kinds.simulator import capacity
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -60,7 +58,7 @@ class Pool(DaemonActor):
 
     async def start(self) -> None:
         daemon = self._daemon
-        daemon.state = resume(daemon.ledger.pool, daemon.settings.rules, now())
+        daemon.state = resume(daemon.ledger.pool, Rules.of(daemon.settings), now())
         self._inventory("simulator")
         for ticket in daemon.state.requests():
             self._inventory(ticket.wanted.kind)
@@ -167,12 +165,13 @@ class Pool(DaemonActor):
     def _inventory(self, kind: Kind) -> Ref:
         inventory = self._inventories.get(kind)
         if not inventory or inventory.exit:
+            # It stops after the targets, which use its helpers.
             # A fault in listing phones or apps must not cost the simulators their pool.
             is_core = kind == "simulator"
             inventory = self._inventories[kind] = self.spawn(
                 "inventory" if is_core else f"inventory/{kind}",
                 partial(Inventory, self._daemon, kind),
-                Policy(mailbox=4096, escalate=is_core),
+                Policy(mailbox=4096, escalate=is_core, stop_order=1),
             )
         return inventory
 
@@ -188,7 +187,7 @@ class Pool(DaemonActor):
     def _measure(self, _: MeasureMemory) -> None:
         if not self._measuring:
             self._measuring = True
-            measure = partial(capacity.measure, self._daemon)
+            measure = self._daemon.kind("simulator").measure
             self.job("measure memory", measure, done=self._measured, expected=15)
 
     def _measured(self, event: events.Measured) -> None:
@@ -225,7 +224,7 @@ class Pool(DaemonActor):
             case events.Measure():
                 self._measure(MeasureMemory())
             case events.Create(simulator):
-                create = partial(capacity.create, self._daemon, simulator)
+                create = partial(self._daemon.kind("simulator").create, simulator)
                 self.job(f"create {simulator.name}", create, done=self._apply, expected=30)
             case events.Reassign(udid):
                 self._reassign(udid)
@@ -250,9 +249,8 @@ class Pool(DaemonActor):
     def _open_lease(self, lease: Lease) -> LiveLease:
         live_leases = self._daemon.live_leases
         if lease.id not in live_leases:
-            live_leases[lease.id] = LiveLease(
-                lease, ActionLog(self._daemon.ledger.disk, lease.handle)
-            )
+            actions = ActionLog(self._daemon.ledger.disk, lease.handle)
+            live_leases[lease.id] = LiveLease(lease, actions, self._daemon.features)
         self._watch_expiry(live_leases[lease.id])
         return live_leases[lease.id]
 
@@ -282,7 +280,7 @@ class Pool(DaemonActor):
         elif target:
             target.signal(Reassigned())
         else:
-            lifecycle = source_of(self._daemon, device.identity.kind).lifecycle(self._daemon, udid)
+            lifecycle = self._daemon.kind(device.identity.kind).lifecycle(self._daemon, udid)
             factory = partial(Target, self._daemon, udid, lifecycle)
             exited = partial(self._target_exited, udid)
             self._targets[udid] = self.spawn(f"target/{udid}", factory, TARGET, exited=exited)
@@ -295,6 +293,6 @@ class Pool(DaemonActor):
         del self._targets[udid]
         if work := self._daemon.state.devices[udid].work:
             message = f"Its actor kept crashing: {ending.error!r}. Report that, with daemon.log."
-            failure = Failure("internal", message)
+            failure = Failure(Code.INTERNAL, message)
             self._apply(events.WorkFailed(udid, work.generation, failure))
         self._reassign(udid)

@@ -5,13 +5,11 @@ from functools import partial
 
 from actors import Job, Message, Reply, Request, answers, receives
 from sim_mcp.base.errors import Failure
-from sim_mcp.core.actor import DaemonActor
+from sim_mcp.core.actor import DaemonActor, Helpers
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Helpers
 from sim_mcp.core.model.events import Surveyed
 from sim_mcp.core.model.records import Criteria, Kind, ListedTarget
 from sim_mcp.core.pool.messages import Admit, Happened
-from sim_mcp.core.sources import source_of
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +28,7 @@ class Inventory(DaemonActor):
     def __init__(self, daemon: Daemon, kind: Kind) -> None:
         self._daemon = daemon
         self._kind = kind
-        self._source = source_of(daemon, kind)
+        self._source = daemon.kind(kind)
         self._helpers = Helpers(self)
         self._next_askers: list[Reply[None]] = []
         self._again = False

@@ -10,11 +10,11 @@ from functools import partial
 import trio
 
 from actors import Exit, Message, Policy, Ref, receives
-from sim_mcp.base.errors import Failure
-from sim_mcp.core.actor import DaemonActor
+from sim_mcp.base.errors import Code, Failure
+from sim_mcp.core.actor import DaemonActor, Helpers
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.kind import Lifecycle
-from sim_mcp.core.lease.context import Helpers
+from sim_mcp.core.lease.actor import LeaseActor
 from sim_mcp.core.model.events import Finished, WorkDone, WorkFailed
 from sim_mcp.core.model.explain import device_status
 from sim_mcp.core.model.records import Lease, Work
@@ -42,7 +42,7 @@ class Target(DaemonActor):
         self._lease_actor: Ref | None = None
 
     async def start(self) -> None:
-        self._lifecycle.on_start(Helpers(self))
+        self._helpers = self._daemon.target_helpers[self._udid] = Helpers(self)
         self._follow_assignment(Reassigned())
 
     @receives(Reassigned)
@@ -65,7 +65,7 @@ class Target(DaemonActor):
         self._lease_id = lease.id
         self._lease_actor = self.spawn(
             f"lease/{lease.handle}",
-            partial(self._lifecycle.lease_actor, self._daemon, live),
+            partial(LeaseActor, self._daemon, live),
             LEASE,
             exited=partial(self._lease_actor_exited, lease),
         )
@@ -98,7 +98,9 @@ class Target(DaemonActor):
         with trio.move_on_after(DRAIN_SECONDS):
             await former.exited()
         if not former.exit:
-            raise Failure("timeout", f"{former.name} was still stopping after {DRAIN_SECONDS} s.")
+            raise Failure(
+                Code.TIMEOUT, f"{former.name} was still stopping after {DRAIN_SECONDS} s."
+            )
         self._lease_actor = None
         if not former.exit.tidy:
             raise Failure("untidy", f"{former.name} stopped without finishing its clean-up.")
@@ -106,3 +108,8 @@ class Target(DaemonActor):
     def _failed(self, work: Work, failure: Failure) -> None:
         log.warning("%s of %s failed: %s", work.kind, self._udid, failure)
         self.signal_parent(Happened(WorkFailed(self._udid, work.generation, failure)))
+
+    async def cleanup(self) -> None:
+        # The device's next actor may have started already.
+        if self._daemon.target_helpers.get(self._udid) is self._helpers:
+            del self._daemon.target_helpers[self._udid]

@@ -1,1 +1,1 @@
-"""One module for each thing that `doctor` looks at."""
+"""`doctor`: the checks of the daemon itself, and running them with those of the features."""

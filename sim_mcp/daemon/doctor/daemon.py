@@ -5,11 +5,9 @@ import socket
 
 from sim_mcp.base.findings import Finding
 from sim_mcp.base.version import version_info
-from sim_mcp.daemon.doctor.examine import CheckContext
 from sim_mcp.daemon.tree_warnings import find_warnings
 from sim_mcp.host.launchd.agent import LaunchAgent
-
-ORDER = 50
+from sim_mcp.toolkit.feature import CheckContext
 
 
 async def check(context: CheckContext) -> list[Finding]:

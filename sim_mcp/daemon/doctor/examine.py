@@ -1,69 +1,40 @@
-"""Looking for faults in the set-up, without changing anything.
+"""Running every check of the set-up. None changes anything."""
 
-Each module of `checks` has an `ORDER` and an `async def check(patient)` that returns findings.
-"""
-
-import importlib
 import logging
-from collections.abc import Mapping
-from types import ModuleType
 
 import trio
-from msgspec import Struct
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.base.findings import Finding
-from sim_mcp.base.settings import Settings
-from sim_mcp.core.daemon import Daemon
-from sim_mcp.host.home import Home
-from sim_mcp.host.runner import Runner
+from sim_mcp.daemon.doctor import daemon, folder, helpers, launchd
+from sim_mcp.daemon.features import FEATURES
+from sim_mcp.toolkit.feature import Check, CheckContext
 
 log = logging.getLogger(__name__)
 
 CHECK_SECONDS = 25
 
 
-class CheckContext(Struct, frozen=True):
-    home: Home
-    settings: Settings
-    environment: Mapping[str, str]
-    runner: Runner
-    daemon: Daemon | None = None
-    """None when the command line does the checks itself, for want of a daemon."""
-
-
 async def examine(context: CheckContext) -> list[Finding]:
-    names = [
-        "daemon.doctor.daemon",
-        "daemon.doctor.folder",
-        "daemon.doctor.helpers",
-        "daemon.doctor.launchd",
-        "kinds.simulator.doctor",
-        "kinds.simulator.driver_doctor",
-        "kinds.mac.doctor",
-        "kinds.phone.doctor",
-        "features.proxy.doctor",
-    ]
-    modules = sorted(
-        (importlib.import_module(f"sim_mcp.{each}") for each in names), key=lambda m: m.ORDER
-    )
-    found: dict[ModuleType, list[Finding]] = {}
+    checks = {name: check for feature in FEATURES for name, check in feature.checks.items()}
+    checks |= {"helpers": helpers.check, "folder": folder.check}
+    checks |= {"launchd": launchd.check, "daemon": daemon.check}
+    found: dict[str, list[Finding]] = {}
 
-    async def run(module: ModuleType) -> None:
-        found[module] = await _run_check(module, context)
+    async def run(name: str) -> None:
+        found[name] = await _run_check(name, checks[name], context)
 
     async with trio.open_nursery() as nursery:
-        for module in modules:
-            nursery.start_soon(run, module)
-    return [finding for module in modules for finding in found[module]]
+        for name in checks:
+            nursery.start_soon(run, name)
+    return [finding for name in checks for finding in found[name]]
 
 
-async def _run_check(module: ModuleType, context: CheckContext) -> list[Finding]:
-    name = module.__name__.rpartition(".")[2]
+async def _run_check(name: str, check: Check, context: CheckContext) -> list[Finding]:
     problem = f"The check did not finish in {CHECK_SECONDS} s."
     try:
         with trio.move_on_after(CHECK_SECONDS):
-            return list(await module.check(context))
+            return await check(context)
     except (Failure, OSError) as error:
         problem = str(error)
     except Exception as error:

@@ -6,9 +6,8 @@ import shutil
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.base.findings import Finding
-from sim_mcp.daemon.doctor.examine import CheckContext
+from sim_mcp.toolkit.feature import CheckContext
 
-ORDER = 30
 # A simulator's first boot writes about a gigabyte.
 LOW_DISK = 2 * 10**9
 

@@ -3,12 +3,11 @@
 import os
 
 from sim_mcp.base.findings import Finding, Status
-from sim_mcp.daemon.doctor.examine import CheckContext
 from sim_mcp.host.home import Home
 from sim_mcp.host.launchd.agent import LaunchAgent
 from sim_mcp.host.launchd.launchctl import Launchctl
+from sim_mcp.toolkit.feature import CheckContext
 
-ORDER = 40
 CREATE = "run: sim-mcp launchd create"
 
 

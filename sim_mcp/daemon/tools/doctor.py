@@ -1,8 +1,9 @@
 """Finding out why tools fail."""
 
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.daemon.doctor.examine import CheckContext, examine
+from sim_mcp.daemon.doctor.examine import examine
 from sim_mcp.toolkit import Arguments, Effect, Fields, Toolset
+from sim_mcp.toolkit.feature import CheckContext
 
 toolset = Toolset("pool")
 

@@ -2,11 +2,13 @@
 
 from typing import Annotated
 
+import trio
 from msgspec import Meta, field
 
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.base.settings import Milliseconds
 from sim_mcp.core import pool_client
-from sim_mcp.core.actor import ask
+from sim_mcp.core.actor import PATIENCE, ask
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.model.records import Criteria, Kind, LeaseSpec
 from sim_mcp.core.model.refusals import require_session, ticket_over
@@ -195,16 +197,32 @@ async def queue_status(daemon: Daemon, args: QueueStatus) -> Fields:
 
 
 class QueueCancel(Arguments):
-    """Leave the queue."""
+    """Leave the queue, or stop work that gave you an operation_id."""
 
-    ticket_id: str
+    ticket_id: str | None = None
+    operation_id: str | None = None
     session_id: Name | None = None
 
 
 @toolset.tool(Effect.DESTROYS, core=True)
 async def queue_cancel(daemon: Daemon, args: QueueCancel) -> Fields:
+    if args.operation_id and not args.ticket_id:
+        return await _cancel_operation(daemon, args.operation_id)
+    if args.operation_id or not args.ticket_id:
+        raise invalid("Pass either `ticket_id` or `operation_id`.")
     if not (ticket := daemon.state.request(args.ticket_id)):
         raise ticket_over(daemon.state.ending_of(args.ticket_id))
     require_session(ticket, args.session_id, "Ticket")
     cancel = Finish(ticket.id, "cancelled", "it was cancelled", only_if_waiting=True)
     return {"cancelled": ticket.handle, "warnings": await ask(daemon.pool, cancel) or None}
+
+
+async def _cancel_operation(daemon: Daemon, operation_id: str) -> Fields:
+    if not (operation := daemon.operations.get(operation_id)):
+        message = (
+            "No work with that id is under way. If it has ended, repeat its call for the result."
+        )
+        raise Failure(Code.NOT_FOUND, message, outcome="refused")
+    with trio.move_on_after(PATIENCE):
+        await operation.cancel()
+    return {"cancelled": operation.request.action.tool}

@@ -16,7 +16,7 @@ from sim_mcp.core.model.matching import newest_first
 from sim_mcp.core.model.records import Device, SlimOrder
 from sim_mcp.core.model.refusals import find_device
 from sim_mcp.daemon.tools import views
-from sim_mcp.host.programs import SIMSLIM
+from sim_mcp.kinds.simulator.programs import SIMSLIM
 from sim_mcp.kinds.simulator.slimming import Categories, split_categories
 from sim_mcp.toolkit import Arguments, Effect, Fields, MaxChars, Name, Toolset, doc, fit_rows
 from sim_mcp.toolkit.replies import MAX_CHARS, present

@@ -4,8 +4,6 @@ from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.model.explain import device_status, why_passed_over, why_waiting
 from sim_mcp.core.model.matching import describe
 from sim_mcp.core.model.records import Device, Lease, State, Ticket
-from sim_mcp.features.video import stream
-from sim_mcp.kinds.simulator import companion
 from sim_mcp.toolkit import Fields
 from sim_mcp.toolkit.replies import present
 
@@ -21,8 +19,8 @@ def grant(daemon: Daemon, lease: Lease) -> Fields:
         "handle": lease.handle,
         **_identity(device),
         "ttl_ms": milliseconds(lease.ticket.ttl),
-        **(companion.serving(daemon, live).fields if live and device.is_simulator else {}),
-        "streamUrl": stream.url_of(daemon, lease),
+        **(daemon.kind(lease.kind).grant_fields(live) if live else {}),
+        **_feature_fields(daemon, lease),
         "warnings": lease.warnings or None,
     }
 
@@ -35,9 +33,14 @@ def lease_row(daemon: Daemon, lease: Lease) -> Fields:
             "udid": lease.udid,
             "granted_at": milliseconds(lease.granted_at),
             "expires_in_ms": milliseconds(max(live.time_left, 0)) if live else None,
-            "streamUrl": stream.url_of(daemon, lease),
+            **_feature_fields(daemon, lease),
         }
     )
+
+
+def _feature_fields(daemon: Daemon, lease: Lease) -> Fields:
+    features = daemon.features_for(lease.kind)
+    return {k: v for feature in features for k, v in feature.lease_fields(daemon, lease).items()}
 
 
 def ticket_row(state: State, ticket: Ticket, position: int) -> Fields:

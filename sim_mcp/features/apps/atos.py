@@ -10,12 +10,14 @@ from msgspec import Struct
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.features.apps.model import macho
-from sim_mcp.host.programs import ATOS
+from sim_mcp.host.programs import XCRUN, Program
 from sim_mcp.host.runner import Runner
 
 _RESOLVED = re.compile(
     r"(?!0x)(?P<name>.+) \(in .+?\)(?: \((?P<file>.+):(?P<line>\d+)\)| \+ (?P<offset>\d+))?"
 )
+
+ATOS = Program("atos", XCRUN.install)
 
 
 class SymbolFile(Struct, frozen=True):

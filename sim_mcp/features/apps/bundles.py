@@ -1,12 +1,13 @@
 """Apps as files: builds on the Mac, and what a simulator has installed."""
 
 import plistlib
+from contextlib import suppress
 from pathlib import Path
 from xml.parsers.expat import ExpatError
 
 import msgspec
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.features.apps.model.bundles import AppBundle, InstalledApp
 from sim_mcp.host.programs import Program
 from sim_mcp.host.runner import Runner
@@ -74,7 +75,7 @@ async def installed_apps(runner: Runner, udid: str) -> dict[str, InstalledApp]:
     except msgspec.DecodeError as error:
         problem = done.complaint if done.status else error
         message = f"`simctl listapps` printed something unexpected ({problem}). Try again."
-        raise Failure("simctl_failed", message) from error
+        raise Failure(Code.SIMCTL_FAILED, message) from error
 
 
 async def container_of(runner: Runner, udid: str, bundle_id: str, kind: str) -> Path:
@@ -82,7 +83,7 @@ async def container_of(runner: Runner, udid: str, bundle_id: str, kind: str) -> 
     try:
         done = await Simctl(runner).run("get_app_container", udid, bundle_id, kind)
     except Failure as failure:
-        if failure.code != "simctl_failed":
+        if failure.code != Code.SIMCTL_FAILED:
             raise
         # simctl's own words are "No such file" and its usage text.
         if not (app := (await installed_apps(runner, udid)).get(bundle_id)):
@@ -93,5 +94,14 @@ async def container_of(runner: Runner, udid: str, bundle_id: str, kind: str) -> 
         message = f"`container` must be one of: {', '.join(kinds)}."
         raise Failure("invalid_argument", message) from failure
     if not done.text.startswith("/"):
-        raise Failure("not_found", f"{bundle_id} has no {kind} container.")
+        raise Failure(Code.NOT_FOUND, f"{bundle_id} has no {kind} container.")
     return Path(done.text.removesuffix("\n"))
+
+
+def tree_stamp(path: Path) -> int:
+    """A number that changes when a file in the bundle does. It blocks, and reads no content."""
+    stamps = []
+    for file in (path, *(path.rglob("*") if (path / "Info.plist").exists() else ())):
+        with suppress(OSError):
+            stamps.append((file, (stat := file.stat()).st_size, stat.st_ctime_ns))
+    return hash(frozenset(stamps))

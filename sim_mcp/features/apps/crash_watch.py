@@ -10,12 +10,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import trio
+from msgspec import Struct
 
-from sim_mcp.core import undo_log
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.feature import LeaseState
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.lease.live import LiveLease
 from sim_mcp.core.lease.observers import AppObserver
+from sim_mcp.core.undo_log import HelperRecord
 from sim_mcp.features.apps.crash_folder import CrashFile, Entry, find_crashes
 from sim_mcp.features.apps.log_follower import AppLog
 from sim_mcp.features.apps.model.crashes import Report, shortened, stack_lines
@@ -50,11 +52,13 @@ class Run:
 
 
 @dataclass
-class Runs:
-    """The apps of one lease, through `LiveLease.kept`."""
+class Runs(LeaseState):
+    """The apps that one lease has installed and run, and the crashes that it was told of."""
 
     all: deque[Run] = field(default_factory=lambda: deque(maxlen=RUNS_KEPT))
     installed: set[str] = field(default_factory=set)
+    bundle_folders: list[str] = field(default_factory=list)
+    """Where the installed bundles came from, newest first. Their dSYMs may lie there."""
     launched_with: dict[str, tuple[Sequence[str], Mapping[str, str]]] = field(default_factory=dict)
     """The arguments and environment of each app's last launch."""
     passed_over: set[int] = field(default_factory=set)
@@ -105,30 +109,39 @@ def is_apples(bundle_id: str) -> bool:
     return bundle_id.startswith("com.apple.")
 
 
+class _Watched(Struct, frozen=True):
+    pids: dict[str, int]
+    told: float
+    bundle_folders: list[str] = []
+
+
+_SAVED = HelperRecord(NAME, _Watched)
+
+
 def remember(daemon: Daemon, live: LiveLease) -> None:
     """Write down what the next daemon needs to miss no death, and to tell none twice."""
-    runs = live.kept(Runs)
-    if runs.all or runs.newest_told:
-        watched = (run for run in runs.all if not run.is_over and run.excused_at is None)
-        needs = {"pids": {run.bundle_id: run.pid for run in watched}, "told": runs.newest_told}
-        undo_log.note_helper(daemon, live.record.udid, NAME, needs)
+    runs = Runs.of(live)
+    if runs.all or runs.newest_told or runs.bundle_folders:
+        pids = {r.bundle_id: r.pid for r in runs.all if not r.is_over and r.excused_at is None}
+        _SAVED.note(daemon, live.record.udid, _Watched(pids, runs.newest_told, runs.bundle_folders))
 
 
 def restore(daemon: Daemon, live: LiveLease) -> bool:
-    """Returns whether the lease was watching."""
-    runs, needs = live.kept(Runs), daemon.ledger.undo_log(live.record.udid).helpers.get(NAME)
-    if needs and not runs.all:
-        runs.newest_told = runs.told_before_restart = needs["told"]
-        for bundle_id, pid in needs["pids"].items():
+    """Take over what an earlier daemon wrote down, and return whether it was watching."""
+    runs, saved = Runs.of(live), _SAVED.read(daemon, live.record.udid)
+    if saved and not runs.all:
+        runs.newest_told = runs.told_before_restart = saved.told
+        runs.bundle_folders = saved.bundle_folders
+        for bundle_id, pid in saved.pids.items():
             runs.add(bundle_id, pid)
-    return bool(needs)
+    return bool(saved)
 
 
 class CrashObserver(AppObserver):
     def __init__(self, lease: LeaseContext) -> None:
         self._lease = lease
-        self._runs = lease.live.kept(Runs)
-        self._log = lease.live.kept(AppLog)
+        self._runs = Runs.of(lease)
+        self._log = AppLog.of(lease)
 
     def blocker(self) -> None:
         """A dead app is none, as the home screen can be driven. But an action is about to begin."""

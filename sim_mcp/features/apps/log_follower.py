@@ -12,6 +12,7 @@ import trio
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.actor import DaemonActor
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.feature import LeaseState
 from sim_mcp.core.lease.observers import AppObserver
 from sim_mcp.features.apps.model import logs
 from sim_mcp.features.apps.simlog import read_log
@@ -24,7 +25,7 @@ LINE_WIDTH = 200
 LONGEST_PAUSE = 60
 
 
-class AppLog:
+class AppLog(LeaseState):
     """What the follower has heard and no reply has yet carried. Its size is bounded."""
 
     def __init__(self) -> None:

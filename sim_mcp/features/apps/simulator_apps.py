@@ -1,60 +1,114 @@
-"""Work on the apps of a leased simulator."""
+"""The apps of a leased simulator, through simctl."""
 
-from collections import deque
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
+from time import time
 
 import trio
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.core import undo_log
-from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
-from sim_mcp.features.apps.bundles import BUILD_FOR_SIMULATOR, read_bundle
-from sim_mcp.features.apps.crash_watch import CrashObserver, Runs, is_apples, remember, restore
-from sim_mcp.features.apps.log_follower import AppLog, LogFollower, LogObserver
-from sim_mcp.features.apps.model.bundles import AppBundle
+from sim_mcp.features.apps.bundles import (
+    BUILD_FOR_SIMULATOR,
+    container_of,
+    installed_apps,
+    read_bundle,
+)
+from sim_mcp.features.apps.control import AppControl, Pull
+from sim_mcp.features.apps.crash_watch import Runs, is_apples, remember
+from sim_mcp.features.apps.watching import expect_exit, jobs_of, settle, watch
+from sim_mcp.host.copies import copy_out
 from sim_mcp.kinds.simulator.injections import Injections, merged_environment
+from sim_mcp.kinds.simulator.simctl import Simctl
+from sim_mcp.kinds.simulator.slimming import link_warnings
+from sim_mcp.toolkit import Fields
 
 INSTALL_SECONDS = 600
-FOLLOWER_SECONDS = 3
-"""How long the first launch waits for the log follower to listen."""
-SETTLE_SECONDS = 3
-QUIET_SECONDS = 0.3
-QUIET_LOAD = 0.05
-_GLANCE_SECONDS = 0.05
 
 
-def expect_exit(daemon: Daemon, udid: str, bundle_id: str | None = None) -> None:
-    """Call this just before ending an app, or all of them, so that no reply makes news of it."""
-    for live in daemon.live_leases.values():
-        if live.record.udid == udid:
-            live.kept(Runs).excuse(bundle_id)
-            remember(daemon, live)
+class SimulatorApps(AppControl):
+    @property
+    def _simctl(self) -> Simctl:
+        return Simctl(self.daemon.runner)
 
+    async def install(self, path: Path) -> Fields:
+        bundle = await trio.to_thread.run_sync(read_bundle, path, abandon_on_cancel=True)
+        if bundle.is_for_device:
+            message = f"{path} was built for a real device ({bundle.platform}), not the simulator."
+            raise Failure("device_build", f"{message} {BUILD_FOR_SIMULATOR}", outcome="refused")
+        expect_exit(self.daemon, self.udid, bundle.bundle_id)
+        await self._simctl.install(self.udid, str(path), INSTALL_SECONDS)
+        runs = Runs.of(self.lease)
+        runs.installed.add(bundle.bundle_id)
+        runs.bundle_folders = list(dict.fromkeys([str(path.parent), *runs.bundle_folders]))[:20]
+        remember(self.daemon, self.lease.live)
+        built_at = datetime.fromtimestamp(bundle.built_at).astimezone()
+        return {
+            "bundle_id": bundle.bundle_id,
+            "version": bundle.version,
+            "build": bundle.build,
+            "built_at": built_at.isoformat(" ", "seconds"),
+            "built_sec_ago": max(round(time() - bundle.built_at), 0),
+        }
 
-async def install(lease: LeaseContext, bundle: Path) -> AppBundle:
-    build = await trio.to_thread.run_sync(read_bundle, bundle, abandon_on_cancel=True)
-    if build.is_for_device:
-        message = f"{bundle} was built for a real device ({build.platform}), not the simulator."
-        raise Failure("device_build", f"{message} {BUILD_FOR_SIMULATOR}", outcome="refused")
-    expect_exit(lease.daemon, lease.udid, build.bundle_id)
-    await lease.daemon.simctl.install(lease.udid, str(bundle), INSTALL_SECONDS)
-    lease.live.kept(Runs).installed.add(build.bundle_id)
-    return build
+    async def uninstall(self, bundle_id: str) -> Fields:
+        expect_exit(self.daemon, self.udid, bundle_id)
+        await self._simctl.uninstall(self.udid, bundle_id)
+        Runs.of(self.lease).installed.discard(bundle_id)
+        return {}
 
+    async def rows(self, *, system: bool) -> list[Fields]:
+        installed = await installed_apps(self.daemon.runner, self.udid)
+        pids = {label: pid for pid, label in (await self._simctl.jobs(self.udid)).items()}
+        return [
+            {"bundle_id": bundle_id, "name": app.name, "build": app.build}
+            | {"pid": pids.get(bundle_id), "groups": list(app.groups) or None}
+            | {"system": app.kind != "User" or None}
+            for bundle_id, app in sorted(installed.items(), key=lambda row: row[1].kind != "User")
+            if system or app.kind == "User"
+        ]
 
-async def uninstall(lease: LeaseContext, bundle_id: str) -> None:
-    expect_exit(lease.daemon, lease.udid, bundle_id)
-    await lease.daemon.simctl.uninstall(lease.udid, bundle_id)
-    lease.live.kept(Runs).installed.discard(bundle_id)
+    async def launch(
+        self, bundle_id: str, args: list[str] | None, env: dict[str, str], *, restart: bool
+    ) -> Fields:
+        if not restart:
+            message = "On a simulator a launch always restarts the app. Leave out `restart`."
+            raise Failure("unsupported", message, outcome="refused")
+        libraries = list(Injections.of(self.daemon).applying_to(self.udid, bundle_id))
+        pid = await launch(self.lease, bundle_id, args or (), env)
+        return {"pid": pid, "libraries": libraries or None}
 
+    async def terminate(self, bundle_id: str, *, force: bool) -> Fields | None:
+        expect_exit(self.daemon, self.udid, bundle_id)
+        return {} if await self._simctl.terminate(self.udid, bundle_id) else None
 
-async def terminate(lease: LeaseContext, bundle_id: str) -> bool:
-    """Returns false if the app was not running."""
-    expect_exit(lease.daemon, lease.udid, bundle_id)
-    return await lease.daemon.simctl.terminate(lease.udid, bundle_id)
+    async def open_url(self, url: str) -> Fields:
+        lease, runs = self.lease, Runs.of(self.lease)
+        # A link may start an app, which is then watched like any other.
+        await watch(lease)
+        # Listing is slow, and most links go to an app that is under watch already.
+        all_running = runs.installed and runs.installed <= {run.bundle_id for run in runs.alive}
+        before = None if all_running else await jobs_of(lease)
+        await self._simctl.open_url(self.udid, url)
+        if before is not None:
+            for pid, label in (await jobs_of(lease) or {}).items():
+                if label in runs.installed or not (pid in before or is_apples(label)):
+                    runs.add(label, pid)
+            remember(self.daemon, lease.live)
+        return {"warnings": link_warnings(self.daemon, self.udid, url) or None}
+
+    async def settle(self) -> bool:
+        await settle(self.lease)
+        return True
+
+    async def pull(self, request: Pull, copy: Path, limit: int) -> tuple[dict[str, int], Fields]:
+        source = await container_of(
+            self.daemon.runner, self.udid, request.bundle_id, request.container
+        )
+        sizes = await trio.to_thread.run_sync(copy_out, source, request.path, copy, limit)
+        return sizes, {"source": str(source)}
 
 
 async def launch(
@@ -67,7 +121,7 @@ async def launch(
 ) -> int | None:
     """Start the app afresh, and return its pid. `suspended` leaves it waiting for a debugger."""
     daemon, udid = lease.daemon, lease.udid
-    injections = list(daemon.kept(Injections).applying_to(udid, bundle_id).values())
+    injections = list(Injections.of(daemon).applying_to(udid, bundle_id).values())
     before = daemon.ledger.undo_log(udid)
     injected = [app for app in before.injected if app != bundle_id]
     await undo_log.record(
@@ -77,10 +131,12 @@ async def launch(
         injected=(*injected, bundle_id) if injections else tuple(injected),
     )
     environment = merged_environment(dict(env or {}), injections)
-    await _watch(lease)
+    await watch(lease)
     expect_exit(daemon, udid, bundle_id)
-    pid = await daemon.simctl.launch(udid, bundle_id, args, environment, suspended=suspended)
-    runs = lease.live.kept(Runs)
+    pid = await Simctl(daemon.runner).launch(
+        udid, bundle_id, args, environment, suspended=suspended
+    )
+    runs = Runs.of(lease)
     runs.installed.add(bundle_id)
     runs.launched_with[bundle_id] = (args, env or {})
     if pid:
@@ -91,89 +147,5 @@ async def launch(
 
 async def relaunch(lease: LeaseContext, bundle_id: str) -> None:
     """Launch the app as the lease last did, if it has."""
-    args, env = lease.live.kept(Runs).launched_with.get(bundle_id, ((), {}))
+    args, env = Runs.of(lease).launched_with.get(bundle_id, ((), {}))
     await launch(lease, bundle_id, args, env)
-
-
-async def open_url(lease: LeaseContext, url: str) -> None:
-    """A link may start an app, which is then watched like any other."""
-    runs = lease.live.kept(Runs)
-    await _watch(lease)
-    # Listing is slow, and most links go to an app that is under watch already.
-    all_running = runs.installed and runs.installed <= {run.bundle_id for run in runs.alive}
-    before = None if all_running else await _jobs(lease)
-    await lease.daemon.simctl.open_url(lease.udid, url)
-    if before is not None:
-        for pid, label in (await _jobs(lease) or {}).items():
-            if label in runs.installed or not (pid in before or is_apples(label)):
-                runs.add(label, pid)
-        remember(lease.daemon, lease.live)
-
-
-async def notice(lease: LeaseContext, pid: int) -> None:
-    """Watch the process that has the screen, however it was started, unless it is Apple's."""
-    runs = lease.live.kept(Runs)
-    _add_observers(lease)
-    if (
-        not (pid in runs.passed_over or runs.for_pid(pid))
-        and (jobs := await _jobs(lease)) is not None
-    ):
-        if pid in jobs and not is_apples(jobs[pid]):
-            runs.add(jobs[pid], pid)
-            remember(lease.daemon, lease.live)
-        else:
-            runs.passed_over.add(pid)
-    # From the home screen, the next tap may start an app that the lease installed.
-    if runs.all or runs.installed:
-        await _watch(lease)
-
-
-def resume(lease: LeaseContext) -> None:
-    """Go on watching after a restart of the daemon, or of the lease's actor."""
-    if restore(lease.daemon, lease.live):
-        _follow(lease)
-
-
-async def settle(lease: LeaseContext) -> None:
-    """Give the app that started last the time to die of what was just done to it.
-
-    A launch keeps the processor busy, so this ends when the app falls quiet.
-    """
-    if not (alive := lease.live.kept(Runs).alive):
-        return
-    process = alive[-1].process
-    used: deque[float] = deque(maxlen=round(QUIET_SECONDS / _GLANCE_SECONDS) + 1)
-    with trio.move_on_after(SETTLE_SECONDS):
-        while process.is_alive:
-            used.append(process.cpu_seconds)
-            if len(used) == used.maxlen and used[-1] - used[0] < QUIET_SECONDS * QUIET_LOAD:
-                return
-            await trio.sleep(_GLANCE_SECONDS)
-
-
-async def _jobs(lease: LeaseContext) -> dict[int, str] | None:
-    """None if they cannot be listed now, which is no reason for an action to fail."""
-    with suppress(Failure), trio.move_on_after(FOLLOWER_SECONDS * 2):
-        return await lease.daemon.simctl.jobs(lease.udid)
-    return None
-
-
-def _add_observers(lease: LeaseContext) -> None:
-    runs, log = lease.live.kept(Runs), lease.live.kept(AppLog)
-    lease.observers.add("crashes", CrashObserver(lease))
-    lease.observers.add("logs", LogObserver(log, runs.newest_pids))
-
-
-def _follow(lease: LeaseContext) -> None:
-    _add_observers(lease)
-    log = lease.live.kept(AppLog)
-    lease.helpers.ensure("logs", lambda: LogFollower(lease.daemon, lease.udid, log))
-
-
-async def _watch(lease: LeaseContext) -> None:
-    _follow(lease)
-    listening = lease.live.kept(AppLog).listening
-    with trio.move_on_after(FOLLOWER_SECONDS):
-        await listening.wait()
-    # A follower that says nothing is waited for only once.
-    listening.set()

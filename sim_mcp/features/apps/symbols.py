@@ -15,6 +15,7 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.features.apps import atos
 from sim_mcp.features.apps.atos import Symbol, SymbolFile
+from sim_mcp.features.apps.crash_watch import Runs
 from sim_mcp.features.apps.model.crashes import Frame, Image, Report, is_system_path
 from sim_mcp.host.runner import Runner
 
@@ -34,8 +35,7 @@ async def symbolicated(lease: LeaseContext, report: Report) -> Report:
     wanted = {image.uuid for image in unresolved_images(report)}
     if not wanted:
         return report
-    installs = (a for a in reversed(lease.live.actions.recent) if a.tool == "app_install")
-    beside = list(dict.fromkeys(Path(action.summary).parent for action in installs))
+    beside = [Path(folder) for folder in Runs.of(lease).bundle_folders]
     home = Path(lease.daemon.environment.get("HOME") or Path.home())
     with trio.move_on_after(SEARCH_SECONDS):
         symbol_files_by_uuid = await trio.to_thread.run_sync(

@@ -16,22 +16,16 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.core import undo_log
 from sim_mcp.core.actor import DaemonActor
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Helpers
 from sim_mcp.core.lease.device_calls import DeviceCall
-from sim_mcp.features.apps import simulator_apps
-from sim_mcp.features.controls.changes import serve_sim
+from sim_mcp.features.apps import simulator_apps, watching
 from sim_mcp.kinds.simulator.injections import Injection, Injections
-from sim_mcp.kinds.simulator.serve_sim import COMMAND_SECONDS, Source
+from sim_mcp.kinds.simulator.serve_sim import COMMAND_SECONDS, Source, serve_sim
 
 log = logging.getLogger(__name__)
 
 NAME = "camera"
 WATCH_SECONDS = 2
-CAMERA = Policy(escalate=False, stop_allowance=COMMAND_SECONDS + 3)
-
-
-class DeviceHelpers(dict[str, Helpers]):
-    """By UDID, the children of each device's actor other than its lease."""
+CAMERA = Policy(escalate=False, stop_allowance=COMMAND_SECONDS + 3, stop_order=1)
 
 
 class Feeding(Message):
@@ -62,7 +56,7 @@ class Camera(DaemonActor):
             journal.reaped(pid)
 
     async def cleanup(self) -> None:
-        self._daemon.kept(Injections).remove(self._udid, NAME)
+        Injections.of(self._daemon).remove(self._udid, NAME)
         if _apps_with_feed(self._daemon, self._udid):
             try:
                 await _switch_off(self._daemon, self._udid)
@@ -73,12 +67,12 @@ class Camera(DaemonActor):
 async def start(call: DeviceCall, bundle_id: str, source: Source, name: str | None) -> bool:
     """Returns whether later launches will have the feed too."""
     daemon, udid = call.daemon, call.udid
-    program, helpers = serve_sim(daemon), daemon.kept(DeviceHelpers)[udid]
+    program, helpers = serve_sim(daemon), daemon.target_helpers[udid]
     earlier = _apps_with_feed(daemon, udid)
     bundle_ids = tuple(dict.fromkeys([*earlier, bundle_id]))
     await undo_log.record(daemon, udid, camera_apps=bundle_ids)
     actor = helpers.ensure(NAME, partial(Camera, daemon, udid), CAMERA)
-    simulator_apps.expect_exit(daemon, udid, bundle_id)
+    watching.expect_exit(daemon, udid, bundle_id)
     try:
         feed = await program.start_camera(udid, bundle_id, source, name)
     except Failure:
@@ -91,9 +85,7 @@ async def start(call: DeviceCall, bundle_id: str, source: Source, name: str | No
     if not feed:
         return False
     actor.signal(Feeding(feed.helper_pid))
-    daemon.kept(Injections).add(
-        udid, NAME, Injection(feed.library, feed.env, frozenset(bundle_ids))
-    )
+    Injections.of(daemon).add(udid, NAME, Injection(feed.library, feed.env, frozenset(bundle_ids)))
     # serve-sim's own launch has neither the app's arguments nor the lease's other libraries.
     if call.lease:
         await simulator_apps.relaunch(call.lease, bundle_id)
@@ -102,7 +94,7 @@ async def start(call: DeviceCall, bundle_id: str, source: Source, name: str | No
 
 async def stop(daemon: Daemon, udid: str) -> None:
     await _switch_off(daemon, udid)
-    await daemon.kept(DeviceHelpers)[udid].stop(NAME)
+    await daemon.target_helpers[udid].stop(NAME)
 
 
 async def undo(daemon: Daemon, udid: str) -> None:
@@ -113,13 +105,13 @@ async def undo(daemon: Daemon, udid: str) -> None:
     except Failure as failure:
         undo_log.note_leftover(daemon, udid, f"left a camera feed that did not stop. {failure}")
         undo_log.note(daemon, udid, camera_apps=())
-    await daemon.kept(DeviceHelpers)[udid].stop(NAME)
+    await daemon.target_helpers[udid].stop(NAME)
 
 
 async def _switch_off(daemon: Daemon, udid: str) -> None:
     program = serve_sim(daemon)
     for bundle_id in _apps_with_feed(daemon, udid):
-        simulator_apps.expect_exit(daemon, udid, bundle_id)
+        watching.expect_exit(daemon, udid, bundle_id)
     await program.stop_camera(udid)
     undo_log.note(daemon, udid, camera_apps=())
 

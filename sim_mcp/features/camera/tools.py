@@ -8,8 +8,7 @@ from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.device_calls import DeviceCall
 from sim_mcp.core.model.refusals import find_device
 from sim_mcp.features.camera import actor as camera
-from sim_mcp.features.controls.changes import serve_sim
-from sim_mcp.kinds.simulator.serve_sim import Source
+from sim_mcp.kinds.simulator.serve_sim import Source, serve_sim
 from sim_mcp.toolkit import BundleId, Effect, Fields, Name, Toolset, doc
 from sim_mcp.toolkit.arguments import invalid
 from sim_mcp.toolkit.by_udid import OnDevice, existing_file, named_udid, on_device, plain_word

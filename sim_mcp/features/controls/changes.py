@@ -4,24 +4,25 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core import undo_log
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.lease.device_calls import DeviceCall
 from sim_mcp.features.controls.device_settings import DeviceSettings
-from sim_mcp.host.programs import SERVE_SIM
 from sim_mcp.kinds.simulator import companion
 from sim_mcp.kinds.simulator.driver_choice import choose_driver, prepare_choice
 from sim_mcp.kinds.simulator.pasteboard import Pasteboard
+from sim_mcp.kinds.simulator.programs import SERVE_SIM
 from sim_mcp.kinds.simulator.serve_sim import (
     MEMORY_WARNING,
     Command,
-    ServeSim,
     debug_switch,
     rotation,
+    serve_sim,
 )
-from sim_mcp.screen import clipboard
+from sim_mcp.kinds.simulator.simctl import Simctl
+from sim_mcp.screen.clipboard import Clipboards
 
 log = logging.getLogger(__name__)
 
@@ -38,14 +39,8 @@ _UI_OPTIONS = {APPEARANCE: "appearance", TEXT_SIZE: "content_size"}
 _OUTLAST_SHUTDOWN = (APPEARANCE, TEXT_SIZE, LOCATION, STATUS_BAR, companion.AUTOMATION)
 
 
-def serve_sim(daemon: Daemon) -> ServeSim:
-    """Raises `Failure`, with the install command, if it is missing."""
-    daemon.runner.find(SERVE_SIM)
-    return ServeSim(daemon.runner, daemon.temporary_folder, daemon.settings.serve_sim_port_base)
-
-
 def settings_of(call: DeviceCall) -> DeviceSettings:
-    return DeviceSettings(call.daemon.simctl, call.udid)
+    return DeviceSettings(Simctl(call.daemon.runner), call.udid)
 
 
 async def set_ui(call: DeviceCall, setting: str, value: str) -> None:
@@ -117,6 +112,10 @@ async def set_debug_option(call: DeviceCall, option: str, enabled: bool) -> None
 async def undo(daemon: Daemon, udid: str) -> None:
     """Put back every setting that was changed. The next holder hears of any that will not go."""
     changed = daemon.ledger.undo_log(udid).changed
+    if not daemon.state.devices[udid].running:
+        # The rest waits for the device to boot, and is undone before its next grant.
+        undo_log.after_restoring(daemon, udid, *(s for s in changed if s not in _OUTLAST_SHUTDOWN))
+        return
     commands: dict[str, Command] = {}
     for setting, former in changed.items():
         if setting == ORIENTATION and not _idb_serves(daemon, None):
@@ -132,14 +131,8 @@ async def undo(daemon: Daemon, udid: str) -> None:
         )
 
 
-def forget_what_shutdown_undid(daemon: Daemon, udid: str) -> None:
-    """The rest waits for the device to boot, and is undone before its next grant."""
-    changed = daemon.ledger.undo_log(udid).changed
-    undo_log.after_restoring(daemon, udid, *(s for s in changed if s not in _OUTLAST_SHUTDOWN))
-
-
 async def _restore(daemon: Daemon, udid: str, setting: str, former: str) -> None:
-    device = DeviceSettings(daemon.simctl, udid)
+    device = DeviceSettings(Simctl(daemon.runner), udid)
     if setting in _UI_OPTIONS:
         await device.set_ui(_UI_OPTIONS[setting], former)
     elif setting == LOCATION:
@@ -147,7 +140,7 @@ async def _restore(daemon: Daemon, udid: str, setting: str, former: str) -> None
     elif setting == STATUS_BAR:
         await device.clear_status_bar()
     elif setting == CLIPBOARD:
-        async with daemon.kept(clipboard.Clipboards).lock:
+        async with Clipboards.of(daemon).lock:
             await Pasteboard(daemon.runner, udid).write(former)
     elif setting == companion.AUTOMATION:
         await device.end_automation_mode()
@@ -162,7 +155,7 @@ async def _turn_back(daemon: Daemon, udid: str, orientation: str) -> None:
         async with companion.client_for(daemon, udid, None) as client:
             await client.rotate(orientation)
     except Failure as failure:
-        if failure.code == "not_booted" or not daemon.runner.has(SERVE_SIM):
+        if failure.code == Code.NOT_BOOTED or not daemon.runner.has(SERVE_SIM):
             raise
         await serve_sim(daemon).send(udid, rotation(orientation))
 
@@ -173,7 +166,7 @@ async def _attempt(
     try:
         await restore()
     except Failure as failure:
-        if failure.code == "not_booted":
+        if failure.code == Code.NOT_BOOTED:
             raise
         names = " and the ".join(settings)
         log.warning("cannot restore the %s of %s: %s", names, udid, failure)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.kinds.simulator.simctl import Simctl
 
 
@@ -35,7 +35,7 @@ class DeviceSettings:
         # It can exit with 0 having done nothing.
         if not await self.status_bar_overrides():
             message = f"The status bar took no override ({done.complaint}). Check the values."
-            raise Failure("simctl_failed", message, outcome="refused")
+            raise Failure(Code.SIMCTL_FAILED, message, outcome="refused")
 
     async def clear_status_bar(self) -> None:
         await self._simctl.run("status_bar", self._udid, "clear")
@@ -60,4 +60,4 @@ class DeviceSettings:
             "push", self._udid, bundle_id, "-", stdin=payload, advice=advice
         )
         if "Notification sent" not in done.text + done.stderr:
-            raise Failure("simctl_failed", f"`simctl push` did not send it: {done.complaint}")
+            raise Failure(Code.SIMCTL_FAILED, f"`simctl push` did not send it: {done.complaint}")

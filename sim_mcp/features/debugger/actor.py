@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from actors import Policy, Reply, Request, answers
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.actor import DaemonActor
 from sim_mcp.core.lease.observers import AppObserver, Observers
 from sim_mcp.features.debugger.session import Session
@@ -51,7 +51,7 @@ class Debugger(DaemonActor):
     def _use(self, request: Use[Any], reply: Reply[Any]) -> None:
         if self._open >= MAX_OPEN_REQUESTS:
             message = f"lldb-dap has {self._open} requests unanswered. Wait, or call debug_detach."
-            raise Failure("busy", message, outcome="refused")
+            raise Failure(Code.BUSY, message, outcome="refused")
         self._open += 1
         self.job(
             request.name,

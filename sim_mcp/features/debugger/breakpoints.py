@@ -10,10 +10,11 @@ from typing import Any
 
 import trio
 
-from sim_mcp.base.errors import Failure, suggestion
+from sim_mcp.base.errors import Code, Failure, suggestion
 from sim_mcp.features.debugger.lldb_dap import Adapter
 from sim_mcp.features.debugger.model.bodies import Body, ExceptionFilter, Placement, Placements
 from sim_mcp.features.debugger.model.breakpoints import MAX_BREAKPOINTS, BreakpointSpec
+from sim_mcp.features.debugger.model.wire import DEBUGGER_REFUSED
 
 
 @dataclass
@@ -51,11 +52,11 @@ class Breakpoints:
                 await self._remove(adapter, former)
             if len(self.by_id) >= MAX_BREAKPOINTS:
                 message = f"A session takes {MAX_BREAKPOINTS} breakpoints. Delete some first."
-                raise Failure("too_large", message, outcome="refused")
+                raise Failure(Code.TOO_LARGE, message, outcome="refused")
             placements = await self._send(adapter, spec.file, [*self._group(spec.file), spec])
             placed = next((each for each in placements if each.id not in self.by_id), None)
             if not placed or placed.id is None:
-                raise Failure("debugger_refused", "lldb made no breakpoint there. Check the place.")
+                raise Failure(DEBUGGER_REFUSED, "lldb made no breakpoint there. Check the place.")
             self.by_id[placed.id] = added = Breakpoint(placed.id, spec, placed)
             return added
 

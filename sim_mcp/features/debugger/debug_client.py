@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 import trio
 
 from actors import Ref
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.actor import ask
+from sim_mcp.core.feature import LeaseState
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.lease.live import LiveLease
 from sim_mcp.core.lease.observers import AppObserver
@@ -18,6 +19,7 @@ from sim_mcp.features.debugger.actor import NAME, POLICY, Debugger, Use
 from sim_mcp.features.debugger.debuggee import source_line
 from sim_mcp.features.debugger.inspector import frame_fields
 from sim_mcp.features.debugger.model.bodies import Stopped
+from sim_mcp.features.debugger.model.wire import ADAPTER_FAILED
 from sim_mcp.features.debugger.session import Session, Subject, adapter_program
 
 T = TypeVar("T")
@@ -40,11 +42,11 @@ class DebugClient:
             try:
                 return await ask(self.actor, Use(name, work))
             except Failure as failure:
-                if failure.code == "adapter_failed":
+                if failure.code == ADAPTER_FAILED:
                     failure.details["warning"] = self.session.warning
                 raise
         raise Failure(
-            "timeout",
+            Code.TIMEOUT,
             "lldb-dap has not answered. It may be loading symbols, so try again; if it stays "
             "silent, call debug_detach.",
             outcome="unknown",
@@ -138,12 +140,14 @@ class _StopObserver(AppObserver):
         return {NAME: {"state": "terminated", "error": str(session.failure)}}
 
 
-class _Latest:
+class LatestSession(LeaseState):
+    """A lease's newest debug session, if it has had one."""
+
     debugger: DebugClient | None = None
 
 
 def find(live: LiveLease) -> DebugClient | None:
-    debugger = live.kept(_Latest).debugger
+    debugger = LatestSession.of(live).debugger
     return debugger if debugger and not debugger.actor.exit else None
 
 
@@ -162,7 +166,7 @@ async def begin(lease: LeaseContext, subject: Subject) -> DebugClient:
     program = await adapter_program(lease.daemon)
     # A process takes one debugger at a time.
     await lease.helpers.stop(NAME)
-    debugger = lease.live.kept(_Latest).debugger = DebugClient(Session(lease, subject))
+    debugger = LatestSession.of(lease).debugger = DebugClient(Session(lease, subject))
     factory = partial(Debugger, debugger.session, program, lease.observers, _StopObserver(debugger))
     debugger.actor = lease.helpers.ensure(NAME, factory, POLICY)
     return debugger

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import trio
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.features.apps.model.crashes import shortened
 from sim_mcp.features.debugger.lldb_dap import Adapter
 from sim_mcp.features.debugger.model.bodies import (
@@ -22,6 +22,7 @@ from sim_mcp.features.debugger.model.bodies import (
     Variable,
     Variables,
 )
+from sim_mcp.features.debugger.model.wire import DEBUGGER_REFUSED
 
 Fields = dict[str, Any]
 
@@ -83,7 +84,7 @@ class Inspector:
         issued = self._issued
         if not (referent := issued.get(ref)):
             message = f"Ref {ref} is not from this stop. Get a new one from debug_locals."
-            raise Failure("stale_ref", message, outcome="refused")
+            raise Failure(Code.STALE_REF, message, outcome="refused")
         if referent.frame_id is None:
             variables = await _variables(adapter, referent.reference, start=start, count=count)
         else:
@@ -99,12 +100,12 @@ class Inspector:
         try:
             found = await adapter.request("evaluate", arguments, Evaluated)
         except Failure as failure:
-            if failure.code != "debugger_refused":
+            if failure.code != DEBUGGER_REFUSED:
                 raise
             if _GAVE_UP.search(str(failure)):
                 message = "lldb stopped the expression, as it ran for too long. It may have had "
                 message += "part of its effect. Evaluate something quicker."
-                raise Failure("timeout", message, outcome="unknown") from failure
+                raise Failure(Code.TIMEOUT, message, outcome="unknown") from failure
             if not _NO_VALUE.fullmatch(str(failure)):
                 raise Failure("bad_expression", str(failure)) from failure
             found = Evaluated(type="void")

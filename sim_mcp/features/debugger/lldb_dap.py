@@ -17,10 +17,11 @@ from msgspec.structs import replace
 from sim_mcp.base.errors import Failure
 from sim_mcp.features.debugger.model import wire
 from sim_mcp.features.debugger.model.bodies import Body, Capabilities
-from sim_mcp.features.debugger.model.wire import Event, Response
-from sim_mcp.host.programs import LLDB_DAP, XCRUN, Program
+from sim_mcp.features.debugger.model.wire import DEBUGGER_REFUSED, Event, Response
+from sim_mcp.host.programs import XCRUN, Program
 from sim_mcp.host.runner import Runner, Stop, keep_tail
 
+LLDB_DAP = Program("lldb-dap", "install Xcode 16 or later, which has it", "LLDB_DAP_BIN")
 B = TypeVar("B", bound=Body)
 
 DISCONNECT_SECONDS = 8
@@ -95,7 +96,7 @@ class Adapter:
         await self.until(lambda: exchange.response)
         assert exchange.response
         if exchange.refused:
-            raise Failure("debugger_refused", exchange.response.complaint[:2000])
+            raise Failure(DEBUGGER_REFUSED, exchange.response.complaint[:2000])
         return wire.decoded(exchange.response.body, kind)
 
     async def _converse(self, process: trio.Process, scope: trio.CancelScope) -> None:

@@ -18,7 +18,7 @@ import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.features.apps import simulator_apps
@@ -26,11 +26,12 @@ from sim_mcp.features.debugger import lldb_dap
 from sim_mcp.features.debugger.breakpoints import Breakpoints
 from sim_mcp.features.debugger.debuggee import Debuggee
 from sim_mcp.features.debugger.inspector import Inspector
-from sim_mcp.features.debugger.lldb_dap import Adapter
+from sim_mcp.features.debugger.lldb_dap import LLDB_DAP, Adapter
 from sim_mcp.features.debugger.model.bodies import Body, Exited, Moved, Output, Started, Stopped
 from sim_mcp.features.debugger.model.transcript import Transcript
-from sim_mcp.features.debugger.model.wire import Event, adapter_failed, decoded
-from sim_mcp.host.programs import LLDB_DAP, Program
+from sim_mcp.features.debugger.model.wire import DEBUGGER_REFUSED, Event, adapter_failed, decoded
+from sim_mcp.host.programs import Program
+from sim_mcp.kinds.simulator.simctl import Simctl
 
 State = Literal["initializing", "running", "stopped", "terminated"]
 
@@ -166,10 +167,10 @@ class Session:
             await adapter.begin("attach", {"pid": self.debuggee.pid})
         except Failure as failure:
             what = f"attach to {self.subject}"
-            raise _explained(failure, "attach_failed", what, _ATTACH_ADVICE) from failure
+            raise _explained(failure, Code.ATTACH_FAILED, what, _ATTACH_ADVICE) from failure
 
     async def _pid_of_app(self) -> int | None:
-        running = await self._lease.daemon.simctl.jobs(self._lease.udid)
+        running = await Simctl(self._lease.daemon.runner).jobs(self._lease.udid)
         return next((pid for pid, app in running.items() if app == self.subject.bundle_id), None)
 
     async def _follow(self, adapter: Adapter) -> None:
@@ -239,7 +240,7 @@ class Session:
             raise Failure("not_running", message, outcome="refused")
         if not self._adapter:
             message = f"The debugger is still getting hold of {self.subject}. Call debug_wait."
-            raise Failure("busy", message, outcome="refused")
+            raise Failure(Code.BUSY, message, outcome="refused")
         return self._adapter
 
     def stopped(self) -> tuple[Adapter, Stopped]:
@@ -258,7 +259,7 @@ class Session:
         try:
             await adapter.request(command, {"threadId": stop.thread_id}, Body)
         except Failure as failure:
-            if failure.code == "debugger_refused" and self.state == "running":
+            if failure.code == DEBUGGER_REFUSED and self.state == "running":
                 self.stop = stop
                 self._announce()
             raise
@@ -276,6 +277,6 @@ class Session:
 
 
 def _explained(failure: Failure, code: str, what: str, advice: str) -> Failure:
-    if failure.code != "debugger_refused":
+    if failure.code != DEBUGGER_REFUSED:
         return failure
     return Failure(code, f"lldb could not {what}: {str(failure).rstrip('.')}. {advice}")

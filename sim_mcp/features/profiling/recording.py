@@ -7,13 +7,15 @@ from time import time_ns
 import trio
 
 from sim_mcp.base.errors import Failure
+from sim_mcp.core.feature import DaemonState
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.features.apps.bundles import installed_apps
 from sim_mcp.features.apps.crash_watch import Runs
 from sim_mcp.features.profiling.xctrace import Xctrace
+from sim_mcp.kinds.simulator.simctl import Simctl
 
 
-class _Sampler:
+class Sampler(DaemonState):
     """The kernel's sampler serves one recording at a time, for the whole Mac."""
 
     def __init__(self) -> None:
@@ -22,9 +24,9 @@ class _Sampler:
 
 async def subject(lease: LeaseContext, attach: str | None) -> tuple[int, str] | None:
     """The pid and name of what `attach` means. It can only be a process of this simulator."""
-    if not attach and (alive := lease.live.kept(Runs).alive):
+    if not attach and (alive := Runs.of(lease).alive):
         return alive[-1].pid, alive[-1].bundle_id
-    jobs = await lease.daemon.simctl.jobs(lease.udid)
+    jobs = await Simctl(lease.daemon.runner).jobs(lease.udid)
     if named := [job for job in jobs.items() if attach in (str(job[0]), job[1])]:
         return named[0]
     installed = await installed_apps(lease.daemon.runner, lease.udid)
@@ -52,7 +54,7 @@ async def record(
     except OSError as error:
         message = f"Cannot make {folder}: {error.strerror}. Pass another `output_dir`."
         raise Failure("storage", message) from error
-    async with lease.daemon.kept(_Sampler).lock:
+    async with Sampler.of(lease.daemon).lock:
         trace = folder / f"{lease.udid}-{time_ns() // 10**6}.trace"
         try:
             xctrace = Xctrace(lease.daemon.runner)

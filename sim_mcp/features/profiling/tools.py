@@ -9,13 +9,16 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.core.actor import PATIENCE
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
+from sim_mcp.core.operations import Lasting, report_progress
+from sim_mcp.features.apps.crash_watch import Runs
 from sim_mcp.features.profiling import recording
 from sim_mcp.features.profiling.sidecar.summary import Share, Summary
 from sim_mcp.features.profiling.xctrace import CPU_TEMPLATES, Xctrace
 from sim_mcp.toolkit import Effect, Fields, Leased, Name, Seconds, Toolset, absolute_path, doc
-from sim_mcp.toolkit.long_work import start_or_collect
+from sim_mcp.toolkit.leased import start_or_collect
 
 toolset = Toolset("profile")
+FOLDER = "sim-mcp-traces"
 
 
 class ProfileTrace(Leased):
@@ -31,7 +34,7 @@ class ProfileTrace(Leased):
 
 @toolset.tool(Effect.CHANGES)
 async def profile_trace(daemon: Daemon, args: ProfileTrace) -> Fields:
-    folder = daemon.temporary_folder / "sim-mcp-traces"
+    folder = daemon.temporary_folder / FOLDER
     if args.output_dir:
         folder = absolute_path("output_dir", args.output_dir)
     spellings = {name.casefold(): name for name in CPU_TEMPLATES}
@@ -46,20 +49,21 @@ async def profile_trace(daemon: Daemon, args: ProfileTrace) -> Fields:
             return fields | {"note": "No summary: it has no CPU samples. Open it in Instruments."}
         if not pid:
             return fields | {"note": "No summary: launch an app first, or name one in `attach`."}
+        report_progress("summing up the trace")
         try:
             summary = await Xctrace(daemon.runner).summarise(trace, table, pid)
         except Failure as failure:
             return fields | {"note": f"No summary. {failure}"}
         return fields | _summary_fields(summary)
 
+    # A trace from before a relaunch is not of the app that the caller now means.
+    run = Runs.of(daemon.live_lease(args.lease_id)).newest_pids()[:1]
+    lasting = Lasting(
+        ("trace", template, args.duration_sec, args.attach, folder, *run), "recording"
+    )
+    action = Action("profile_trace", f"{template}, {args.duration_sec:g} s")
     return await start_or_collect(
-        daemon,
-        args.lease_id,
-        Action("profile_trace", f"{template}, {args.duration_sec:g} s"),
-        profile,
-        key=("trace", template, args.duration_sec, args.attach, folder),
-        status="recording",
-        patience=args.wait_sec,
+        daemon, args.lease_id, action, profile, lasting, patience=args.wait_sec
     )
 
 

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import msgspec
 import trio
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.features.profiling.sidecar import summary
 from sim_mcp.features.profiling.sidecar.summary import Summary
 from sim_mcp.host.programs import XCRUN, Program
@@ -53,9 +53,9 @@ class Xctrace:
                 stop=INTERRUPT,
             )
         except Failure as failure:
-            if on_host or failure.code != "timeout":
+            if on_host or failure.code != Code.TIMEOUT:
                 raise
-            raise Failure("timeout", f"The recording stalled. {_DEVICE_TROUBLE}") from failure
+            raise Failure(Code.TIMEOUT, f"The recording stalled. {_DEVICE_TROUBLE}") from failure
         # Some statuses other than 0 leave a good trace, so the trace has the last word.
         contents = await self._runner.run(XCRUN, *_export(trace), "--toc")
         if done.status and contents.status:
@@ -85,7 +85,7 @@ class Xctrace:
                 await reader.stdin.aclose()
                 status = await export.wait() or await reader.wait()
         if limit.cancelled_caught:
-            raise Failure("timeout", f"`xctrace export` did not finish in {EXPORT_SECONDS} s.")
+            raise Failure(Code.TIMEOUT, f"`xctrace export` did not finish in {EXPORT_SECONDS} s.")
         if status:
             raise _failure("export", Completed(status, b"", complaint.decode(errors="replace")))
         return msgspec.json.decode(answer, type=Summary)

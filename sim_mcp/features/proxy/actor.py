@@ -9,22 +9,23 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-import msgspec
 import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
 from actors import ActorGone, Policy, Reply, Request, answers
 from sim_mcp.base.errors import Failure
-from sim_mcp.core import undo_log
 from sim_mcp.core.actor import DaemonActor, ask
+from sim_mcp.core.feature import DaemonState, LeaseState
 from sim_mcp.core.lease.context import LeaseContext
+from sim_mcp.core.undo_log import HelperRecord
 from sim_mcp.features.proxy import host_proxy
 from sim_mcp.features.proxy import library as proxy_library
 from sim_mcp.features.proxy.mitmdump import Attached, Mitmdump, Seen, free_port, is_free
 from sim_mcp.features.proxy.model.rules import Rule, Setup, check_patterns
 from sim_mcp.features.proxy.traffic import Traffic
 from sim_mcp.kinds.simulator.injections import Injection, Injections
+from sim_mcp.kinds.simulator.simctl import Simctl
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +37,8 @@ RESTART_WINDOW = 60
 ANNOUNCEMENTS_KEPT = 50
 
 
-class ProxyState(Struct):
-    """It lasts as long as the lease: through `live.kept`, and in the device's `UndoLog`."""
+class ProxyState(Struct, LeaseState):
+    """A lease's proxy as it is now, and as it is saved for a restart."""
 
     setup: Setup = Setup()
     fallback: tuple[Rule, ...] = ()
@@ -51,8 +52,11 @@ class ProxyState(Struct):
     flows_lost: bool = False
 
 
-class _Ports(dict[str, int]):
-    """By UDID. A port stays its simulator's, where an app may point at it even after the lease."""
+_SAVED = HelperRecord(NAME, ProxyState)
+
+
+class Ports(dict[str, int], DaemonState):
+    """Each simulator's proxy port, by UDID. An app may point at it even after the lease."""
 
 
 class Configure(Request[int]):
@@ -78,18 +82,17 @@ async def configure(lease: LeaseContext, setup: Setup, *, may_move: bool = False
     try:
         return await ask(helper, Configure(setup, may_move))
     except Failure:
-        if not lease.live.kept(ProxyState).port:
+        if not ProxyState.of(lease).port:
             await lease.helpers.stop(NAME)
         raise
 
 
 async def resume(lease: LeaseContext) -> None:
     """Bring back the lease's proxy, if it had one. An app launched before that would miss it."""
-    if not (saved := lease.daemon.ledger.undo_log(lease.udid).helpers.get(NAME)):
+    if not (former := _SAVED.read(lease.daemon, lease.udid)):
         return
-    state = lease.live.kept(ProxyState)
+    state = ProxyState.of(lease)
     if not state.port:
-        former = msgspec.convert(saved, ProxyState)
         state.setup, state.port, state.attached = former.setup, former.port, former.attached
         state.flows_lost = True
         try:
@@ -105,8 +108,8 @@ class Proxy(DaemonActor):
         self._lease = lease
         self._daemon = lease.daemon
         self._udid = lease.udid
-        self._state = lease.live.kept(ProxyState)
-        self._traffic = lease.live.kept(Traffic)
+        self._state = ProxyState.of(lease)
+        self._traffic = Traffic.of(lease)
         self._folder = lease.daemon.home.folder / "proxy"
         self._mitmdump: Mitmdump | None = None
         self._deaths: list[float] = []
@@ -196,7 +199,9 @@ class Proxy(DaemonActor):
     async def _trust(self, mitmdump: Mitmdump) -> None:
         if not self._trusted:
             certificate = str(mitmdump.certificate)
-            await self._daemon.simctl.run("keychain", self._udid, "add-root-cert", certificate)
+            await Simctl(self._daemon.runner).run(
+                "keychain", self._udid, "add-root-cert", certificate
+            )
             self._trusted = True
 
     async def _build_library(self) -> None:
@@ -206,7 +211,7 @@ class Proxy(DaemonActor):
             self._library = str(built)
 
     def _inject(self, library: str | None) -> None:
-        injections = self._daemon.kept(Injections)
+        injections = Injections.of(self._daemon)
         if library:
             port = {proxy_library.PORT_VARIABLE: str(self._state.port)}
             injections.add(self._udid, NAME, Injection(library, port))
@@ -214,11 +219,10 @@ class Proxy(DaemonActor):
             injections.remove(self._udid, NAME)
 
     def _save(self, setup: Setup) -> None:
-        saved = msgspec.to_builtins(replace(self._state, setup=setup, problem=None))
-        undo_log.note_helper(self._daemon, self._udid, NAME, saved)
+        _SAVED.note(self._daemon, self._udid, replace(self._state, setup=setup, problem=None))
 
     def _launch(self) -> Mitmdump:
-        ports, base = self._daemon.kept(_Ports), self._daemon.settings.netproxy_port_base
+        ports, base = Ports.of(self._daemon), self._daemon.settings.netproxy_port_base
         taken = [port for udid, port in ports.items() if udid != self._udid]
         port = ports[self._udid] = self._state.port or (base and free_port(base, taken))
         # A keychain cannot forget one certificate, so a simulator keeps its authority for good.

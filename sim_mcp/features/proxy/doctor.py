@@ -6,11 +6,10 @@ import os
 from contextlib import suppress
 
 from sim_mcp.base.findings import Finding
-from sim_mcp.daemon.doctor.examine import CheckContext
 from sim_mcp.features.proxy.networksetup import CALL_SECONDS, NETWORKSETUP, SUDO
 from sim_mcp.host.runner import Runner
+from sim_mcp.toolkit.feature import CheckContext
 
-ORDER = 35
 NAME = "host-proxy"
 CHANGES = {
     "-setwebproxy": ("Wi-Fi", "127.0.0.1", "1"),

@@ -7,22 +7,23 @@ settings are back, or the Mac would lose the web.
 
 import logging
 import socket
-from collections.abc import Callable
 from functools import partial
 
 import trio
 
 from actors import Actor, Job, Message, Policy, Ref, Reply, Request, answers, receives
 from sim_mcp.base.errors import Failure
-from sim_mcp.core.actor import DaemonActor, ask
+from sim_mcp.core.actor import DaemonActor, StopOrder, ask
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.feature import DaemonState
 from sim_mcp.features.proxy.connections import Connections
 from sim_mcp.features.proxy.networksetup import Networksetup
 from sim_mcp.features.proxy.tunnel import splice_to, tunnel
 
 log = logging.getLogger(__name__)
 
-HOST_PROXY = Policy(escalate=False)
+# Every lease has left by the time it stops.
+HOST_PROXY = Policy(escalate=False, stop_order=StopOrder.AFTER_POOL)
 FRONT = Policy(restarts=20)
 BACKLOG = 1024
 RETRY_SECONDS = 30
@@ -41,8 +42,8 @@ class Withdraw(Request[None]):
     """Give the Mac its settings back, unless a member still needs them."""
 
 
-class _Scope:
-    """What outlasts a restart of the actor, through `Daemon.kept`."""
+class HostScope(DaemonState):
+    """The leases that use the Mac's proxy, and the actor that sets it."""
 
     def __init__(self) -> None:
         self.actor: Ref | None = None
@@ -50,16 +51,14 @@ class _Scope:
         """The port of each member's proxy, by UDID."""
 
 
-def start_if_allowed(
-    daemon: Daemon, spawn: Callable[[str, Callable[[], Actor], Policy], Ref]
-) -> None:
-    """Call it before the pool starts, so that every lease has left by the time this stops."""
+async def start_if_allowed(daemon: Daemon, root: Actor) -> None:
     if daemon.settings.host_proxy:
-        daemon.kept(_Scope).actor = spawn("host-proxy", partial(HostProxy, daemon), HOST_PROXY)
+        actor = root.spawn("host-proxy", partial(HostProxy, daemon), HOST_PROXY)
+        HostScope.of(daemon).actor = actor
 
 
 def check_allowed(daemon: Daemon) -> Ref:
-    if not (actor := daemon.kept(_Scope).actor):
+    if not (actor := HostScope.of(daemon).actor):
         message = (
             'Scope "host" changes the Mac\'s own proxy settings, so the user must allow it by '
             'starting the daemon with SIM_MCP_HOST_PROXY=1. Scope "app" needs no such leave.'
@@ -75,14 +74,14 @@ async def join(daemon: Daemon, udid: str, port: int) -> None:
 
 async def leave(daemon: Daemon, udid: str) -> None:
     """It takes effect even if it is cancelled."""
-    if actor := daemon.kept(_Scope).actor:
+    if actor := HostScope.of(daemon).actor:
         actor.signal(Left(udid))
         await ask(actor, Withdraw())
 
 
 class HostProxy(DaemonActor):
     def __init__(self, daemon: Daemon) -> None:
-        self._members = daemon.kept(_Scope).members
+        self._members = HostScope.of(daemon).members
         self._settings = Networksetup(daemon.runner)
         self._lock = trio.Lock()
         self._front: tuple[Ref, socket.socket] | None = None

@@ -14,9 +14,10 @@ from msgspec import Struct
 from sim_mcp.base.errors import Failure
 from sim_mcp.features.proxy.model.flows import Flow
 from sim_mcp.features.proxy.model.rules import Setup, bad_rule
-from sim_mcp.host.programs import MITMDUMP
+from sim_mcp.host.programs import Program
 from sim_mcp.host.runner import Runner, Stop, keep_tail
 
+MITMDUMP = Program("mitmdump", "run: brew install mitmproxy", "MITMDUMP_BIN")
 ADDON = Path(__file__).parent / "sidecar" / "addon.py"
 START_SECONDS = 90
 ANSWER_SECONDS = 10

@@ -1,10 +1,11 @@
-"""What a lease's proxy has seen. It lasts as long as the lease, through `live.kept`."""
+"""What a lease's proxy has seen."""
 
 from collections import Counter, deque
 from typing import Any
 
 import trio
 
+from sim_mcp.core.feature import LeaseState
 from sim_mcp.core.lease.observers import AppObserver
 from sim_mcp.features.proxy.model.flows import Flow, row
 
@@ -15,7 +16,9 @@ REPORT_SECONDS = 1
 """How long an action's reply waits for the requests that began during it."""
 
 
-class Traffic(AppObserver):
+class Traffic(AppObserver, LeaseState):
+    """The requests that a lease's proxy has seen, and those to tell of in the next reply."""
+
     def __init__(self) -> None:
         self.flows: deque[Flow] = deque(maxlen=FLOWS_KEPT)
         self.count = 0

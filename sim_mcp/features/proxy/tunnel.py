@@ -41,6 +41,7 @@ async def tunnel(client: trio.SocketStream) -> None:
                 return
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(_forward, request, parser, client, origin, nursery.cancel_scope)
+                await _announce_close(origin, client)
                 await _pump(origin, client, nursery.cancel_scope)
                 nursery.cancel_scope.cancel()
 
@@ -81,6 +82,14 @@ async def _forward(
         if not await client.receive_some():
             return
     exchange.cancel()
+
+
+async def _announce_close(origin: trio.SocketStream, client: trio.SocketStream) -> None:
+    """Pass on the status line, and add that no request may follow, as the origin may not say so."""
+    with suppress(*_BROKEN):
+        head = bytes(await origin.receive_some())
+        is_final = not head.startswith(b"HTTP/1.1 1")
+        await client.send_all(head.replace(b"\r\n", b"\r\nConnection: close\r\n", is_final))
 
 
 async def _next_event(parser: h11.Connection, client: trio.SocketStream) -> h11.Event:

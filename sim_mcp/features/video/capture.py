@@ -8,11 +8,13 @@ from typing import BinaryIO
 
 import trio
 
-from sim_mcp.base.errors import Failure
-from sim_mcp.host.programs import AXE, XCRUN, Program
+from sim_mcp.base.errors import Code, Failure
+from sim_mcp.host.programs import XCRUN, Program
 from sim_mcp.host.runner import INTERRUPT, Runner, Stop, keep_tail
 from sim_mcp.kinds.simulator.idb import messages as m
 from sim_mcp.kinds.simulator.idb.client import Client
+from sim_mcp.kinds.simulator.idb.process import IDB_FAILED
+from sim_mcp.kinds.simulator.programs import AXE
 
 # At AXe's default quality and scale the frames would be PNG.
 FPS, QUALITY, SCALE = 10, 0.7, 0.5
@@ -32,7 +34,7 @@ async def idb_frames(client: Client, on_frame: Callable[[bytes], None]) -> Failu
     try:
         await client.stream_frames(m.VideoStart(FPS, m.MJPEG, QUALITY, SCALE), on_frame)
     except Failure as failure:
-        if failure.code != "idb_failed":
+        if failure.code != IDB_FAILED:
             return failure
     # The stream needs a hardware encoder, which a Mac in a virtual machine lacks.
     try:
@@ -91,7 +93,7 @@ async def record(runner: Runner, udid: str, path: Path, on_start: Callable[[], o
     if "already in progress" in said:
         advice = "Stop the other recording. If there is none, only a reboot frees the recorder."
     message = f"`simctl io recordVideo` ended: {said}. {advice}"
-    return Failure("simctl_failed", message, outcome="refused")
+    return Failure(Code.SIMCTL_FAILED, message, outcome="refused")
 
 
 async def _has_started(recorder: trio.Process, log: trio.Path) -> bool:

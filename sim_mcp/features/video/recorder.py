@@ -9,13 +9,14 @@ from msgspec import Struct
 
 from actors import Policy, Reply, Request, answers
 from sim_mcp.base.errors import Failure
-from sim_mcp.core import undo_log
 from sim_mcp.core.actor import DaemonActor, ask
-from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
+from sim_mcp.core.undo_log import HelperRecord
 from sim_mcp.features.video.capture import FINISH_RECORDING, movie_seconds, record
 
 NAME = "video"
+FOLDER = "sim-mcp-videos"
+_FILE = HelperRecord(NAME, str)
 LONGEST_SECONDS = 3600
 # A restart would record over the file.
 RECORDER = Policy(restarts=0, escalate=False, stop_allowance=FINISH_RECORDING.grace + 3)
@@ -51,16 +52,12 @@ class Recorder(DaemonActor):
         self.ref.stop()
 
 
-def video_folder(daemon: Daemon) -> Path:
-    return daemon.temporary_folder / "sim-mcp-videos"
-
-
 async def start(lease: LeaseContext) -> tuple[Path, bool]:
     """Returns the file, and whether it was already being recorded."""
     daemon, udid = lease.daemon, lease.udid
     if lease.helpers.find(NAME) and (under_way := _path(lease)):
         return under_way, True
-    path = video_folder(daemon) / f"{udid}-{time.time_ns() // 1000}.mp4"
+    path = daemon.temporary_folder / FOLDER / f"{udid}-{time.time_ns() // 1000}.mp4"
     await trio.Path(path.parent).mkdir(0o700, parents=True, exist_ok=True)
     try:
         await ask(
@@ -70,7 +67,7 @@ async def start(lease: LeaseContext) -> tuple[Path, bool]:
         await lease.helpers.stop(NAME)
         await trio.Path(path).unlink(missing_ok=True)
         raise
-    undo_log.note_helper(daemon, udid, NAME, str(path))
+    _FILE.note(daemon, udid, str(path))
     await daemon.ledger.flush()
     return path, False
 
@@ -80,7 +77,7 @@ async def stop(lease: LeaseContext) -> Movie:
         message = "This lease is not recording. Call video_start first."
         raise Failure("not_recording", message, outcome="refused")
     was_recording = await lease.helpers.stop(NAME)
-    undo_log.note_helper(lease.daemon, lease.udid, NAME, None)
+    _FILE.note(lease.daemon, lease.udid, None)
     seconds = await trio.to_thread.run_sync(movie_seconds, path)
     if seconds is None:
         message = (
@@ -92,5 +89,5 @@ async def stop(lease: LeaseContext) -> Movie:
 
 
 def _path(lease: LeaseContext) -> Path | None:
-    recorded = lease.daemon.ledger.undo_log(lease.udid).helpers.get(NAME)
+    recorded = _FILE.read(lease.daemon, lease.udid)
     return Path(recorded) if recorded else None

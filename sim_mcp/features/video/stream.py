@@ -13,27 +13,29 @@ from functools import partial
 import trio
 
 from actors import Reply, Request, answers
-from sim_mcp.base.errors import Failure
-from sim_mcp.core import undo_log
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.actor import DaemonActor, ask
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.feature import LeaseState
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.model.records import Lease
+from sim_mcp.core.undo_log import HelperRecord
 from sim_mcp.features.video import capture
-from sim_mcp.host.programs import AXE
 from sim_mcp.kinds.simulator import companion
 from sim_mcp.kinds.simulator.driver_choice import choose_driver
+from sim_mcp.kinds.simulator.programs import AXE
 
 log = logging.getLogger(__name__)
 
 NAME = "stream"
+_KEY = HelperRecord(NAME, str)
 FIRST_PAUSE = 0.25
 LONGEST_PAUSE = 30
 STEADY_SECONDS = 30
 
 
-class Broadcast:
-    """It is kept with the route, so that a viewer may come before the capture has begun."""
+class Broadcast(LeaseState):
+    """A lease's newest frame. A viewer may come before the capture has begun."""
 
     def __init__(self) -> None:
         self.frame: bytes | None = None
@@ -69,7 +71,7 @@ class AwaitFrame(Request[None]):
 class Stream(DaemonActor):
     def __init__(self, lease: LeaseContext) -> None:
         self._lease = lease
-        self._broadcast = lease.live.kept(Broadcast)
+        self._broadcast = Broadcast.of(lease)
         self._pause = FIRST_PAUSE
         self._waiting: list[Reply[None]] = []
         self._trouble: Failure | None = None
@@ -124,35 +126,44 @@ class Stream(DaemonActor):
 
 
 def url_of(daemon: Daemon, lease: Lease) -> str | None:
-    key = _key(daemon, lease.udid) if lease.ready else None
+    key = _KEY.read(daemon, lease.udid) if lease.ready else None
     return key and f"{daemon.url}/stream/{key}.mjpeg"
 
 
 def find(daemon: Daemon, key: str) -> Broadcast | None:
     for live in daemon.live_leases.values():
-        known = _key(daemon, live.record.udid)
+        known = _KEY.read(daemon, live.record.udid)
         if known and hmac.compare_digest(known.encode(), key.encode()):
-            return live.kept(Broadcast)
+            return Broadcast.of(live)
     return None
 
 
 def order(daemon: Daemon, udid: str) -> None:
     """Give the device's lease a stream, which `resume` then starts."""
     if (choice := choose_driver(daemon)).name is None:
-        raise Failure("missing_program", choice.reason, outcome="refused")
+        raise Failure(Code.MISSING_PROGRAM, choice.reason, outcome="refused")
     if choice.name == "axe":
         daemon.runner.find(AXE)
-    undo_log.note_helper(daemon, udid, NAME, _key(daemon, udid) or secrets.token_hex(16))
+    _KEY.note(daemon, udid, _KEY.read(daemon, udid) or secrets.token_hex(16))
 
 
-def resume(lease: LeaseContext) -> None:
-    if _key(lease.daemon, lease.udid):
+async def order_if_asked(daemon: Daemon, lease: Lease) -> list[str]:
+    try:
+        if lease.ticket.stream:
+            order(daemon, lease.udid)
+    except Failure as failure:
+        return [f"There is no stream. {failure}"]
+    return []
+
+
+async def resume(lease: LeaseContext) -> None:
+    if _KEY.read(lease.daemon, lease.udid):
         lease.helpers.ensure(NAME, partial(Stream, lease))
 
 
 async def start(lease: LeaseContext) -> None:
     """Returns once frames flow. A new stream that gives none is not kept."""
-    is_new = not _key(lease.daemon, lease.udid)
+    is_new = not _KEY.read(lease.daemon, lease.udid)
     order(lease.daemon, lease.udid)
     try:
         await ask(lease.helpers.ensure(NAME, partial(Stream, lease)), AwaitFrame())
@@ -165,11 +176,7 @@ async def start(lease: LeaseContext) -> None:
 
 async def stop(lease: LeaseContext) -> bool:
     """Returns whether there was one. Its URL is dead for good."""
-    undo_log.note_helper(lease.daemon, lease.udid, NAME, None)
+    _KEY.note(lease.daemon, lease.udid, None)
     stopped = await lease.helpers.stop(NAME)
     await lease.daemon.ledger.flush()
     return stopped
-
-
-def _key(daemon: Daemon, udid: str) -> str | None:
-    return daemon.ledger.undo_log(udid).helpers.get(NAME)

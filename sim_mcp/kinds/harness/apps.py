@@ -7,7 +7,7 @@ from functools import cached_property
 
 import trio
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.kinds.harness import wire
 from sim_mcp.kinds.harness.http import HttpLink, new_client
@@ -49,7 +49,7 @@ class Apps:
         """`instance` lasts through reloads. It is hashed, as anybody may list udids."""
         udid = f"web-{hashlib.sha256(f'{name} {instance}'.encode()).hexdigest()[:12]}"
         if udid not in self.by_udid and len(self.pages()) >= MAX_PAGES:
-            raise Failure("busy", f"{MAX_PAGES} web views are connected. Close some.")
+            raise Failure(Code.BUSY, f"{MAX_PAGES} web views are connected. Close some.")
         app = self.by_udid.setdefault(udid, App(udid, name, Page()))
         app.title = title
         assert isinstance(app.link, Page)
@@ -88,7 +88,7 @@ async def has_gone(app: App, patience: float) -> bool:
         try:
             await app.link.check()
         except Failure as failure:
-            return failure.details.get("outcome") == "refused"
+            return failure.outcome == "refused"
     return False
 
 

@@ -8,7 +8,8 @@ import httpx2
 import msgspec
 import trio
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
+from sim_mcp.host.loopback import LOOPBACK
 from sim_mcp.kinds.harness import wire
 from sim_mcp.screen.model.selectors import invalid
 
@@ -33,7 +34,7 @@ def port_of(url: str) -> int:
 def new_client() -> httpx2.AsyncClient:
     """It keeps no connection open, and so needs no closing. No proxy setting can divert it."""
     limits = httpx2.Limits(max_connections=None, max_keepalive_connections=0)
-    return httpx2.AsyncClient(limits=limits, timeout=None, trust_env=False, verify=False)
+    return httpx2.AsyncClient(limits=limits, timeout=None, **LOOPBACK)
 
 
 class HttpLink(wire.Link):
@@ -100,18 +101,18 @@ class HttpLink(wire.Link):
                         content += chunk
                         if len(content) > MAX_ANSWER:
                             message = f"The harness's answer is past {MAX_ANSWER:,} bytes."
-                            raise Failure("too_large", message)
+                            raise Failure(Code.TOO_LARGE, message)
                 return r, bytes(content)
         except httpx2.ConnectError as error:
             raise self._gone() from error
         except httpx2.HTTPError as error:
             message = f"The app on port {self.port} broke off its answer. It may have quit."
-            raise Failure("unreachable", message) from error
+            raise Failure(Code.UNREACHABLE, message) from error
         raise wire.no_answer()
 
     def _gone(self) -> Failure:
         message = f"The app is not listening on port {self.port}. Start it, then lease it anew."
-        return Failure("unreachable", message, outcome="refused")
+        return Failure(Code.UNREACHABLE, message, outcome="refused")
 
 
 def _wants_token(response: httpx2.Response) -> bool:

@@ -12,19 +12,20 @@ from pathlib import Path
 
 import trio
 
-from sim_mcp.base.errors import Failure, suggestion
+from sim_mcp.base.errors import Code, Failure, suggestion
+from sim_mcp.core.actor import Helpers
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.kind import TargetKind
-from sim_mcp.core.lease.context import Helpers, LeaseContext
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.model.records import Criteria, Identity, LeaseSpec, ListedTarget
-from sim_mcp.core.sources import source_of
 from sim_mcp.kinds.harness import launching
 from sim_mcp.kinds.harness.apps import App, Apps, has_gone
 from sim_mcp.kinds.harness.http import port_of
 from sim_mcp.kinds.harness.launched_app import LaunchedApp, LaunchSpec
 from sim_mcp.kinds.harness.page import Page
 from sim_mcp.kinds.harness.screen import HarnessScreen, WindowChoice
+from sim_mcp.kinds.harness.wire import HARNESS_FAILED
 from sim_mcp.screen.model.selectors import invalid
+from sim_mcp.screen.provider import KindWithScreen
 
 SWEEP_SECONDS = 2.0
 LAUNCH_SECONDS = 20.0
@@ -39,7 +40,8 @@ _GRANT_SECONDS = 30.0
 _QUIT = "its app quit"
 
 
-class Harnesses(TargetKind):
+class Harnesses(KindWithScreen):
+    name = "harness"
     departure = _QUIT
 
     def __init__(self, daemon: Daemon) -> None:
@@ -57,8 +59,8 @@ class Harnesses(TargetKind):
 
     def screen(self, lease: LeaseContext) -> HarnessScreen:
         if not (app := self.apps.by_udid.get(lease.udid)):
-            raise Failure("unreachable", "The app has quit. Lease it anew.", outcome="refused")
-        return HarnessScreen(app.link, lease.live.kept(WindowChoice))
+            raise Failure(Code.UNREACHABLE, "The app has quit. Lease it anew.", outcome="refused")
+        return HarnessScreen(app.link, WindowChoice.of(lease))
 
     async def admit(self, spec: LeaseSpec, inventory: Helpers) -> Criteria:
         if (spec.args or spec.env) and not spec.path:
@@ -115,7 +117,7 @@ class Harnesses(TargetKind):
         try:
             return await self.apps.at(port)
         except Failure as failure:
-            if failure.code not in ("unreachable", "harness_failed"):
+            if failure.code not in (Code.UNREACHABLE, HARNESS_FAILED):
                 raise
             raise Failure(
                 "no_match",
@@ -154,7 +156,7 @@ class Harnesses(TargetKind):
         ):
             if trio.current_time() >= deadline:
                 raise Failure(
-                    "busy",
+                    Code.BUSY,
                     "Another build with that `app_name` is starting, and their pages could not be "
                     "told apart. Repeat the call, or give this build's page a name of its own.",
                 )
@@ -173,7 +175,7 @@ class Harnesses(TargetKind):
             )
             raise Failure("launch_failed", message, output=output)
         raise Failure(
-            "timeout",
+            Code.TIMEOUT,
             f"{path.name} runs, but no harness has answered. Repeat the call to wait on. It must "
             "be a debug build with a harness; for the web-view harness, pass `app_name` too.",
             output=output,
@@ -249,12 +251,3 @@ class Harnesses(TargetKind):
 def _listed(app: App) -> ListedTarget:
     platform = "web" if isinstance(app.link, Page) else "macOS"
     return ListedTarget(Identity(app.udid, app.name, platform, "", "", kind="harness"), "Booted")
-
-
-def harnesses(daemon: Daemon) -> Harnesses:
-    target_kind = source_of(daemon, "harness")
-    assert isinstance(target_kind, Harnesses)
-    return target_kind
-
-
-SOURCE = Harnesses

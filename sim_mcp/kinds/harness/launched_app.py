@@ -11,9 +11,8 @@ import trio
 
 from actors import Policy, Ref
 from sim_mcp.base.errors import Failure
-from sim_mcp.core.actor import DaemonActor
+from sim_mcp.core.actor import DaemonActor, Helpers
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Helpers
 from sim_mcp.core.pool.messages import Rescan
 from sim_mcp.host.programs import Program
 from sim_mcp.host.runner import keep_tail

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import trio
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.kinds.harness import wire
 
 RELOAD_SECONDS = 10.0
@@ -93,12 +93,12 @@ class Page(wire.Link):
 
     async def get(self, route: str, **query: str) -> bytes:
         if (body := await self._ask(route, query)) is None:
-            raise Failure("screen_not_ready", "The page is loading. Try again.")
+            raise Failure(Code.SCREEN_NOT_READY, "The page is loading. Try again.")
         return wire.decode(body, _Snapshot).png if route == "snapshot" else body
 
     async def post(self, route: str, **body: Any) -> bytes:
         if (verdict := await self._ask(route, body)) is None:
-            raise Failure("interrupted", "The page closed or reloaded before it answered. Look.")
+            raise Failure(Code.INTERRUPTED, "The page closed or reloaded before it answered. Look.")
         return verdict
 
     async def _ask(self, route: str, arguments: dict[str, Any]) -> bytes | None:
@@ -116,5 +116,5 @@ class Page(wire.Link):
                 await self._returned.wait()
         if not self._line:
             message = "The page has closed. Open it again, then lease it anew."
-            raise Failure("unreachable", message, outcome="refused")
+            raise Failure(Code.UNREACHABLE, message, outcome="refused")
         return self._line

@@ -12,7 +12,8 @@ from typing import Any
 
 import msgspec
 
-from sim_mcp.base.errors import Failure, suggestion
+from sim_mcp.base.errors import Code, Failure, suggestion
+from sim_mcp.core.feature import LeaseState
 from sim_mcp.kinds.harness import tree, wire
 from sim_mcp.kinds.harness.tree import Dialect
 from sim_mcp.screen.driver import Ability, ScreenDriver
@@ -22,12 +23,12 @@ from sim_mcp.screen.model.keys import Chord
 from sim_mcp.screen.model.roles import FIELDS
 
 _APPKIT_CONTROLS = {"button", "switch", "slider", "stepper", "popup", "radiogroup", "segmented"}
-_REFUSALS = ("not_found", "covered", "disabled", "invalid_argument", "unsupported")
+_REFUSALS = (Code.NOT_FOUND, Code.COVERED, Code.DISABLED, "invalid_argument", "unsupported")
 _REVEAL = "reveal"
 
 
 @dataclass
-class WindowChoice:
+class WindowChoice(LeaseState):
     """What a lease is looking at."""
 
     window: str | None = None
@@ -122,7 +123,7 @@ class HarnessScreen(ScreenDriver):
             raise wire.complaint(verdict.detail or "the hook failed")
         known = await self.hooks()
         message = f"The app has no hook {listing.quoted(name)}.{suggestion(name, known or ())}"
-        raise Failure("not_found", message, actions=known and known[:100], outcome="refused")
+        raise Failure(Code.NOT_FOUND, message, actions=known and known[:100], outcome="refused")
 
     async def _windows(self) -> list[wire.Window]:
         return wire.decode(await self._link.get("windows"), wire.Windows).windows
@@ -132,7 +133,9 @@ class HarnessScreen(ScreenDriver):
 
     def _choose(self, windows: list[wire.Window]) -> wire.Window:
         if not windows:
-            raise Failure("screen_not_ready", "The app has no window. Use ui_wait or app_action.")
+            raise Failure(
+                Code.SCREEN_NOT_READY, "The app has no window. Use ui_wait or app_action."
+            )
         choice = self._choice
         # While the person works in another app, no window is the key window.
         key = next((window for window in windows if window.key), None)
@@ -173,7 +176,7 @@ class HarnessScreen(ScreenDriver):
         if said == "no such node":
             is_tauri = self._dialect is Dialect.TAURI and self._others
             why = "This harness acts only in the focused window." if is_tauri else "Look again."
-            raise Failure("not_found", f"The element was not there. {why}", outcome="refused")
+            raise Failure(Code.NOT_FOUND, f"The element was not there. {why}", outcome="refused")
         if said == "not a text control":
             raise self.unsupported("setting this element", "Use ui_tap, or app_action.")
         raise wire.complaint(said)

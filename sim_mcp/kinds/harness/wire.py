@@ -6,9 +6,11 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.screen.model.geometry import Rect
 from sim_mcp.screen.model.screen import too_large
+
+HARNESS_FAILED = "harness_failed"
 
 T = TypeVar("T")
 
@@ -85,12 +87,12 @@ def decode(answer: bytes, shape: type[T]) -> T:
         raise too_large() from error
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         message = f"The harness's answer is not understood ({error}). Check that it is up to date."
-        raise Failure("harness_failed", message) from error
+        raise Failure(HARNESS_FAILED, message) from error
 
 
 def no_answer() -> Failure:
     return Failure(
-        "timeout",
+        Code.TIMEOUT,
         "The app did not answer in time. It may be busy, at a breakpoint or showing a dialog of "
         "the system's. Look again once it runs.",
     )
@@ -100,5 +102,5 @@ def complaint(said: str) -> Failure:
     if said.startswith("agent did not respond"):
         return no_answer()
     if said in ("no matching window", "no webview window"):
-        return Failure("screen_not_ready", "The app has no such window now. Use ui_wait.")
-    return Failure("harness_failed", f"The harness says: {said[:500]}")
+        return Failure(Code.SCREEN_NOT_READY, "The app has no such window now. Use ui_wait.")
+    return Failure(HARNESS_FAILED, f"The harness says: {said[:500]}")

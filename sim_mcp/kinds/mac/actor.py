@@ -3,9 +3,8 @@
 from functools import partial
 
 from actors import Policy
-from sim_mcp.core.actor import DaemonActor
+from sim_mcp.core.actor import DaemonActor, Helpers
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.context import Helpers
 from sim_mcp.kinds.mac.agent_link import LET_GO_SECONDS, AgentLink
 
 POLICY = Policy(restarts=5, escalate=False, stop_allowance=LET_GO_SECONDS + 2)
@@ -18,7 +17,7 @@ class MacAgent(DaemonActor):
         self._daemon = daemon
 
     async def start(self) -> None:
-        serve = partial(self._daemon.kept(AgentLink).serve, self._daemon.runner)
+        serve = partial(AgentLink.of(self._daemon).serve, self._daemon.runner)
         self.job("mac-agent", serve, done=self._ended)
 
     def _ended(self, how: str | None) -> None:
@@ -29,4 +28,4 @@ class MacAgent(DaemonActor):
 
 def ensure_agent(daemon: Daemon, inventory: Helpers) -> AgentLink:
     inventory.ensure("mac-agent", partial(MacAgent, daemon), POLICY)
-    return daemon.kept(AgentLink)
+    return AgentLink.of(daemon)

@@ -10,7 +10,8 @@ import msgspec
 import trio
 from msgspec import Struct
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure, Outcome
+from sim_mcp.core.feature import DaemonState
 from sim_mcp.host.programs import Program
 from sim_mcp.host.runner import Runner, Stop, keep_tail
 from sim_mcp.screen.model.screen import too_large
@@ -44,7 +45,7 @@ class _Pending:
         self.answer: _Answer | None = None
 
 
-class AgentLink:
+class AgentLink(DaemonState):
     """It outlasts the agent's process. A request made during a restart waits for the next."""
 
     def __init__(self) -> None:
@@ -114,7 +115,7 @@ class AgentLink:
         if not self._outbox:
             message = f"The Mac agent did not start. {self._trouble}".strip()
             advice = "It needs macOS and PyObjC; run `sim-mcp doctor`."
-            raise Failure("cannot_start", f"{message} {advice}", outcome="refused")
+            raise Failure(Code.CANNOT_START, f"{message} {advice}", outcome="refused")
         return self._outbox
 
     def _settle(self, trouble: str) -> None:
@@ -159,13 +160,13 @@ def _line(message: dict[str, Any]) -> bytes:
 def _result(op: str, answer: _Answer | None, *, is_input: bool) -> Any:
     if not answer:
         message = "The Mac agent ended during the call, and is being restarted. Look at the screen."
-        raise Failure("interrupted", message, outcome="unknown" if is_input else None)
+        raise Failure(Code.INTERRUPTED, message, outcome="unknown" if is_input else None)
     if not (error := answer.error):
         return answer.result
-    if error.code == "too_large":
+    if error.code == Code.TOO_LARGE:
         raise too_large()
-    if error.code == "internal":
+    if error.code == Code.INTERNAL:
         log.error("%s failed in the Mac agent:\n%s", op, error.message)
         error.message = "The Mac agent hit a bug. daemon.log has the traceback to report."
-    outcome = {"outcome": "unknown" if error.sent else "refused"} if is_input else {}
-    raise Failure(error.code, error.message, **outcome)
+    outcome: Outcome = "unknown" if error.sent else "refused"
+    raise Failure(error.code, error.message, outcome=outcome if is_input else None)

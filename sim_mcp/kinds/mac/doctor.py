@@ -3,10 +3,8 @@
 from sim_mcp.base.errors import Failure
 from sim_mcp.base.findings import Finding
 from sim_mcp.core import pool_client
-from sim_mcp.daemon.doctor.examine import CheckContext
 from sim_mcp.kinds.mac.agent_link import AgentLink
-
-ORDER = 45
+from sim_mcp.toolkit.feature import CheckContext
 
 NEEDED_FOR = {"Accessibility": "leasing Mac apps", "Screen Recording": "screenshots of Mac apps"}
 
@@ -19,7 +17,7 @@ async def check(context: CheckContext) -> list[Finding]:
         return [Finding("mac apps", "warn", detail, "start the daemon, and run this again")]
     try:
         await pool_client.refresh(daemon, "mac")
-        found = await daemon.kept(AgentLink).ask("permissions")
+        found = await AgentLink.of(daemon).ask("permissions")
     except Failure as failure:
         return [Finding("mac apps", "warn", str(failure), "reinstall sim-mcp, on macOS")]
     return [

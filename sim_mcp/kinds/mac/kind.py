@@ -9,14 +9,16 @@ from msgspec.structs import replace
 
 from sim_mcp.base.errors import Failure, suggestion
 from sim_mcp.base.settings import Settings
-from sim_mcp.core.kind import Lifecycle, TargetKind
-from sim_mcp.core.lease.context import Helpers, LeaseContext
+from sim_mcp.core.actor import Helpers
+from sim_mcp.core.kind import Lifecycle
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.model.events import WorkDone
 from sim_mcp.core.model.records import Criteria, Identity, LeaseSpec, ListedTarget, Work
 from sim_mcp.kinds.mac.actor import ensure_agent
 from sim_mcp.kinds.mac.agent_link import AgentLink
 from sim_mcp.kinds.mac.screen import MacScreen
 from sim_mcp.screen.clipboard import Clipboards
+from sim_mcp.screen.provider import KindWithScreen
 from sim_mcp.screen.state import screen_state
 
 log = logging.getLogger(__name__)
@@ -57,7 +59,7 @@ def _parts(udid: str) -> tuple[str, int]:
 class MacAppLifecycle(Lifecycle):
     async def do(self, work: Work) -> WorkDone:
         if work.kind == "drain" and self._daemon.settings.mac_apps:
-            link = self._daemon.kept(AgentLink)
+            link = AgentLink.of(self._daemon)
             try:
                 with trio.move_on_after(GIVE_BACK_SECONDS):
                     await link.ask("give_back", pid=_parts(self._udid)[1])
@@ -67,7 +69,8 @@ class MacAppLifecycle(Lifecycle):
         return await super().do(work)
 
 
-class MacApps(TargetKind):
+class MacApps(KindWithScreen):
+    name = "mac"
     lifecycle = MacAppLifecycle
     departure = "its app quit, or was taken out of SIM_MCP_MAC_APPS"
 
@@ -105,9 +108,9 @@ class MacApps(TargetKind):
             raise _not_listed(daemon.settings, bundle_id)
         # No keyboard ever covers a Mac's window.
         screen_state(lease.live).keyboards_are_listed = True
-        lock = daemon.kept(Clipboards).lock
+        lock = Clipboards.of(daemon).lock
         return MacScreen(
-            daemon.kept(AgentLink), daemon.runner, pid, lock, partial(_others_simulators, lease)
+            AgentLink.of(daemon), daemon.runner, pid, lock, partial(_others_simulators, lease)
         )
 
 
@@ -151,6 +154,3 @@ def _not_listed(settings: Settings, bundle_id: str) -> Failure:
     message = "Only Mac apps that SIM_MCP_MAC_APPS lists can be leased."
     step = f"Ask the user to add {bundle_id} to it and restart the daemon."
     return Failure("not_allowed", f"{message} {step}", allowed=settings.mac_apps or None)
-
-
-SOURCE = MacApps

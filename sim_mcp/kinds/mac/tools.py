@@ -8,7 +8,7 @@ import trio
 from msgspec import Meta
 
 from sim_mcp.base.actions import Action
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.base.settings import Settings
 from sim_mcp.core import pool_client
 from sim_mcp.core.daemon import Daemon
@@ -64,7 +64,7 @@ async def _with_app(
         return await work(call, call.driver)
 
     return await perform_on_screen(
-        daemon, args, action, run, is_input=is_input, extra_seconds=extra_seconds
+        daemon, args, action, run, is_input=is_input, extra_seconds=extra_seconds, may_resize=True
     )
 
 
@@ -75,7 +75,7 @@ class MacApps(Arguments):
 @tool(Effect.READS)
 async def mac_apps(daemon: Daemon, args: MacApps) -> Fields:
     await pool_client.refresh(daemon, "mac")
-    apps = await running_apps(daemon.kept(AgentLink))
+    apps = await running_apps(AgentLink.of(daemon))
     allowed = [app for app in apps if is_listed(daemon.settings, app.bundle_id)]
     shown = [*allowed, *(app for app in apps if app.regular and app not in allowed)]
     holders = {lease.udid: lease.handle for lease in daemon.state.leases.values()}
@@ -133,7 +133,7 @@ def _window(windows: list[Fields], wanted: str) -> int:
     if len(found) == 1:
         return int(windows[found[0]]["handle"])
     code, how_many = (
-        ("ambiguous", "Several windows match") if found else ("not_found", "No window matches")
+        ("ambiguous", "Several windows match") if found else (Code.NOT_FOUND, "No window matches")
     )
     message = f"{how_many} {wanted[:200]!r}. Pass the index of one of `windows`."
     raise Failure(code, message, windows=_window_rows(windows)[:50], outcome="refused")
@@ -216,7 +216,7 @@ async def _await_change(call: ScreenCall) -> None:
                 return
         except Failure as failure:
             call.screen = None
-            if is_late or failure.code not in ("not_found", "screen_not_ready"):
+            if is_late or failure.code not in (Code.NOT_FOUND, Code.SCREEN_NOT_READY):
                 call.notes["warning"] = f"The item was chosen. {failure}"
                 return
         await trio.sleep(POLL_SECONDS)

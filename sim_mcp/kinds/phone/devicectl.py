@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.host.programs import XCRUN
 from sim_mcp.host.runner import Runner
 from sim_mcp.kinds.phone import devicectl_output as output
@@ -103,7 +103,7 @@ async def _run(runner: Runner, command: str, args: Sequence[str], timeout: float
         raise output.explain(error)
     if done.status == _NO_SUCH_TOOL:
         message = "This Xcode has no devicectl, which phones need. Install Xcode 15 or later."
-        raise Failure("missing_program", message, outcome="refused")
+        raise Failure(Code.MISSING_PROGRAM, message, outcome="refused")
     raise Failure("devicectl_failed", f"`devicectl {command}` failed: {done.complaint}")
 
 

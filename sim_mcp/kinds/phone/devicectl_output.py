@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.kinds.phone import model as phones
 from sim_mcp.kinds.phone.model import Display, Phone
 
@@ -120,7 +120,7 @@ def explain(error: Any) -> Failure:
     if "Developer Mode" in said:
         return phones.needs_owner("developer_mode_off", said, phones.DEVELOPER_MODE)
     if "explicitly trusted" in said:
-        return phones.needs_owner("not_trusted", said, phones.TRUST)
+        return phones.needs_owner(Code.NOT_TRUSTED, said, phones.TRUST)
     code, advice = _ADVICE.get(dig(error, "code"), ("devicectl_failed", "Call doctor."))
     suggested = (dig(link, "userInfo.NSLocalizedRecoverySuggestion.string") for link in chain)
     return Failure(code, f"{said} {next(filter(None, suggested), advice)}")
@@ -129,7 +129,7 @@ def explain(error: Any) -> Failure:
 _ADVICE = {
     1001: ("unsupported", "Check that the phone is unlocked and in Developer Mode."),
     3002: ("install_failed", "Check the build's signing, and the phone's free space."),
-    7000: ("not_found", "Check `path`. Only an app signed for development gives up its files."),
+    7000: (Code.NOT_FOUND, "Check `path`. Only an app signed for development gives up its files."),
     12040: ("not_ready", "Unlock the phone, and let Xcode > Window > Devices prepare it."),
 }
 

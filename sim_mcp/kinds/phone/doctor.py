@@ -8,15 +8,15 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.base.findings import Finding
 from sim_mcp.core import pool_client
 from sim_mcp.core.model.matching import is_excluded
-from sim_mcp.daemon.doctor.examine import CheckContext
+from sim_mcp.core.model.records import Rules
 from sim_mcp.kinds.phone import health
 from sim_mcp.kinds.phone.devicectl import list_phones
 from sim_mcp.kinds.phone.kind import as_target
 from sim_mcp.kinds.phone.lifecycle import phone_state_of
 from sim_mcp.kinds.phone.link import Link
 from sim_mcp.kinds.phone.model import CONNECT, Phone
+from sim_mcp.toolkit.feature import CheckContext
 
-ORDER = 60
 PHONE_SECONDS = 20
 
 
@@ -26,7 +26,7 @@ async def check(context: CheckContext) -> list[Finding]:
         listed = await list_phones(context.runner)
     except Failure as failure:
         return [Finding("phones", "warn", str(failure), "run: xcrun devicectl list devices")]
-    phones = [phone for phone in listed if not is_excluded(settings.rules, as_target(phone))]
+    phones = [phone for phone in listed if not is_excluded(Rules.of(settings), as_target(phone))]
     if not phones:
         return [Finding("phones", "ok", "none in the pool")]
     access = "writable" if settings.device_writes else "read-only until SIM_MCP_DEVICE_WRITES=1"

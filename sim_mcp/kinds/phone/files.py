@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 import trio
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.host.copies import copy_failed, filling
 from sim_mcp.kinds.phone.devicectl import Devicectl
 
@@ -51,7 +51,7 @@ async def _fill(copy: Path, fetch: Callable[[], Awaitable[None]], max_bytes: int
     sizes = await trio.to_thread.run_sync(_sizes, copy)
     if not is_whole or sum(sizes.values()) > max_bytes:
         problem = f"That is over the {max_bytes / 2**20:,.0f} MB of SIM_MCP_ARTEFACT_MB."
-        raise Failure("too_large", f"{problem} Pass a `path` to copy less.")
+        raise Failure(Code.TOO_LARGE, f"{problem} Pass a `path` to copy less.")
     return sizes
 
 
@@ -63,7 +63,7 @@ async def _fetch(devicectl: Devicectl, bundle_id: str, part: PurePosixPath, copy
         try:
             await devicectl.copy_out(bundle_id, f"/{part}{end}", copy / f"{part}{end}")
         except Failure as failure:
-            if failure.code != "not_found":
+            if failure.code != Code.NOT_FOUND:
                 raise
 
 

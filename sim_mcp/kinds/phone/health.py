@@ -1,26 +1,26 @@
 """What `doctor` says of a phone: first of devicectl's lane, then of the screen's."""
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.base.findings import Finding, Status
 from sim_mcp.core.actor import ask
 from sim_mcp.kinds.phone import model as phones
 from sim_mcp.kinds.phone.lifecycle import PhoneState
 from sim_mcp.kinds.phone.link import Link
-from sim_mcp.kinds.phone.model import Phone
+from sim_mcp.kinds.phone.model import NO_TUNNEL, Phone
 from sim_mcp.kinds.phone.wda import NOT_LISTENING, SCREENSHOT, STATUS, Call, Wda
 from sim_mcp.kinds.phone.wda_actor import Exchange
 
 _FIXES = {
-    "locked": phones.UNLOCK,
-    "unreachable": phones.CONNECT,
-    "no_tunnel": phones.CONNECT,
+    Code.LOCKED: phones.UNLOCK,
+    Code.UNREACHABLE: phones.CONNECT,
+    NO_TUNNEL: phones.CONNECT,
     "developer_mode_off": phones.DEVELOPER_MODE,
-    "not_authorised": f"{phones.AUTOMATION}, then restart the runner",
-    "not_trusted": phones.TRUST,
+    Code.NOT_AUTHORISED: f"{phones.AUTOMATION}, then restart the runner",
+    Code.NOT_TRUSTED: phones.TRUST,
     "bad_settings": "set SIM_MCP_DEVICE_ID to the phone that the URL leads to",
     NOT_LISTENING: "check SIM_MCP_DEVICE_WDA_URL, and that macOS allows Local Network access",
 }
-_JUST_RULED_OUT = ("locked", "unreachable", "no_tunnel", "no_runner")
+_JUST_RULED_OUT = (Code.LOCKED, Code.UNREACHABLE, NO_TUNNEL, Code.NO_RUNNER)
 
 
 async def examine(phone: Phone, link: Link, phone_state: PhoneState | None) -> list[Finding]:

@@ -3,10 +3,10 @@
 import trio
 from msgspec.structs import replace
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
+from sim_mcp.core.actor import Helpers
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.kind import TargetKind
-from sim_mcp.core.lease.context import Helpers, LeaseContext
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.model.matching import is_excluded, matches
 from sim_mcp.core.model.records import Criteria, Identity, LeaseSpec, ListedTarget
 from sim_mcp.kinds.phone.devicectl import list_phones
@@ -14,11 +14,13 @@ from sim_mcp.kinds.phone.lifecycle import PhoneLifecycle, phone_state_of
 from sim_mcp.kinds.phone.model import Phone
 from sim_mcp.kinds.phone.wda_screen import WdaScreen
 from sim_mcp.screen.driver import ScreenDriver
+from sim_mcp.screen.provider import KindWithScreen
 
 SWEEP_WITHOUT_PHONES = 600
 
 
-class Phones(TargetKind):
+class Phones(KindWithScreen):
+    name = "device"
     lifecycle = PhoneLifecycle
     departure = "its phone was unplugged, switched off or out of range"
 
@@ -69,7 +71,7 @@ class Phones(TargetKind):
                 await phone_state_of(self.daemon, udid).link.devicectl.is_locked()
             except Failure as failure:
                 # Ending a lease is final, so a phone that is only slow keeps its place.
-                if failure.code == "unreachable":
+                if failure.code == Code.UNREACHABLE:
                     self._silent.add(udid)
             else:
                 self._silent.discard(udid)
@@ -91,6 +93,3 @@ class Phones(TargetKind):
 
 def as_target(phone: Phone) -> Identity:
     return Identity(phone.udid, phone.name, "iOS", phone.os_version, phone.model, kind="device")
-
-
-SOURCE = Phones

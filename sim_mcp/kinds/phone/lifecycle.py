@@ -8,8 +8,8 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.core import undo_log
 from sim_mcp.core.actor import ask
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.feature import DaemonState
 from sim_mcp.core.kind import Lifecycle
-from sim_mcp.core.lease.context import Helpers
 from sim_mcp.core.model.events import WorkDone
 from sim_mcp.core.model.records import Work
 from sim_mcp.kinds.phone import model as phones
@@ -41,14 +41,16 @@ class PhoneState:
         self._daemon = daemon
         self.link = Link(daemon.runner, daemon.settings, daemon.home.folder, udid)
         self.record = WdaRecord()
-        self.helpers: Helpers | None = None
-        """Those of the phone's actor."""
 
     @property
     def runner(self) -> Ref:
-        assert self.helpers, "a phone's actor starts before its lease's"
         factory = partial(WdaActor, self._daemon, self.link, self.record)
-        return self.helpers.ensure("runner", factory, RUNNER)
+        return self._daemon.target_helpers[self.link.udid].ensure("runner", factory, RUNNER)
+
+    @property
+    def shows_screen(self) -> bool:
+        """Whether a runner is up. One is not started for a look, as it would cover the app."""
+        return bool(self.record.server)
 
     async def send(self, call: Call, start_patience: float = START_PATIENCE) -> bytes:
         if call.acts:
@@ -61,12 +63,12 @@ class PhoneState:
         await self.send(Call("/orientation", {"orientation": ORIENTATIONS[orientation]}, acts=True))
 
 
-class _PhoneStates(dict[str, PhoneState]):
-    pass
+class PhoneStates(dict[str, PhoneState], DaemonState):
+    """Each phone that the daemon has dealt with, by UDID."""
 
 
 def phone_state_of(daemon: Daemon, udid: str) -> PhoneState:
-    phone_states = daemon.kept(_PhoneStates)
+    phone_states = PhoneStates.of(daemon)
     if udid not in phone_states:
         phone_states[udid] = PhoneState(daemon, udid)
     return phone_states[udid]
@@ -78,12 +80,9 @@ def require_writes(daemon: Daemon) -> None:
 
 
 class PhoneLifecycle(Lifecycle):
-    def on_start(self, helpers: Helpers) -> None:
-        self._helpers = phone_state_of(self._daemon, self._udid).helpers = helpers
-
     async def do(self, work: Work) -> WorkDone:
         if work.kind == "drain":
-            if runner := self._helpers.find("runner"):
+            if runner := self._daemon.target_helpers[self._udid].find("runner"):
                 await ask(runner, AwaitQuiet())
             await self._turn_back()
         return await super().do(work)

@@ -7,13 +7,13 @@ from typing import NoReturn
 
 import trio
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.base.settings import Settings
 from sim_mcp.host.runner import Runner
 from sim_mcp.kinds.phone import model as phones
 from sim_mcp.kinds.phone import xcodebuild
 from sim_mcp.kinds.phone.devicectl import Devicectl, list_phones
-from sim_mcp.kinds.phone.model import Phone
+from sim_mcp.kinds.phone.model import NO_TUNNEL, Phone
 from sim_mcp.kinds.phone.wda import NOT_LISTENING, STATUS, USUAL_PORT, Wda, url_at
 
 
@@ -45,7 +45,7 @@ class Link:
                 if failure.code != NOT_LISTENING or self.is_configured:
                     raise
                 problem = "The phone's screen needs a runner, and none has been built for it."
-                raise phones.needs_owner("no_runner", problem, phones.SET_UP) from failure
+                raise phones.needs_owner(Code.NO_RUNNER, problem, phones.SET_UP) from failure
             ready(other)
             await trio.sleep_forever()
         for is_first in (True, False):
@@ -78,7 +78,7 @@ class Link:
             return phone.is_called(self._settings.device_id)
         if sum(each.paired for each in await list_phones(self._runner)) > 1:
             problem = "Several phones are paired, and SIM_MCP_DEVICE_WDA_URL leads to just one."
-            raise phones.needs_owner("bad_settings", problem, "name it in SIM_MCP_DEVICE_ID")
+            raise phones.needs_owner(Code.BAD_SETTINGS, problem, "name it in SIM_MCP_DEVICE_ID")
         return True
 
     async def _run(self, phone: Phone, ready: Callable[[Wda], None], *, bound: bool) -> Failure:
@@ -113,12 +113,12 @@ class Link:
         try:
             await self.wake()
         except Failure as cause:
-            if cause.code in ("locked", "unreachable"):
-                return cause.with_details(outcome=failure.details.get("outcome", "unknown"))
+            if cause.code in (Code.LOCKED, Code.UNREACHABLE):
+                return cause.with_details(outcome=failure.outcome or "unknown")
         return failure
 
 
 def _address(phone: Phone) -> str:
     if not phone.address:
-        raise phones.needs_owner("no_tunnel", "The phone's tunnel did not come up.", phones.CONNECT)
+        raise phones.needs_owner(NO_TUNNEL, "The phone's tunnel did not come up.", phones.CONNECT)
     return phone.address

@@ -2,7 +2,11 @@
 
 from msgspec import Struct
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
+
+NO_TUNNEL = "no_tunnel"
+NO_SESSION = "no_session"
+NO_ALERT = "no_alert"
 
 UNLOCK = "unlock the phone, and keep it awake (Settings > Display & Brightness > Auto-Lock)"
 CONNECT = "plug the phone in and unlock it; if that fails, open Xcode > Window > Devices"
@@ -52,16 +56,16 @@ def needs_owner(code: str, problem: str, fix: str) -> Failure:
 
 
 def locked() -> Failure:
-    return needs_owner("locked", "The phone is locked.", UNLOCK)
+    return needs_owner(Code.LOCKED, "The phone is locked.", UNLOCK)
 
 
 def unplugged(cause: str = "") -> Failure:
     problem = f"The phone is unplugged, off or out of range. {cause}".strip()
-    return needs_owner("unreachable", problem, CONNECT)
+    return needs_owner(Code.UNREACHABLE, problem, CONNECT)
 
 
 def not_authorised() -> Failure:
-    return needs_owner("not_authorised", "The phone does not allow UI automation.", AUTOMATION)
+    return needs_owner(Code.NOT_AUTHORISED, "The phone does not allow UI automation.", AUTOMATION)
 
 
 def read_only() -> Failure:

@@ -7,8 +7,9 @@ import msgspec
 import trio
 from msgspec import Raw, Struct
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.kinds.phone import model as phones
+from sim_mcp.kinds.phone.model import NO_ALERT, NO_SESSION
 from sim_mcp.screen.model.screen import too_large
 
 T = TypeVar("T")
@@ -24,10 +25,10 @@ CUT_OFF = "runner_stopped"
 """The code of one that was sent, and whose connection then broke."""
 
 _REFUSALS = {
-    "no such alert": "no_alert",
-    "no such element": "stale_ref",
-    "stale element reference": "stale_ref",
-    "invalid session id": "no_session",
+    "no such alert": NO_ALERT,
+    "no such element": Code.STALE_REF,
+    "stale element reference": Code.STALE_REF,
+    "invalid session id": NO_SESSION,
     "invalid argument": "invalid_argument",
     "invalid selector": "invalid_argument",
     "invalid coordinates": "offscreen",
@@ -96,7 +97,7 @@ class Wda:
         try:
             return await self._send(call, await self._prefix())
         except Failure as failure:
-            if failure.code not in ("no_session", "screen_not_ready"):
+            if failure.code not in (NO_SESSION, Code.SCREEN_NOT_READY):
                 raise
         self._session = None
         return await self._send(call, await self._prefix())
@@ -134,7 +135,7 @@ class Wda:
             raise cut_off() from error
         except trio.TooSlowError as error:
             message = f"WebDriverAgent gave no answer in {self._timeout:g} s. Look, then go on."
-            raise Failure("timeout", message) from error
+            raise Failure(Code.TIMEOUT, message) from error
         value = bytes(decode(response.content, _Envelope).value)
         # Some errors come with status 200.
         trouble = decode(value, _Trouble) if value.startswith(b"{") else _Trouble()
@@ -162,5 +163,5 @@ def _explain(call: Call, error: str, message: str | None) -> Failure:
     may_have_run = call.acts and _ABANDONED in said
     if (code := _REFUSALS.get(error)) and not (is_between_apps or may_have_run):
         return Failure(code, f"WebDriverAgent refused it ({shown}).", outcome="refused")
-    code = "screen_not_ready" if is_between_apps else "wda_failed"
+    code = Code.SCREEN_NOT_READY if is_between_apps else "wda_failed"
     return Failure(code, f"WebDriverAgent failed ({shown}). Look at the screen, or call doctor.")

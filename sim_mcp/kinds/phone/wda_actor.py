@@ -11,7 +11,7 @@ from functools import partial
 import trio
 
 from actors import Job, Message, Policy, Reply, Request, answers, receives
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.actor import DaemonActor
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.pool.messages import Rescan
@@ -20,12 +20,12 @@ from sim_mcp.kinds.phone.link import Link
 from sim_mcp.kinds.phone.wda import Call, Wda
 from sim_mcp.kinds.phone.xcodebuild import EXITED
 
-RUNNER = Policy(escalate=False, stop_allowance=10)
+RUNNER = Policy(escalate=False, stop_allowance=10, stop_order=1)
 START_PATIENCE = 15
 """How long a call waits for the runner to start. The start goes on without it."""
 
 # The grant of UI automation is fixed when a runner starts, so one that lacks it is of no more use.
-_SPOILS_THE_RUNNER = (wda.NOT_LISTENING, wda.CUT_OFF, "timeout", "not_authorised")
+_SPOILS_THE_RUNNER = (wda.NOT_LISTENING, wda.CUT_OFF, Code.TIMEOUT, Code.NOT_AUTHORISED)
 
 
 class Exchange(Request[bytes]):
@@ -158,7 +158,7 @@ class WdaActor(DaemonActor):
         if self._sending:
             # When a cable is pulled, the connection is never closed.
             self._sending[1].cancel()
-        if failure and failure.code in (EXITED, "unreachable"):
+        if failure and failure.code in (EXITED, Code.UNREACHABLE):
             self._daemon.pool.signal(Rescan("device"))
         if failure and failure.code != EXITED:
             self._record.trouble = failure
@@ -197,10 +197,10 @@ class WdaActor(DaemonActor):
         self._next()
 
     def _failed(self, waiting: _Waiting, failure: Failure) -> None:
-        if failure.code in (*_SPOILS_THE_RUNNER, "unreachable"):
-            self._record.trouble = failure if failure.code == "not_authorised" else None
+        if failure.code in (*_SPOILS_THE_RUNNER, Code.UNREACHABLE):
+            self._record.trouble = failure if failure.code == Code.NOT_AUTHORISED else None
             self._halt()
-        if failure.code == "unreachable":
+        if failure.code == Code.UNREACHABLE:
             self._daemon.pool.signal(Rescan("device"))
         if failure.code == wda.NOT_LISTENING and waiting.may_follow:
             waiting.may_follow = False

@@ -5,8 +5,9 @@ import binascii
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.kinds.phone import model as phones
+from sim_mcp.kinds.phone.model import NO_ALERT
 from sim_mcp.kinds.phone.wda import SCREENSHOT, Call, decode
 from sim_mcp.kinds.phone.wda_tree import UNUSED, Node, parse_tree
 from sim_mcp.screen.driver import Ability, ScreenDriver
@@ -72,7 +73,7 @@ class WdaScreen(ScreenDriver):
             text = decode(await self._send(Call("/alert/text")), str)
             labels = decode(await self._send(Call("/wda/alert/buttons")), list[str])
         except Failure as failure:
-            if failure.code != "no_alert":
+            if failure.code != NO_ALERT:
                 raise
             return None
         title, _, message = text.partition("\n")
@@ -101,7 +102,7 @@ class WdaScreen(ScreenDriver):
     async def _touch(self, *steps: dict[str, Any]) -> None:
         if self._may_hide_an_alert and (alert := await self._before_acting(self._system_alert())):
             message = f"An alert has opened: {alert.label[:200]!r}. Answer it with ui_alert first."
-            raise Failure("covered", message, outcome="refused")
+            raise Failure(Code.COVERED, message, outcome="refused")
         finger = {"type": "pointer", "id": "finger1", "parameters": {"pointerType": "touch"}}
         await self._act("/actions", {"actions": [finger | {"actions": steps}]})
 
@@ -120,8 +121,8 @@ class WdaScreen(ScreenDriver):
             if value:
                 await self._act(f"{route}/value", {"text": value}, private=True)
         except Failure as failure:
-            was_cleared = {"outcome": "unknown"} if element.role in FIELDS else {}
-            raise failure.with_details(**was_cleared) from failure
+            was_cleared = element.role in FIELDS
+            raise failure.with_details(outcome="unknown" if was_cleared else None) from failure
 
     async def type_text(self, text: str) -> None:
         await self._act("/wda/keys", {"value": [text]}, private=True)
@@ -151,7 +152,7 @@ class WdaScreen(ScreenDriver):
         for route in routes[:MOST_MATCHES]:
             if (frame := await self._frame(route)) and frame.resembles(node.rect or Rect(), 1):
                 return route
-        raise Failure("stale_ref", f"The {element.role} has moved or gone. Try again.")
+        raise Failure(Code.STALE_REF, f"The {element.role} has moved or gone. Try again.")
 
     async def _find(self, using: str, value: str) -> list[str]:
         found = await self._send(Call("/elements", {"using": using, "value": value}))
@@ -161,7 +162,7 @@ class WdaScreen(ScreenDriver):
         try:
             return decode(await self._send(Call(f"{route}/rect")), Rect)
         except Failure as failure:
-            if failure.code != "stale_ref":
+            if failure.code != Code.STALE_REF:
                 raise
             return None
 

@@ -13,7 +13,7 @@ from xml.parsers.expat import ExpatError
 
 import trio
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.host.files import replace_file
 from sim_mcp.host.programs import XCRUN
 from sim_mcp.host.runner import Runner, Stop
@@ -138,7 +138,7 @@ class RunnerBuilds:
             raise Failure(EXITED, "The runner exited.")
         how = f"did not start in {START_SECONDS} s" if limit.cancelled_caught else "did not start"
         advice = "If its signature has expired, run `sim-mcp device setup` again."
-        raise verdict or Failure("runner_failed", f"The runner {how}: {said.gist} {advice}")
+        raise verdict or Failure(Code.RUNNER_FAILED, f"The runner {how}: {said.gist} {advice}")
 
     def _plan_with(self, udid: str, variables: Mapping[str, str]) -> Path:
         """A copy beside the original, whose paths are relative to its folder."""
@@ -153,7 +153,7 @@ class RunnerBuilds:
             replace_file(copy := original.with_name("sim-mcp.xctestrun"), plistlib.dumps(plan))
         except (OSError, ValueError, ExpatError) as error:
             problem = f"The runner's build cannot be used: {error}."
-            raise phones.needs_owner("no_runner", problem, phones.SET_UP) from error
+            raise phones.needs_owner(Code.NO_RUNNER, problem, phones.SET_UP) from error
         return copy
 
     async def _follow(self, command: tuple[str, ...], hear: Callable[[str], None]) -> int:
@@ -192,7 +192,7 @@ def _verdict(line: str) -> Failure | None:
     if re.search(r"because the device is locked|Unlock .+ to Continue", line):
         return phones.locked()
     if re.search(r"[Cc]ertificate is not trusted|explicitly trusted", line):
-        return phones.needs_owner("not_trusted", "The phone distrusts the runner.", phones.TRUST)
+        return phones.needs_owner(Code.NOT_TRUSTED, "The phone distrusts the runner.", phones.TRUST)
     if "Last attempt to start web server failed" in line:
         advice = "If another runner is on the phone, stop it or set SIM_MCP_DEVICE_WDA_URL."
         return Failure(CANNOT_LISTEN, f"The runner could not open its port. {advice}")

@@ -9,6 +9,7 @@ from sim_mcp.core.model.events import Created, CreationFailed, Measured
 from sim_mcp.core.model.new_simulators import low_disk
 from sim_mcp.core.model.records import Identity, MemoryReading
 from sim_mcp.kinds.simulator import resources
+from sim_mcp.kinds.simulator.simctl import Simctl
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ async def create(daemon: Daemon, simulator: Identity) -> Created | CreationFaile
         # A simulator that is made without its record on disk could never be told from the person's.
         await daemon.ledger.flush()
         attempted = True
-        udid = await daemon.simctl.create(simulator)
+        udid = await Simctl(daemon.runner).create(simulator)
     except Failure as failure:
         log.warning("cannot create %s: %s", simulator.title, failure)
         return CreationFailed(simulator.name, failure, attempted)

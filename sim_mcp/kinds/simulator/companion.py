@@ -14,24 +14,28 @@ from typing import Any
 
 import trio
 
-from actors import Ref, Reply, Request, answers
-from sim_mcp.base.errors import Failure
+from actors import Policy, Ref, Reply, Request, answers
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core import undo_log
 from sim_mcp.core.actor import DaemonActor, ask
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.feature import LeaseState
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.lease.live import LiveLease
 from sim_mcp.core.lease.observers import AppObserver
-from sim_mcp.host.programs import AXE
 from sim_mcp.kinds.simulator.driver_choice import DriverChoice, check_idb, choose_driver
 from sim_mcp.kinds.simulator.idb import process
 from sim_mcp.kinds.simulator.idb.client import Client
+from sim_mcp.kinds.simulator.idb.process import IDB_DIED, IDB_FAILED
 from sim_mcp.kinds.simulator.idb.screen import Session
 from sim_mcp.kinds.simulator.idb.tree import decode
+from sim_mcp.kinds.simulator.programs import AXE
 
 log = logging.getLogger(__name__)
 
 NAME = "companion"
+# It stops after the helpers that use it.
+COMPANION = Policy(escalate=False, stop_order=1)
 AUTOMATION = "accessibility automation mode"
 """A setting of the whole device, which any read turns on and nothing turns off."""
 FIRST_PAUSE = 0.1
@@ -82,10 +86,10 @@ class Companion(DaemonActor):
                 nursery.cancel_scope.cancel()
             was_ready, self._socket = self._socket, None
         if not was_ready and companion.process.returncode == 0:
-            raise Failure("not_booted", "The simulator is not running.", outcome="refused")
+            raise Failure(Code.NOT_BOOTED, "The simulator is not running.", outcome="refused")
         if not was_ready:
             message = f"idb_companion ended as it started: {companion.last_words}."
-            raise Failure("idb_failed", f"{message} Run `sim-mcp doctor`.", outcome="refused")
+            raise Failure(IDB_FAILED, f"{message} Run `sim-mcp doctor`.", outcome="refused")
         return companion.last_words
 
     async def _note_automation(self) -> bool:
@@ -107,7 +111,7 @@ class Companion(DaemonActor):
                     # It was on already, so it is somebody else's and stays.
                     undo_log.after_restoring(self._daemon, self._udid, AUTOMATION)
             except Failure as failure:
-                if failure.code == "idb_died":
+                if failure.code == IDB_DIED:
                     await trio.sleep_forever()
         self.show("ready")
         self._socket = socket
@@ -131,8 +135,8 @@ class Companion(DaemonActor):
             self._waiting.pop().fail(failure.with_details(outcome="refused"))
 
 
-class LeaseSession(Session, AppObserver):
-    """It is kept with the route. As a witness, it tells the holder once if AXe has taken over."""
+class LeaseSession(Session, AppObserver, LeaseState):
+    """A lease's use of idb. As an observer, it tells the holder once if AXe has taken over."""
 
     lease: LeaseContext
 
@@ -163,11 +167,11 @@ class LeaseSession(Session, AppObserver):
         patience = trio.current_time() + CONNECT_SECONDS
         while True:
             if self.fallback:
-                raise Failure("idb_failed", self.fallback.reason, outcome="refused")
+                raise Failure(IDB_FAILED, self.fallback.reason, outcome="refused")
             try:
                 return await _connect(await ask(_companion_of(self.lease), Locate()))
             except Failure as failure:
-                is_passing = failure.code in ("idb_died", "interrupted")
+                is_passing = failure.code in (IDB_DIED, Code.INTERRUPTED)
                 if not is_passing or trio.current_time() > patience:
                     raise failure.with_details(outcome="refused") from failure
             await trio.sleep(0.02)
@@ -175,24 +179,24 @@ class LeaseSession(Session, AppObserver):
 
 def serving(daemon: Daemon, live: LiveLease) -> DriverChoice:
     """Which driver serves this lease now. One that idb has served stays with it."""
-    session = live.kept(LeaseSession)
+    session = LeaseSession.of(live)
     return session.fallback or choose_driver(daemon, stays_with_idb=session.has_sent_input)
 
 
 def session_of(lease: LeaseContext) -> LeaseSession:
-    session = lease.live.kept(LeaseSession)
+    session = LeaseSession.of(lease)
     session.lease = lease
     lease.observers.add(NAME, session)
     return session
 
 
-def warm_up(lease: LeaseContext) -> None:
+async def warm_up(lease: LeaseContext) -> None:
     if serving(lease.daemon, lease.live).name == "idb":
         _companion_of(lease)
 
 
 def _companion_of(lease: LeaseContext) -> Ref:
-    return lease.helpers.ensure(NAME, partial(Companion, lease.daemon, lease.udid))
+    return lease.helpers.ensure(NAME, partial(Companion, lease.daemon, lease.udid), COMPANION)
 
 
 @asynccontextmanager
@@ -220,4 +224,4 @@ async def _connect(socket: Path) -> trio.abc.Stream:
         return await trio.open_unix_socket(socket)
     except OSError as error:
         message = f"idb_companion does not answer: {error.strerror}. Try again."
-        raise Failure("idb_died", message, outcome="refused") from error
+        raise Failure(IDB_DIED, message, outcome="refused") from error

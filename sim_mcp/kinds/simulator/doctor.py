@@ -1,13 +1,12 @@
 """Xcode, and simulators to lend."""
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.base.findings import SELFTEST_SIMULATOR, Finding
 from sim_mcp.core.model.matching import is_excluded
-from sim_mcp.daemon.doctor.examine import CheckContext
+from sim_mcp.core.model.records import Rules
 from sim_mcp.host.programs import XCRUN
 from sim_mcp.kinds.simulator.simctl import Simctl
-
-ORDER = 10
+from sim_mcp.toolkit.feature import CheckContext
 
 
 async def check(context: CheckContext) -> list[Finding]:
@@ -18,7 +17,7 @@ async def check(context: CheckContext) -> list[Finding]:
         return [Finding("xcode", "fail", detail, _fix(failure))]
     simulators = [listed.identity for listed in listed_targets]
     iphones = [s for s in simulators if s.is_iphone and s.name != SELFTEST_SIMULATOR]
-    lendable = [s for s in iphones if not is_excluded(context.settings.rules, s)]
+    lendable = [s for s in iphones if not is_excluded(Rules.of(context.settings), s)]
     if lendable:
         detail = f"{len(simulators)} available; iPhones in the pool: {len(lendable)}"
         pool = Finding("simulators", "ok", detail)
@@ -43,7 +42,7 @@ async def check(context: CheckContext) -> list[Finding]:
 
 
 def _fix(failure: Failure) -> str:
-    if failure.code == "missing_program":
+    if failure.code == Code.MISSING_PROGRAM:
         return XCRUN.install
     if "license" in str(failure):
         return "run: sudo xcodebuild -license accept"

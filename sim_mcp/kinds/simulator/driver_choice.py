@@ -5,12 +5,14 @@ from datetime import date
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.base.settings import ScreenDriverChoice
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.host.programs import AXE, IDB
+from sim_mcp.core.feature import DaemonState
 from sim_mcp.host.runner import Runner
 from sim_mcp.kinds.simulator.idb import process
+from sim_mcp.kinds.simulator.idb.process import IDB_FAILED
+from sim_mcp.kinds.simulator.programs import AXE, IDB
 
 
 class DriverChoice(NamedTuple):
@@ -23,7 +25,7 @@ class DriverChoice(NamedTuple):
         return {"screen_driver": self.name or "none", "screen_driver_reason": self.reason}
 
 
-class IdbVersions:
+class IdbVersions(DaemonState):
     """What each `idb_companion` that has been found said of itself. An upgrade is a new one."""
 
     def __init__(self) -> None:
@@ -36,8 +38,8 @@ class IdbVersions:
             try:
                 self._verdicts[file] = await process.build_date(runner)
             except Failure as failure:
-                if failure.code != "idb_failed":
-                    raise Failure("idb_failed", str(failure), outcome="refused") from failure
+                if failure.code != IDB_FAILED:
+                    raise Failure(IDB_FAILED, str(failure), outcome="refused") from failure
                 self._verdicts[file] = failure
         if isinstance(verdict := self._verdicts[file], Failure):
             raise verdict.with_details()
@@ -57,7 +59,7 @@ class IdbVersions:
         if setting == "idb" or not runner.has(AXE):
             return DriverChoice(None, str(verdict))
         # Every grant carries this, so it leaves out the places that were tried.
-        is_absent = verdict.code == "missing_program"
+        is_absent = verdict.code == Code.MISSING_PROGRAM
         return DriverChoice(
             "axe", f"idb was not found: {IDB.install}" if is_absent else str(verdict)
         )
@@ -71,7 +73,7 @@ def _identify(runner: Runner) -> tuple[str, int]:
 
 
 async def check_idb(daemon: Daemon) -> None:
-    await daemon.kept(IdbVersions).check(daemon.runner)
+    await IdbVersions.of(daemon).check(daemon.runner)
 
 
 async def prepare_choice(daemon: Daemon) -> None:
@@ -83,4 +85,4 @@ async def prepare_choice(daemon: Daemon) -> None:
 
 def choose_driver(daemon: Daemon, *, stays_with_idb: bool = False) -> DriverChoice:
     setting = "idb" if stays_with_idb else daemon.settings.screen_driver
-    return daemon.kept(IdbVersions).choose(daemon.runner, setting)
+    return IdbVersions.of(daemon).choose(daemon.runner, setting)

@@ -4,12 +4,11 @@ from contextlib import suppress
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.base.findings import Finding
-from sim_mcp.daemon.doctor.examine import CheckContext
-from sim_mcp.host.programs import AXE, IDB
 from sim_mcp.kinds.simulator.companion import serving
 from sim_mcp.kinds.simulator.driver_choice import IdbVersions
+from sim_mcp.kinds.simulator.programs import AXE, IDB
+from sim_mcp.toolkit.feature import CheckContext
 
-ORDER = 15
 VERSION_SECONDS = 15
 
 

@@ -4,6 +4,8 @@ from collections import defaultdict
 
 from msgspec import Struct
 
+from sim_mcp.core.feature import DaemonState
+
 LIBRARIES = "DYLD_INSERT_LIBRARIES"
 
 
@@ -14,8 +16,8 @@ class Injection(Struct, frozen=True):
     """None for every app."""
 
 
-class Injections:
-    """One for the daemon, through `Daemon.kept`. Whoever adds an entry removes it on stopping."""
+class Injections(DaemonState):
+    """The libraries to load on each device. Whoever adds one removes it on stopping."""
 
     def __init__(self) -> None:
         self._by_device: defaultdict[str, dict[str, Injection]] = defaultdict(dict)

@@ -7,58 +7,32 @@ from typing import assert_never
 from msgspec.structs import replace
 
 from sim_mcp.base.errors import Failure
-from sim_mcp.core import undo_log
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.kind import Lifecycle
-from sim_mcp.core.lease.actor import LeaseActor
-from sim_mcp.core.lease.context import Helpers
-from sim_mcp.core.lease.device_calls import UnleasedCalls
 from sim_mcp.core.model.events import WorkDone
-from sim_mcp.core.model.records import Criteria, Device, Slimness, SlimOrder, Ticket, Work
+from sim_mcp.core.model.records import Criteria, Slimness, SlimOrder, Work
 from sim_mcp.core.model.saved import UndoLog
 from sim_mcp.core.model.slim_features import categories_to_keep, lacking, needs
-from sim_mcp.features.apps import simulator_apps
-from sim_mcp.features.camera import actor as camera
-from sim_mcp.features.controls import changes
-from sim_mcp.features.video import stream
-from sim_mcp.kinds.simulator import companion
-from sim_mcp.kinds.simulator.driver_choice import prepare_choice
-from sim_mcp.screen import held_touch
+from sim_mcp.kinds.simulator.simctl import Simctl
+from sim_mcp.kinds.simulator.simslim import Simslim
 
 log = logging.getLogger(__name__)
 
 PROBE_SECONDS = 20
 
 
-class SimulatorLease(LeaseActor):
-    async def start(self) -> None:
-        await super().start()
-        companion.warm_up(self._context)
-        held_touch.resume(self._context)
-        stream.resume(self._context)
-        simulator_apps.resume(self._context)
-
-
 class SimulatorLifecycle(Lifecycle):
-    """It outlasts restarts of its target, and so can tell its own boot from somebody else's."""
-
-    lease_actor = SimulatorLease
+    """A simulator's work. It outlasts its actor's restarts, so it knows a boot of its own."""
 
     def __init__(self, daemon: Daemon, udid: str) -> None:
         super().__init__(daemon, udid)
         self._boot_timeout = daemon.settings.boot_timeout_ms / 1000
+        self._simctl, self._simslim = Simctl(daemon.runner), Simslim(daemon.runner)
         self._attempted: Work | None = None
 
     @property
-    def _device(self) -> Device:
-        return self._daemon.state.devices[self._udid]
-
-    @property
     def _can_be_slim(self) -> bool:
-        return self._daemon.simslim.installed and self._device.identity.platform == "iOS"
-
-    def on_start(self, helpers: Helpers) -> None:
-        self._daemon.kept(camera.DeviceHelpers)[self._udid] = helpers
+        return self._simslim.installed and self._device.identity.platform == "iOS"
 
     async def do(self, work: Work) -> WorkDone:
         done = WorkDone(self._udid, work.generation)
@@ -75,13 +49,12 @@ class SimulatorLifecycle(Lifecycle):
                 await self._undo_changes()
                 return done
             case "shutdown":
-                await self._daemon.simctl.shutdown(self._udid)
+                await self._simctl.shutdown(self._udid)
                 return done
             case "delete":
                 assert self._device.custody.created_here
-                await self._daemon.simctl.delete(self._udid)
+                await self._simctl.delete(self._udid)
                 self._daemon.ledger.note_undo_log(self._udid, UndoLog())
-                self._daemon.kept(camera.DeviceHelpers).pop(self._udid, None)
                 return done
             case "slim":
                 assert work.slim
@@ -89,7 +62,8 @@ class SimulatorLifecycle(Lifecycle):
                 return replace(done, slimness=await self._probe())
             case "call":
                 assert work.chore_id
-                await self._daemon.kept(UnleasedCalls).run(work.chore_id)
+                if call := self._daemon.unleased_calls.pop(work.chore_id, None):
+                    await call()
                 return done
             case _:
                 assert_never(work.kind)
@@ -100,39 +74,25 @@ class SimulatorLifecycle(Lifecycle):
         with suppress(Failure):
             await self._daemon.ledger.flush()
         is_retry, self._attempted = self._attempted == work, work
-        return await self._daemon.simctl.boot(self._udid, self._boot_timeout) or is_retry
+        return await self._simctl.boot(self._udid, self._boot_timeout) or is_retry
 
     async def _probe(self) -> Slimness | None:
-        simctl, simslim = self._daemon.simctl, self._daemon.simslim
-        await simctl.wait_until_booted(self._udid, self._boot_timeout)
+        await self._simctl.wait_until_booted(self._udid, self._boot_timeout)
         limit = min(PROBE_SECONDS, self._daemon.settings.exec_timeout_ms / 1000)
-        await simctl.probe(self._udid, limit)
+        await self._simctl.probe(self._udid, limit)
         if self._can_be_slim:
             try:
-                return await simslim.slimness(self._udid)
+                return await self._simslim.slimness(self._udid)
             except Failure as failure:
                 log.warning("cannot tell whether %s is slim: %s", self._udid, failure)
         return None
-
-    async def _undo_changes(self) -> None:
-        """With nothing to undo, this starts no process and writes nothing."""
-        daemon, udid = self._daemon, self._udid
-        await camera.undo(daemon, udid)
-        if self._device.running:
-            for bundle_id in daemon.ledger.undo_log(udid).injected:
-                await daemon.simctl.terminate(udid, bundle_id)
-            await changes.undo(daemon, udid)
-        else:
-            changes.forget_what_shutdown_undid(daemon, udid)
-        undo_log.note(daemon, udid, injected=(), helpers={})
 
     async def _prepare(self, work: Work, done: WorkDone) -> WorkDone:
         if not (lease := self._daemon.state.holder_of(self._device)):
             return done
         # The drain could not undo a device that was off, and a camera may have started since.
         await self._undo_changes()
-        await prepare_choice(self._daemon)
-        warnings = await self._stop_others_apps(lease.ticket)
+        warnings = await self._prepare_features(lease)
         slimness, wanted = None, needs(lease.ticket, self._device)
         if wanted.requires and self._can_be_slim:
             try:
@@ -141,7 +101,7 @@ class SimulatorLifecycle(Lifecycle):
                 warnings.append(f"The required features could not be ensured. {failure}")
                 slimness = await self._recover(rebooted=work.may_restore)
         # Only a caller who asked for slimming needs to hear that it is not to be had.
-        if work.slim and (lease.ticket.slim or self._daemon.simslim.installed):
+        if work.slim and (lease.ticket.slim or self._simslim.installed):
             try:
                 known = slimness or self._device.custody.slimness
                 slimness = await self._slim_for_lease(work.slim, known)
@@ -149,23 +109,18 @@ class SimulatorLifecycle(Lifecycle):
                 undone = "slimmed" if work.slim.on else "restored"
                 warnings.append(f"The simulator was not {undone}. {failure}")
                 slimness = await self._recover(rebooted=work.slim.may_reboot)
-        if lease.ticket.stream:
-            try:
-                stream.order(self._daemon, self._udid)
-            except Failure as failure:
-                warnings.append(f"There is no stream. {failure}")
         warnings += self._daemon.ledger.undo_log(self._udid).leftovers
         return replace(done, slimness=slimness, warnings=tuple(warnings))
 
     async def _recover(self, *, rebooted: bool) -> Slimness | None:
         """simslim may have failed between its shutdown and its boot."""
         if rebooted:
-            await self._daemon.simctl.boot(self._udid, self._boot_timeout)
+            await self._simctl.boot(self._udid, self._boot_timeout)
         return await self._probe()
 
     async def _provide(self, wanted: Criteria, *, may_reboot: bool) -> Slimness | None:
         """Bring back what is required. It reads afresh, as anyone can run simslim."""
-        simslim = self._daemon.simslim
+        simslim = self._simslim
         slimness = await simslim.slimness(self._udid)
         if not (may_reboot and lacking(wanted, slimness)):
             return slimness
@@ -175,32 +130,18 @@ class SimulatorLifecycle(Lifecycle):
         await self._probe()
         return await simslim.slimness(self._udid)
 
-    async def _stop_others_apps(self, newcomer: Ticket) -> list[str]:
-        ledger, warnings = self._daemon.ledger, []
-        launched = ledger.undo_log(self._udid).launched
-        own = {app: session for app, session in launched.items() if session == newcomer.session_id}
-        for bundle_id in [app for app in launched if app not in own]:
-            try:
-                await self._daemon.simctl.terminate(self._udid, bundle_id)
-            except Failure as failure:
-                if failure.code == "not_booted":
-                    raise
-                warnings.append(f"{bundle_id}, from an earlier lease, may be running. {failure}")
-        undo_log.note(self._daemon, self._udid, launched=own)
-        return warnings
-
     async def _slim_for_lease(self, order: SlimOrder, known: Slimness | None) -> Slimness | None:
         """Slimming again would overwrite a profile that somebody chose."""
         if not order.on:
             await self._slim(order)
         elif known and known.disabled:
             return known
-        elif not (await self._daemon.simslim.status(self._udid)).managed_disabled:
+        elif not (await self._simslim.status(self._udid)).managed_disabled:
             await self._slim(order, prefer_in_place=True)
         return await self._probe()
 
     async def _slim(self, order: SlimOrder, *, prefer_in_place: bool = False) -> None:
-        simslim = self._daemon.simslim
+        simslim = self._simslim
         in_place = order.on and (prefer_in_place or not order.may_reboot)
         in_place = in_place and (await simslim.status(self._udid)).slims_in_place
         if not in_place and not order.may_reboot:
@@ -215,6 +156,4 @@ class SimulatorLifecycle(Lifecycle):
         if not order.on:
             # Or after a crash its next boot would be admitted as a slim one.
             await self._daemon.ledger.flush()
-        await self._daemon.simslim.apply(
-            self._udid, order, in_place=in_place, timeout=self._boot_timeout
-        )
+        await self._simslim.apply(self._udid, order, in_place=in_place, timeout=self._boot_timeout)

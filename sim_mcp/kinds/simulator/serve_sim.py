@@ -16,8 +16,9 @@ import msgspec
 import trio
 
 from sim_mcp.base.errors import Failure
-from sim_mcp.host.programs import SERVE_SIM
+from sim_mcp.core.daemon import Daemon
 from sim_mcp.host.runner import Completed, Runner, keep_tail
+from sim_mcp.kinds.simulator.programs import SERVE_SIM
 from sim_mcp.kinds.simulator.simctl import Simctl
 
 Orientation = Literal["portrait", "portrait_upside_down", "landscape_left", "landscape_right"]
@@ -165,3 +166,9 @@ def _free_port(first: int) -> int:
             return int(probe.getsockname()[1])
     message = f"No port from {first} on is free. Change or unset SERVE_SIM_PORT_BASE."
     raise Failure("port_taken", message, outcome="refused")
+
+
+def serve_sim(daemon: Daemon) -> ServeSim:
+    """The daemon's serve-sim. Raises `Failure`, with the install command, if it is missing."""
+    daemon.runner.find(SERVE_SIM)
+    return ServeSim(daemon.runner, daemon.temporary_folder, daemon.settings.serve_sim_port_base)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import msgspec
 import trio
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure, Outcome
 from sim_mcp.core.model.records import Identity, ListedTarget
 from sim_mcp.host.programs import XCRUN
 from sim_mcp.host.runner import Completed, Runner
@@ -43,7 +43,7 @@ def parse_devices(listing: bytes) -> tuple[ListedTarget, ...]:
         by_runtime = msgspec.json.decode(listing, type=_Listing).devices
     except msgspec.DecodeError as error:
         message = f"`simctl list` printed something unexpected ({error}). Check that Xcode works."
-        raise Failure("simctl_failed", message) from error
+        raise Failure(Code.SIMCTL_FAILED, message) from error
     listed_targets = []
     for runtime, rows in by_runtime.items():
         if not (found := _RUNTIME.search(runtime)):
@@ -100,7 +100,7 @@ class Simctl:
             timeout=DISK_WORK_SECONDS,
         )
         if not (found := _UDID.search(done.text)):
-            raise Failure("simctl_failed", f"`simctl create` gave no UDID: {done.complaint}")
+            raise Failure(Code.SIMCTL_FAILED, f"`simctl create` gave no UDID: {done.complaint}")
         return found[0]
 
     async def delete(self, udid: str) -> None:
@@ -120,7 +120,7 @@ class Simctl:
                 await trio.sleep(1)
             return
         message = f"The boot did not finish in {timeout:g} s (SIM_MCP_BOOT_TIMEOUT_MS)."
-        raise Failure("timeout", message)
+        raise Failure(Code.TIMEOUT, message)
 
     async def _finishes_booting(self, udid: str, patient_until: float) -> bool:
         # bootstatus can hang or fail for a device that is fine, so the list has the last word.
@@ -130,7 +130,7 @@ class Simctl:
             states = {row.identity.udid: row.state for row in await self.list_devices()}
             if states.get(udid) not in ("Booted", "Booting"):
                 raise
-            may_be_migrating = failure.code == "timeout" and trio.current_time() < patient_until
+            may_be_migrating = failure.code == Code.TIMEOUT and trio.current_time() < patient_until
             return states[udid] == "Booted" and not may_be_migrating
         return True
 
@@ -185,8 +185,10 @@ class Simctl:
 def failure_of(verb: str, done: Completed, advice: str) -> Failure:
     said = f"`simctl {verb}` failed: {done.complaint.rstrip('.')}."
     if "unable to find utility" in done.stderr:
-        return Failure("missing_program", f"{said} To get it, {XCRUN.install}", outcome="refused")
+        return Failure(
+            Code.MISSING_PROGRAM, f"{said} To get it, {XCRUN.install}", outcome="refused"
+        )
     if "current state: Shutdown" in done.stderr or "Invalid device" in done.stderr:
-        return Failure("not_booted", f"{said} The simulator is not running.", outcome="refused")
-    outcome = "refused" if done.status >= 0 else "unknown"
-    return Failure("simctl_failed", f"{said} {advice}".strip(), outcome=outcome)
+        return Failure(Code.NOT_BOOTED, f"{said} The simulator is not running.", outcome="refused")
+    outcome: Outcome = "refused" if done.status >= 0 else "unknown"
+    return Failure(Code.SIMCTL_FAILED, f"{said} {advice}".strip(), outcome=outcome)

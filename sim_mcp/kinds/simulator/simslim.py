@@ -6,9 +6,9 @@ import msgspec
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.model.records import Slimness, SlimOrder
-from sim_mcp.core.model.slim_features import FEATURES
-from sim_mcp.host.programs import SIMSLIM
+from sim_mcp.core.model.slim_features import SLIM_FEATURES
 from sim_mcp.host.runner import INTERRUPT, Completed, Runner
+from sim_mcp.kinds.simulator.programs import SIMSLIM
 
 T = TypeVar("T")
 
@@ -54,7 +54,7 @@ class Simslim:
         if not status.managed_disabled:
             return Slimness(0, status.managed_total)
         # It exits with 1 when a feature is off, which is the answer and not a failure.
-        done = await self._run("doctor", udid, "--requires", ",".join(FEATURES), "--json")
+        done = await self._run("doctor", udid, "--requires", ",".join(SLIM_FEATURES), "--json")
         off = tuple(feature.id for feature in _parse(done, _Diagnosis).features if not feature.ok)
         lasts = status.persistent is not False
         return Slimness(status.managed_disabled, status.managed_total, off, lasts)

@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from sim_mcp.base.errors import suggestion
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.model.slim_features import FEATURES
+from sim_mcp.core.model.slim_features import SLIM_FEATURES
 from sim_mcp.toolkit.arguments import invalid
 
 Categories = Annotated[str, Meta(max_length=400, description='Categories to keep: "store,web"')]
@@ -27,10 +27,10 @@ def known_features(names: tuple[str, ...]) -> tuple[str, ...]:
         word.strip().replace("_", "-") for name in names for word in name.lower().split(",")
     ]
     for feature in features:
-        if feature not in FEATURES:
+        if feature not in SLIM_FEATURES:
             raise invalid(
                 f"`requires` names no feature with {feature[:100]!r}."
-                f"{suggestion(feature, FEATURES)} The features are: {', '.join(FEATURES)}."
+                f"{suggestion(feature, SLIM_FEATURES)} Choose from: {', '.join(SLIM_FEATURES)}."
             )
     return tuple(sorted(set(features)))
 

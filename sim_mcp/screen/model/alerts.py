@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.screen.model.commands import AnswerAlert
 from sim_mcp.screen.model.element import Element
 from sim_mcp.screen.model.listing import LONGEST_TEXT
@@ -33,7 +33,7 @@ def alert_text(screen: Screen) -> AlertText | None:
 def button_for(screen: Screen, answer: AnswerAlert) -> Element:
     """Position says nothing of a button's meaning, so any doubt is a refusal."""
     if not screen.alert:
-        raise Failure("not_found", "No alert is open. Pass wait_timeout to wait for one.")
+        raise Failure(Code.NOT_FOUND, "No alert is open. Pass wait_timeout to wait for one.")
     meant = [element for element in screen.inside(screen.alert) if element.role == "button"]
     if answer.button is not None:
         meant = matches(screen, Selector(label=answer.button), meant)
@@ -42,5 +42,5 @@ def button_for(screen: Screen, answer: AnswerAlert) -> Element:
         meant = [each for each in meant if (fold(each.label).casefold() in _DISMISSALS) == dismiss]
     if len(meant) != 1:
         message = "It is not clear which button is meant. Pass the label of one as `button`."
-        raise Failure("ambiguous" if meant else "not_found", message, alert=alert_text(screen))
+        raise Failure("ambiguous" if meant else Code.NOT_FOUND, message, alert=alert_text(screen))
     return meant[0]

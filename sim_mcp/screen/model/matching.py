@@ -6,7 +6,7 @@ from heapq import nlargest
 
 from msgspec.structs import replace
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.screen.model.element import Element
 from sim_mcp.screen.model.listing import line, name
 from sim_mcp.screen.model.screen import Screen
@@ -56,23 +56,23 @@ def absent(screen: Screen, selector: Selector) -> Failure:
     alert = f" An alert is open: {name(screen.alert)}." if screen.alert else ""
     if selector.ref and (element := screen.by_ref.get(selector.ref)):
         message = f"{name(element)} does not fit the other arguments. Pass the ref alone."
-        return Failure("not_found", message)
+        return Failure(Code.NOT_FOUND, message)
     if selector.ref:
         message = (
             f"{selector.ref} is not on the screen now.{alert} Call ui_describe for fresh refs."
         )
-        return Failure("stale_ref", message, title=screen.title[:200] or None)
+        return Failure(Code.STALE_REF, message, title=screen.title[:200] or None)
     if selector.index is not None and (others := matches(screen, replace(selector, index=None))):
         message = f"{_short(selector)} is past the last match, whose index is {len(others) - 1}."
-        return Failure("not_found", message)
+        return Failure(Code.NOT_FOUND, message)
     if selector.id and (named := matches(screen, Selector(id=selector.id))):
         lines = [line(screen, element, 200) for element in named[:_NEAREST_SHOWN]]
         message = f"Nothing matches {_short(selector)}.{alert} With that id there is: {lines[0]}."
-        return Failure("not_found", message, nearest=lines)
+        return Failure(Code.NOT_FOUND, message, nearest=lines)
     nearest = [line(screen, element, 80) for element in _nearest(screen, selector)]
     step = "Use one of the nearest" if nearest else "Call ui_describe"
     return Failure(
-        "not_found",
+        Code.NOT_FOUND,
         f"Nothing matches {_short(selector)}.{alert} {step}, wait for it, or look further with "
         "ui_scroll and `until`.",
         nearest=nearest or None,

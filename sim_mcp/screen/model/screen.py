@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Hashable
 from functools import cached_property
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.screen.model.element import Element, Tree
 from sim_mcp.screen.model.geometry import Rect
 from sim_mcp.screen.model.roles import BARS, CONTROLS, SCROLLERS
@@ -18,7 +18,7 @@ _MOST_COVERS = 64
 
 def too_large() -> Failure:
     return Failure(
-        "too_large",
+        Code.TOO_LARGE,
         f"The screen's tree is past the limit of {MAX_NODES:,} nodes or {MAX_DEPTH} levels. "
         "Use ui_screenshot, and act by x and y.",
     )

@@ -11,11 +11,10 @@ from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.screen.call import ScreenCall
 from sim_mcp.screen.model.selectors import Selector, make_selector, parse_selector
-from sim_mcp.toolkit import EVERY_KIND, Leased, Toolset, perform
+from sim_mcp.toolkit import Leased, perform
 
 T = TypeVar("T")
 
-toolset = Toolset("ui", kinds=EVERY_KIND)
 
 Points = Annotated[float, Meta(ge=0, le=100_000)]
 Duration = Annotated[float, Meta(ge=0, le=10)]
@@ -59,12 +58,14 @@ async def perform_on_screen(
     *,
     is_input: bool = False,
     extra_seconds: float = 0,
+    may_resize: bool = False,
 ) -> T:
     async def run(lease: LeaseContext) -> T:
         call = ScreenCall(lease, action, extra_seconds)
         try:
             return await work(call)
         finally:
+            call.state.calls += not may_resize
             action.summary = action.summary or str(call.notes.get("target", ""))
 
     patience = PATIENCE + extra_seconds

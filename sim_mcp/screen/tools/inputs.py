@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from sim_mcp.base.actions import Action
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.screen import acting
 from sim_mcp.screen import clipboard as pasteboard
@@ -26,10 +26,11 @@ from sim_mcp.screen.tools.common import (
     Text,
     optional_selector,
     perform_on_screen,
-    toolset,
 )
-from sim_mcp.toolkit import Answer, Effect, Fields, Leased, MaxChars, Seconds
+from sim_mcp.toolkit import EVERY_KIND, Answer, Effect, Fields, Leased, MaxChars, Seconds, Toolset
 from sim_mcp.toolkit.replies import MAX_CHARS
+
+toolset = Toolset("ui", kinds=EVERY_KIND)
 
 
 async def _act(
@@ -232,7 +233,7 @@ async def ui_alert(daemon: Daemon, args: UiAlert) -> Answer | Fields:
         try:
             await acting.expect(call, wait)
         except Failure as failure:
-            if failure.code != "unmet":
+            if failure.code != Code.UNMET:
                 raise
             return {"open": False}
         return {"open": True, "alert": alert_text(await call.current())}

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from sim_mcp.base.actions import Action
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.screen import acting, screenshots
 from sim_mcp.screen.call import ScreenCall
@@ -25,10 +25,21 @@ from sim_mcp.screen.tools.common import (
     Text,
     optional_selector,
     perform_on_screen,
-    toolset,
 )
-from sim_mcp.toolkit import Answer, Effect, Fields, Leased, MaxChars, Picture, Seconds
+from sim_mcp.toolkit import (
+    EVERY_KIND,
+    Answer,
+    Effect,
+    Fields,
+    Leased,
+    MaxChars,
+    Picture,
+    Seconds,
+    Toolset,
+)
 from sim_mcp.toolkit.replies import MAX_CHARS, cut_lines
+
+toolset = Toolset("ui", kinds=EVERY_KIND)
 
 
 class UiDescribe(Leased):
@@ -92,7 +103,7 @@ async def _element_at(call: ScreenCall, screen: Screen, point: Point) -> Element
         hit.mask()
         return hits.listed_for(screen, hit) or hit
     if not listed:
-        raise Failure("not_found", f"No element is at {point}. Check with ui_screenshot.")
+        raise Failure(Code.NOT_FOUND, f"No element is at {point}. Check with ui_screenshot.")
     return listed
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-
 from ..errors import NotModelled
 
 TYPE_CHECKING = False
@@ -125,6 +123,8 @@ def _launch(phone: Device, options: Options, words: list[str]) -> Json:
     if bundle_id not in phone.data["apps"]:
         reason = f"The requested application {bundle_id} is not installed."
         raise Error(*failed, ("NSOSStatusErrorDomain", -10814, reason))
+    import json
+
     env = json.loads(options.get("--environment-variables", "{}"))
     if not all(isinstance(value, str) for value in env.values()):
         raise NotModelled("a variable that is not a string")

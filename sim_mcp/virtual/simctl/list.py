@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import time
 
+from .. import quick_json
 from ..errors import NotModelled
 from ..hardware import DeviceType, Runtime
 
@@ -32,7 +32,7 @@ def run(host: Host, args: list[str]) -> None:
     if words == args or not known:
         raise NotModelled("simctl list", *args)
     listing = {words[0]: sections[words[0]]} if words else sections
-    text = json.dumps(listing, indent=2, separators=(",", " : "), ensure_ascii=False)
+    text = quick_json.pretty(listing, " : ")
     print(text.replace("/", "\\/"))
 
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import json
-
+from .. import quick_json
 from . import is_current, parse, read_disabled
 from ._services import CATEGORIES, MANAGED
 
@@ -34,4 +33,4 @@ def run(host: Host, args: list[str]) -> None:
             for name, labels in CATEGORIES.items()
             if (off := sorted(disabled.intersection(labels)))
         ]
-    print(json.dumps(status, indent=2))
+    print(quick_json.pretty(status))

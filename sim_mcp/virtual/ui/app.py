@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import time
 
-from .. import files, plugins, processes
+from .. import files, plugins, processes, quick_json
 from . import moves
 from .page import Page
 
@@ -122,7 +121,7 @@ class App:
 
     def react(self, handler: Callable[[], object]) -> None:
         """Run a handler, then start the transition or the crash that it caused."""
-        before = json.loads(json.dumps(self.state))
+        before = quick_json.loads(quick_json.dumps(self.state))
         try:
             handler()
         except Crash as crash:

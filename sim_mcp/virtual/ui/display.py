@@ -6,9 +6,7 @@ is shown, which is what trees hold.
 
 from __future__ import annotations
 
-import json
-
-from .. import files
+from .. import files, quick_json
 from . import recording
 from .app import app_class
 from .home import SPRINGBOARD_PID, Home
@@ -66,7 +64,7 @@ class Display:
 
     def root(self) -> Node:
         if self.recording:
-            return recording.root(json.loads(self.recording), self.size)
+            return recording.root(quick_json.loads(self.recording), self.size)
         children = self.app.view(*self.size)
         return Node("Application", (0, 0, *self.size), self.app.name, children=children)
 

@@ -5,7 +5,7 @@ from typing import TypeVar
 import trio
 
 from actors import Request
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.actor import ask
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.pool.messages import Finish, LiftQuarantine
@@ -19,7 +19,7 @@ ANSWER_SECONDS: float = 10
 async def end_lease(daemon: Daemon, handle: str) -> tuple[str, ...]:
     lease = next((x for x in daemon.state.leases.values() if x.handle == handle), None)
     if not lease:
-        raise Failure("not_found", "No live lease has that handle. It may just have ended.")
+        raise Failure(Code.NOT_FOUND, "No live lease has that handle. It may just have ended.")
     why = "the operator ended it on the debug page"
     return await _ask_pool(daemon, Finish(lease.ticket.id, "revoked", why))
 
@@ -28,7 +28,7 @@ async def cancel_ticket(daemon: Daemon, handle: str) -> tuple[str, ...]:
     ticket = next((t for t in daemon.state.tickets.values() if t.handle == handle), None)
     if not ticket:
         message = "No waiting ticket has that handle. It may just have become a lease."
-        raise Failure("not_found", message)
+        raise Failure(Code.NOT_FOUND, message)
     why = "the operator cancelled it on the debug page"
     return await _ask_pool(daemon, Finish(ticket.id, "cancelled", why, only_if_waiting=True))
 
@@ -41,4 +41,4 @@ async def _ask_pool(daemon: Daemon, request: Request[T]) -> T:
     with trio.move_on_after(ANSWER_SECONDS):
         return await ask(daemon.pool, request)
     message = f"The pool did not answer in {ANSWER_SECONDS:g} s. The actor tree may show why."
-    raise Failure("timeout", message, outcome="unknown")
+    raise Failure(Code.TIMEOUT, message, outcome="unknown")

@@ -8,7 +8,7 @@ from itertools import islice
 import trio
 
 from sim_mcp.base.actions import Action
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.base.version import version_info
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.live import ActionLog
@@ -70,7 +70,7 @@ def actions_of(daemon: Daemon, handle: str) -> Sequence[Action]:
     elif any(span["handle"] == handle for span in _timeline(daemon.state)):
         log = ActionLog(daemon.ledger.disk, handle)
     else:
-        raise Failure("not_found", "No recent lease has that handle. The timeline lists them.")
+        raise Failure(Code.NOT_FOUND, "No recent lease has that handle. The timeline lists them.")
     return list(log.recent)[-ACTIONS_SHOWN:]
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import trio
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.host.runner import Runner
 from sim_mcp.screen import pictures
 
@@ -42,7 +42,7 @@ class Screenshots:
             if screenshot := (await self.newest()).get(udid):
                 async with self._scaling:
                     return await pictures.thumbnail(self._runner, screenshot.path)
-        raise Failure("not_found", "That device has no screenshot. Its holder can take one.")
+        raise Failure(Code.NOT_FOUND, "That device has no screenshot. Its holder can take one.")
 
     def _list(self) -> None:
         changed = self._folder.stat().st_mtime_ns

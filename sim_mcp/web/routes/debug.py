@@ -7,7 +7,7 @@ import msgspec
 from quart import Blueprint, Response, request
 from quart_trio import QuartTrio
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core import pool_client
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.web import access, debug
@@ -35,7 +35,7 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-STATUSES = {"not_found": 404, "unknown_device": 404, "busy": 503, "timeout": 504}
+STATUSES = {Code.NOT_FOUND: 404, "unknown_device": 404, Code.BUSY: 503, Code.TIMEOUT: 504}
 
 # No field holds one, but an exception's text or an agent's own words may.
 SECRET_ID = re.compile(rb"(lease|ticket)_[0-9a-f]{24}")
@@ -49,7 +49,7 @@ def register(site: QuartTrio, daemon: Daemon) -> None:
 
     @page.errorhandler(Failure)
     async def refuse(failure: Failure) -> Response:
-        fields = {"ok": False, "code": failure.code, "error": str(failure), **failure.details}
+        fields = failure.fields
         return _json(fields, STATUSES.get(failure.code, 409))
 
     @page.after_request
@@ -67,7 +67,7 @@ def _add_page(page: Blueprint) -> None:
     @page.get("/static/<name>")
     async def file(name: str) -> Response:
         if name not in files:
-            raise Failure("not_found", "The page has no such file.")
+            raise Failure(Code.NOT_FOUND, "The page has no such file.")
         return Response(files[name], content_type=CONTENT_TYPES[Path(name).suffix])
 
     @page.get("")

@@ -11,7 +11,7 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.pool.messages import Rescan
 from sim_mcp.kinds.harness.apps import tidy
-from sim_mcp.kinds.harness.kind import harnesses
+from sim_mcp.kinds.harness.kind import Harnesses
 from sim_mcp.kinds.harness.page import PageSocket
 from sim_mcp.web.access import DIAL_IN
 from sim_mcp.web.site import json_response
@@ -22,7 +22,7 @@ _POLICY_VIOLATION = 1008
 def register(site: QuartTrio, daemon: Daemon) -> None:
     @site.websocket(DIAL_IN)
     async def dial() -> Response | None:
-        apps = harnesses(daemon).apps
+        apps = Harnesses.of(daemon).apps
         key, name, instance, title = (
             websocket.args.get(field, "") for field in ("key", "name", "instance", "title")
         )
@@ -33,7 +33,7 @@ def register(site: QuartTrio, daemon: Daemon) -> None:
                 raise Failure("invalid_argument", "A web view must give its name and instance.")
             page = apps.dialled(tidy(name), instance, tidy(title))
         except Failure as failure:
-            return json_response({"ok": False, "code": failure.code, "error": str(failure)}, 403)
+            return json_response(failure.fields, 403)
         await websocket.accept()
         daemon.pool.signal(Rescan("harness"))
         with page.connected() as line:

@@ -56,7 +56,7 @@ async def test_what_is_not_a_simulator_build_is_named_for_what_it_is(scene, tmp_
 
 async def test_a_second_launch_takes_new_arguments_and_environment(scene):
     first = await scene.launch("-old")
-    scene.rig.daemon.kept(Injections).add(scene.udid, "camera", Injection("/lib/camera.dylib"))
+    Injections.of(scene.rig.daemon).add(scene.udid, "camera", Injection("/lib/camera.dylib"))
     env = {"API": "a 'b' $(c)", "RETRIES": 3, "SIMCTL_CHILD_FAST": True}
     second = await scene.ok("app_launch", bundle_id=TROUBLED, args=["-rows", 3], env=env)
     state = scene.mac.app_state(scene.udid, TROUBLED)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from sim_mcp.features.apps import crash_watch, simulator_apps
+from sim_mcp.features.apps import crash_watch, watching
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID
 from tests.features.apps.scene import TROUBLED, Scene
 from tests.support.rig import Holder, open_rig
@@ -60,8 +60,8 @@ async def test_a_crash_ends_a_wait_for_the_screen(scene):
 
 
 async def test_a_launch_that_kills_the_app_says_so(scene, monkeypatch):
-    monkeypatch.setattr(simulator_apps, "SETTLE_SECONDS", 20)
-    monkeypatch.setattr(simulator_apps, "QUIET_SECONDS", 20)
+    monkeypatch.setattr(watching, "SETTLE_SECONDS", 20)
+    monkeypatch.setattr(watching, "QUIET_SECONDS", 20)
     reply = await scene.launch("-at-launch", "crash")
     assert reply["crash"]["pid"] == reply["pid"]
 
@@ -153,10 +153,10 @@ async def test_an_app_that_is_ended_on_purpose_is_no_news(scene):
 async def test_an_expected_exit_is_no_news_but_hides_no_crash(scene, monkeypatch):
     for what, news in [("exit", set()), ("crash", {"crash"})]:
         await scene.launch()
-        simulator_apps.expect_exit(scene.rig.daemon, scene.udid)
+        watching.expect_exit(scene.rig.daemon, scene.udid)
         assert NEWS & set(await scene.act(what)) == news
     await scene.launch()
-    simulator_apps.expect_exit(scene.rig.daemon, scene.udid, TROUBLED)
+    watching.expect_exit(scene.rig.daemon, scene.udid, TROUBLED)
     monkeypatch.setattr(crash_watch, "EXCUSE_SECONDS", 0)
     assert "app_exited" in await scene.act("exit"), "the exit that was expected never came"
 

@@ -1,8 +1,6 @@
 import pytest
-import trio
 
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID
-from tests.support.waiting import eventually
 
 HOSTILE = ["-rows", "3", "--help", "a 'b' \"c\" #d; $(touch e)"]
 
@@ -44,21 +42,6 @@ async def test_what_could_be_taken_for_a_flag_is_refused_by_name(rig):
         assert name in (await holder.fails("invalid_argument", tool, **{name: text}))["error"]
     await rig.fails("unknown_device", "sim_shutdown", udid="all")
     await rig.fails("invalid_argument", "lease_acquire", session_id="s", slim_except="--help")
-
-
-async def test_repeating_an_install_joins_the_one_under_way(rig):
-    holder, slow = await rig.acquire(), rig.mac.inject("simctl", "install", hang=True)
-
-    async def install():
-        await holder.ok("app_install", app_path=str(rig.mac.sample_app))
-
-    async with trio.open_nursery() as nursery:
-        nursery.start_soon(install)
-        await eventually(lambda: rig.mac.calls("simctl", "install"))
-        nursery.start_soon(install)
-        await eventually(lambda: len(rig.actor(f"lease/{holder.handle}")._unanswered) == 2)
-        slow.lift()
-    assert len(rig.mac.calls("simctl", "install")) == 1
 
 
 @pytest.mark.parametrize("tool", ["ui_describe", "ui_screenshot"])

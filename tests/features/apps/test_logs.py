@@ -169,7 +169,7 @@ async def test_a_flood_leaves_replies_short(scene):
 
 async def test_a_crash_stays_short_however_much_the_app_complained(scene):
     pid = (await scene.launch())["pid"]
-    log = scene.rig.daemon.live_leases[scene.holder.id].kept(AppLog)
+    log = AppLog.of(scene.rig.daemon.live_leases[scene.holder.id])
     log.hear("".join(entry("x" * length, pid=pid) for length in range(3000, 3040)))
     log.hear(entry(f"Fatal error: {'y' * 3000}", "F ", pid))
     reply = await scene.act("crash")

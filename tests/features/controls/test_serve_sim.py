@@ -74,10 +74,10 @@ async def test_the_feed_survives_a_relaunch_and_shares_the_app_with_other_librar
         return sorted(path.rpartition("/")[2] for path in env.get(LIBRARIES, "").split(":") if path)
 
     await holder.fails("no_camera", "camera_mirror", mode="on")
-    rig.daemon.kept(Injections).add(holder.udid, "other", Injection("/other.dylib"))
+    Injections.of(rig.daemon).add(holder.udid, "other", Injection("/other.dylib"))
     await holder.ok("camera_start", source="file", file=str(picture), **CAMERA)
     assert libraries() == ["libSimCameraInjector.dylib", "other.dylib"]
-    rig.daemon.kept(Injections).remove(holder.udid, "other")
+    Injections.of(rig.daemon).remove(holder.udid, "other")
     await holder.ok("app_launch", **CAMERA)
     assert libraries() == ["libSimCameraInjector.dylib"]
     assert rig.mac.app_state(holder.udid)["env"]["SIMCAM_SHM_NAME"].startswith("/serve-sim-cam-")

@@ -82,7 +82,7 @@ async def test_silence_is_explained_and_stopping_leaves_the_app_its_network(serv
 
     assert await eventually(refusals) == [f"127.0.0.1:{origin.port}"]
 
-    rig.daemon.kept(Injections).add(holder.udid, "other", Injection("/other.dylib"))
+    Injections.of(rig.daemon).add(holder.udid, "other", Injection("/other.dylib"))
     await launch_feed(mac, holder)
     libraries = mac.app_state(holder.udid, BUNDLE_ID)["env"]["DYLD_INSERT_LIBRARIES"].split(":")
     assert len(libraries) == 2

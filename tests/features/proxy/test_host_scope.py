@@ -56,6 +56,7 @@ async def test_each_connection_goes_to_its_own_lease_and_the_rest_pass_unread(se
         for text in "first", "second" * 50_000:
             echo = await person.post(f"http://127.0.0.1:{origin.port}/a?b=c", content=text)
             assert (echo.json()["path"], echo.json()["body"]) == ("/a?b=c", text)
+            assert echo.headers["connection"] == "close"
         assert [(await each.ok("net_flows"))["total"] for each in (one, other)] == [1, 1]
 
         await one.ok("net_proxy_stop")

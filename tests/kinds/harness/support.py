@@ -1,11 +1,11 @@
-from sim_mcp.kinds.harness.kind import harnesses
+from sim_mcp.kinds.harness.kind import Harnesses
 from tests.kinds.harness.webview import open_showcase
 from tests.support.waiting import eventually
 
 
 async def lease_page(request, rig, name="Showcase", screen="login"):
     page = open_showcase(request, rig.url, rig.daemon.home, name)
-    await eventually(lambda: harnesses(rig.daemon).apps.pages(name))
+    await eventually(lambda: Harnesses.of(rig.daemon).apps.pages(name))
     holder = await rig.acquire(kind="harness", app_name=name)
     if screen != "login":
         page.launch["screen"] = screen

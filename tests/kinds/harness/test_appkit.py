@@ -14,6 +14,7 @@ from PIL import Image
 
 from sim_mcp.cli.harness import PACKAGE, SOURCES, harness
 from sim_mcp.host.home import Home
+from sim_mcp.host.loopback import LOOPBACK
 from sim_mcp.kinds.harness import launching, wire
 from sim_mcp.kinds.harness.keys import harness_keys
 from tests.kinds.harness.support import ending_of
@@ -148,7 +149,7 @@ async def test_it_serves_loopback_and_its_token_alone(rig, showcase, desktop):
                 ("127.0.0.1", port)
             ]
             good = {"Authorization": f"Bearer {token}"}
-            async with httpx2.AsyncClient(base_url=url, trust_env=False, timeout=60) as http:
+            async with httpx2.AsyncClient(base_url=url, timeout=60, **LOOPBACK) as http:
                 for headers, status in [
                     ({}, 401),
                     ({"Authorization": f"Bearer {token[:-1]}x"}, 401),

@@ -78,7 +78,7 @@ async def test_two_builds_with_one_page_name_never_get_each_other_s_page(rig, mo
 
     await rig.fails("timeout", "lease_acquire", **mine)
     await rig.fails("busy", "lease_acquire", **theirs)
-    apps = harness.harnesses(rig.daemon).apps
+    apps = harness.Harnesses.of(rig.daemon).apps
     with apps.dialled("Notes", "first", "").connected():
         await rig.fails("busy", "lease_acquire", **theirs)
         assert await eventually(lambda: granted(mine)) == apps.pages()[0].udid

@@ -13,7 +13,7 @@ from sim_mcp.host.home import Home
 from sim_mcp.kinds.harness import page as pages
 from sim_mcp.kinds.harness import wire
 from sim_mcp.kinds.harness.keys import harness_keys
-from sim_mcp.kinds.harness.kind import harnesses
+from sim_mcp.kinds.harness.kind import Harnesses
 from tests.kinds.harness.support import ending_of, lease_page
 from tests.kinds.harness.webview import chromium_command, open_showcase, serve_showcase
 from tests.support.rig import open_rig
@@ -149,7 +149,7 @@ async def test_two_apps_never_cross_and_a_hung_one_holds_up_no_other(request, ri
     await notes.ok("ui_describe")
 
     open_showcase(request, rig.url, rig.daemon.home, "Notes")
-    await eventually(lambda: len(harnesses(rig.daemon).apps.pages("Notes")) == 2)
+    await eventually(lambda: len(Harnesses.of(rig.daemon).apps.pages("Notes")) == 2)
     spec = {"session_id": "a", "kind": "harness", "app_name": "Notes"}
     twin = (await rig.fails("ambiguous", "lease_acquire", **spec))["choices"][1].split()[0]
     assert (await rig.acquire(kind="harness", udid=twin)).udid != notes.udid
@@ -182,7 +182,7 @@ async def test_the_key_lets_a_page_offer_itself_and_nothing_more(serve, auth, mo
 
         for wrong in ("", "é", rig.token or "", harness_keys(rig.daemon.home).token):
             assert await status("/harness/dial", UPGRADE | FOREIGN, key=wrong) == 403
-        assert harnesses(rig.daemon).apps.pages() == []
+        assert Harnesses.of(rig.daemon).apps.pages() == []
         assert await status("/harness/dial", UPGRADE | FOREIGN, key=key) == 101
         monkeypatch.setattr("sim_mcp.kinds.harness.apps.MAX_PAGES", 0)
         assert await status("/harness/dial", UPGRADE | FOREIGN, key=key, instance="2") == 403

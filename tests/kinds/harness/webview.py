@@ -14,6 +14,7 @@ from pathlib import Path
 import httpx2
 
 from sim_mcp.cli.harness import SCRIPT, write_script
+from sim_mcp.host.loopback import LOOPBACK
 from sim_mcp.kinds.harness.keys import harness_keys
 from tests.support.shared import require_program
 
@@ -123,7 +124,7 @@ def _chromium():
                     assert process.poll() is None, "Chromium did not start"
                     time.sleep(0.05)
                 url = f"http://127.0.0.1:{announced.read_text().split()[0]}"
-                with httpx2.Client(base_url=url, trust_env=False, timeout=60) as devtools:
+                with httpx2.Client(base_url=url, timeout=60, **LOOPBACK) as devtools:
                     yield devtools
             finally:
                 with suppress(ProcessLookupError):

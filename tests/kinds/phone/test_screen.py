@@ -90,7 +90,7 @@ async def test_only_what_cannot_have_acted_is_sent_again(monkeypatch):
         return (
             routes.count(call.route[1:]),
             raised.value.code,
-            raised.value.details.get("outcome"),
+            raised.value.outcome,
         )
 
     abandoned = "invalid session id", "Session 1 was deleted while this request was still pending"

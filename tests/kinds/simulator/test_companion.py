@@ -8,6 +8,7 @@ import psutil
 import pytest
 import trio
 
+from sim_mcp.kinds.simulator.simctl import Simctl
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID, DeviceSpec
 from tests.support.rig import Holder
 from tests.support.waiting import eventually, is_alive
@@ -41,7 +42,7 @@ async def test_automation_mode_that_was_on_already_stays_on(serve, make_mac):
     mac = make_mac([DeviceSpec("iPhone 17", booted=True)])
     rig = await serve(mac)
     setting = "com.apple.Accessibility", "AutomationEnabled", "-bool", "true"
-    await rig.daemon.simctl.run("spawn", mac.udids[0], "defaults", "write", *setting)
+    await Simctl(rig.daemon.runner).run("spawn", mac.udids[0], "defaults", "write", *setting)
     holder = await rig.acquire(udid=mac.udids[0])
     await holder.ok("ui_describe")
     await holder.ok("lease_release")

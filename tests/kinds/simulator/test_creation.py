@@ -5,7 +5,6 @@ import subprocess
 import pytest
 import trio
 
-from sim_mcp.features.camera.actor import DeviceHelpers
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID, DeviceSpec
 from tests.support.process import SIM_MCP
 from tests.support.rig import environment_for, open_rig
@@ -159,7 +158,7 @@ async def test_a_deleted_simulator_leaves_no_actor_in_memory(serve, one_iphone):
     holder = await rig.acquire(fresh=True)
     await holder.ok("lease_release")
     await eventually(lambda: holder.udid not in rig.daemon.state.devices)
-    assert holder.udid not in rig.daemon.kept(DeviceHelpers)
+    await eventually(lambda: holder.udid not in rig.daemon.target_helpers)
 
 
 async def test_a_returning_session_finds_its_app(serve, make_mac):

@@ -40,7 +40,7 @@ async def test_reads_and_errors(server):
     assert await client.screenshot(messages.ScreenshotRequest()) == b"png"
     with pytest.raises(Failure) as refusal:
         await client.warn_of_memory()
-    assert refusal.value.details["outcome"] == "refused"
+    assert refusal.value.outcome == "refused"
     await client.rotate("landscape_left")
     assert request() == {"orientation": "LANDSCAPE_RIGHT"}
 

@@ -1,1 +1,18 @@
-"""Each module here has `ROWS`, and an `ORDER` between the lease's 10 and the release's 90."""
+"""The rows of the selftest, in the order in which they run."""
+
+from sim_mcp.cli.selftest.rows import (
+    apps,
+    controls,
+    debugger,
+    lease,
+    phones,
+    proxy,
+    release,
+    screen,
+)
+
+ROWS = [
+    row
+    for group in (lease, screen, apps, controls, proxy, debugger, phones, release)
+    for row in group.ROWS
+]

@@ -2,7 +2,6 @@
 
 from sim_mcp.cli.selftest.trial import SETTINGS_APP, Row, Skip, Trial, expect
 
-ORDER = 30
 PROCESS = "Preferences"
 
 

@@ -7,8 +7,9 @@ import trio
 from PIL import Image
 
 from sim_mcp.cli.selftest.trial import Row, Trial, expect
+from sim_mcp.host.loopback import LOOPBACK
+from sim_mcp.kinds.simulator.simctl import Simctl
 
-ORDER = 40
 VIDEO_SECONDS = 2
 FRAME_ATTEMPTS = 6
 
@@ -21,7 +22,9 @@ async def configure(trial: Trial) -> str:
         location="37.33,-122.01",
         status_bar={"time": "9:41"},
     )
-    appearance = (await trial.daemon.simctl.run("ui", trial.udid, "appearance")).text.strip()
+    appearance = (
+        await Simctl(trial.daemon.runner).run("ui", trial.udid, "appearance")
+    ).text.strip()
     expect(appearance == "dark", f"The appearance is {appearance}, not dark.")
     return f"{', '.join(reply['applied'])}; it is dark"
 
@@ -41,7 +44,7 @@ async def video(trial: Trial) -> str:
 async def stream(trial: Trial) -> str:
     still = (await trial.patiently("stream_start"))["url"].removesuffix(".mjpeg") + ".jpg"
     # The daemon bounds each wait for a frame.
-    async with httpx2.AsyncClient(trust_env=False, timeout=None) as http:
+    async with httpx2.AsyncClient(timeout=None, **LOOPBACK) as http:
         for _ in range(FRAME_ATTEMPTS):
             if (response := await http.get(still)).is_success:
                 break

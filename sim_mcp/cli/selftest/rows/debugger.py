@@ -1,10 +1,8 @@
 """The debugger, as far as Apple's own app allows."""
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.cli.selftest.trial import SETTINGS_APP, Row, Skip, Trial, expect
 from sim_mcp.features.debugger.session import adapter_program
-
-ORDER = 60
 
 
 async def lldb(trial: Trial) -> str:
@@ -23,7 +21,7 @@ async def attach(trial: Trial) -> str:
     try:
         state = (await trial.leased("debug_attach", bundle_id=SETTINGS_APP))["state"]
     except Failure as failure:
-        if failure.code != "attach_failed":
+        if failure.code != Code.ATTACH_FAILED:
             raise
         raise Skip(str(failure)) from failure
     finally:

@@ -2,8 +2,6 @@
 
 from sim_mcp.cli.selftest.trial import SETTINGS_APP, Row, Trial, expect
 
-ORDER = 10
-
 
 async def lease(trial: Trial) -> str:
     reply = await trial.call("lease_acquire", session_id="selftest", udid=trial.udid, wait_sec=600)

@@ -3,9 +3,8 @@
 import trio
 
 from sim_mcp.cli.selftest.trial import SETTINGS_APP, Row, Skip, Trial, expect
-from sim_mcp.host.programs import MITMDUMP
+from sim_mcp.features.proxy.mitmdump import MITMDUMP
 
-ORDER = 50
 ANNOUNCEMENT_SECONDS = 10
 
 

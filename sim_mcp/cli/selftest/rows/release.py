@@ -2,10 +2,9 @@
 
 import trio
 
+from sim_mcp.base.errors import Code
 from sim_mcp.cli.selftest.trial import SETTINGS_APP, Row, Trial, expect
-from sim_mcp.host.programs import SIMSLIM
-
-ORDER = 90
+from sim_mcp.kinds.simulator.programs import SIMSLIM
 
 
 async def terminate(trial: Trial) -> str:
@@ -28,7 +27,7 @@ async def slim(trial: Trial) -> str:
         rows = (await trial.call("pool_status", max_chars=1_000_000))["simulators"]
         reply = next(row for row in rows if row["udid"] == trial.udid)
     expect(reply.get("slim"), "simslim ran, but no service is off.")
-    return f"{len(reply.get('features_off', ()))} features off"
+    return f"{len(reply.get(Code.FEATURES_OFF, ()))} features off"
 
 
 ROWS = [

@@ -16,9 +16,8 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.base.settings import ScreenDriverChoice
 from sim_mcp.cli.selftest.transcript import OUTPUT_CHARS
 from sim_mcp.cli.selftest.trial import Row, Skip, Trial, expect
-from sim_mcp.host.programs import AXE, IDB, SERVE_SIM
+from sim_mcp.kinds.simulator.programs import AXE, IDB, SERVE_SIM
 
-ORDER = 20
 GENERAL = "com.apple.settings.general"
 CAMERA = "com.apple.settings.camera"
 MAPS_APP = "com.apple.Maps"

@@ -1,25 +1,26 @@
-"""Installing, starting and stopping apps on a leased simulator."""
+"""Installing, starting and stopping apps on a leased simulator or phone."""
 
 import re
 from collections.abc import Awaitable, Callable
-from datetime import datetime
 from functools import partial
 from time import time
 from typing import Annotated
 
 import msgspec
+import trio
 from msgspec import Meta
 
 from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
-from sim_mcp.features.apps import simulator_apps
-from sim_mcp.features.apps.bundles import installed_apps
-from sim_mcp.kinds.simulator.injections import Injections
-from sim_mcp.kinds.simulator.slimming import link_warnings
+from sim_mcp.core.operations import Lasting
+from sim_mcp.features.apps.bundles import tree_stamp
+from sim_mcp.features.apps.control import AppControl
+from sim_mcp.features.apps.phone_apps import PhoneApps
+from sim_mcp.features.apps.simulator_apps import SimulatorApps
 from sim_mcp.screen import arrival
-from sim_mcp.screen.state import latest_screen
+from sim_mcp.screen.state import ScreenState, latest_screen
 from sim_mcp.toolkit import (
     Answer,
     BundleId,
@@ -34,12 +35,17 @@ from sim_mcp.toolkit import (
     perform,
 )
 from sim_mcp.toolkit.arguments import invalid
-from sim_mcp.toolkit.replies import MAX_CHARS
+from sim_mcp.toolkit.leased import start_or_collect
+from sim_mcp.toolkit.replies import MAX_CHARS, present
 
-toolset = Toolset("app")
+toolset = Toolset("app", kinds=("simulator", "device"))
 
 # Models write `3` where they mean "3". Clients are shown only the string.
 Word = str | int | float | bool
+
+
+def apps_of(lease: LeaseContext) -> AppControl:
+    return PhoneApps(lease) if lease.record.kind == "device" else SimulatorApps(lease)
 
 
 class AppInstall(Leased):
@@ -51,24 +57,25 @@ class AppInstall(Leased):
 @toolset.tool(Effect.CHANGES, core=True)
 async def app_install(daemon: Daemon, args: AppInstall) -> Fields:
     path = absolute_path("app_path", args.app_path)
-    action, install = Action("app_install", str(path)), partial(simulator_apps.install, bundle=path)
-    key = ("install", path)
-    try:
-        build = await perform(daemon, args.lease_id, action, install, is_input=True, key=key)
-    except Failure as failure:
-        if failure.code != "still_running":
-            raise
-        note = "Repeat the call to wait on."
-        return {"app_path": str(path), "status": "installing", "note": note}
-    return {
-        "app_path": str(path),
-        "status": "installed",
-        "bundle_id": build.bundle_id,
-        "version": build.version,
-        "build": build.build,
-        "built_at": datetime.fromtimestamp(build.built_at).astimezone().isoformat(" ", "seconds"),
-        "built_sec_ago": max(round(time() - build.built_at), 0),
-    }
+    stamp = partial(trio.to_thread.run_sync, tree_stamp, path, abandon_on_cancel=True)
+    is_own = False
+
+    async def install(lease: LeaseContext) -> tuple[int, Fields]:
+        nonlocal is_own
+        is_own = True
+        return await stamp(), {"status": "installed", **await apps_of(lease).install(path)}
+
+    lasting = Lasting(("install", path), "installing", outdated_by_input=True)
+    while True:
+        action = Action("app_install", str(path))
+        result = await start_or_collect(
+            daemon, args.lease_id, action, install, lasting, is_input=True
+        )
+        if isinstance(result, dict):
+            return {"app_path": str(path), **result}
+        # An earlier call's install counts only if the bundle has not been built again since.
+        if is_own or result[0] == await stamp():
+            return {"app_path": str(path), **result[1]}
 
 
 class AppUninstall(Leased):
@@ -79,10 +86,11 @@ class AppUninstall(Leased):
 
 @toolset.tool(Effect.DESTROYS)
 async def app_uninstall(daemon: Daemon, args: AppUninstall) -> Fields:
-    uninstall = partial(simulator_apps.uninstall, bundle_id=args.bundle_id)
+    async def uninstall(lease: LeaseContext) -> Fields:
+        return {"bundle_id": args.bundle_id, **await apps_of(lease).uninstall(args.bundle_id)}
+
     action = Action("app_uninstall", args.bundle_id)
-    await perform(daemon, args.lease_id, action, uninstall, is_input=True)
-    return {"bundle_id": args.bundle_id}
+    return await perform(daemon, args.lease_id, action, uninstall, is_input=True)
 
 
 class AppList(Leased):
@@ -95,15 +103,7 @@ class AppList(Leased):
 @toolset.tool(Effect.READS)
 async def app_list(daemon: Daemon, args: AppList) -> Fields:
     async def look(lease: LeaseContext) -> list[Fields]:
-        installed = await installed_apps(daemon.runner, lease.udid)
-        pids = {label: pid for pid, label in (await daemon.simctl.jobs(lease.udid)).items()}
-        return [
-            {"bundle_id": bundle_id, "name": app.name, "build": app.build}
-            | {"pid": pids.get(bundle_id), "groups": list(app.groups) or None}
-            | {"system": app.kind != "User" or None}
-            for bundle_id, app in sorted(installed.items(), key=lambda row: row[1].kind != "User")
-            if args.system or app.kind == "User"
-        ]
+        return await apps_of(lease).rows(system=args.system)
 
     rows = await perform(daemon, args.lease_id, Action("app_list", ""), look, is_input=False)
     return fit_rows("apps", rows, len(rows), args.max_chars)
@@ -122,17 +122,13 @@ class AppLaunch(Leased):
 
 @toolset.tool(Effect.CHANGES, core=True)
 async def app_launch(daemon: Daemon, args: AppLaunch) -> Answer:
-    if not args.restart:
-        message = "On a simulator a launch always restarts the app. Leave out `restart`."
-        raise Failure("unsupported", message, outcome="refused")
-    words = [word_text("args", word) for word in args.args or ()]
+    words = None if args.args is None else [word_text("args", word) for word in args.args]
     env = {variable_name(name): word_text("env", value) for name, value in args.env.items()}
 
-    # No obstacle stops it: starting afresh is one way out of a breakpoint.
+    # No blocker stops it: starting afresh is one way out of a breakpoint.
     async def launch(lease: LeaseContext) -> Fields:
-        libraries = list(daemon.kept(Injections).applying_to(lease.udid, args.bundle_id))
-        pid = await simulator_apps.launch(lease, args.bundle_id, words, env)
-        return {"bundle_id": args.bundle_id, "pid": pid, "libraries": libraries or None}
+        fields = await apps_of(lease).launch(args.bundle_id, words, env, restart=args.restart)
+        return {"bundle_id": args.bundle_id, **fields}
 
     action = Action("app_launch", args.bundle_id)
     work = partial(_observed, launch, action, args.observe)
@@ -165,14 +161,15 @@ async def _observed(
         fields = await work(lease)
     except Failure as failure:
         raise failure.with_details(**await lease.observers.report()) from failure
-    await simulator_apps.settle(lease)
-    if not observe:
+    ScreenState.of(lease).jumped_at = time()
+    if not (await apps_of(lease).settle() and observe):
         return Answer(fields | await lease.observers.report())
     if pid := fields.get("pid"):
         report = await arrival.show(lease, action, arrival.shown_by(pid), arrival.LAUNCH_SECONDS)
     else:
         report = await arrival.show(lease, action, arrival.other_than(before))
-    return Answer(fields | report.fields | await lease.observers.report(), report.text)
+    fields = fields | report.fields | present(fields)
+    return Answer(fields | await lease.observers.report(), report.text)
 
 
 class AppTerminate(Leased):
@@ -184,15 +181,15 @@ class AppTerminate(Leased):
 
 @toolset.tool(Effect.DESTROYS, core=True)
 async def app_terminate(daemon: Daemon, args: AppTerminate) -> Fields:
-    async def terminate(lease: LeaseContext) -> None:
-        if not await simulator_apps.terminate(lease, args.bundle_id):
+    async def terminate(lease: LeaseContext) -> Fields:
+        if (fields := await apps_of(lease).terminate(args.bundle_id, force=args.force)) is None:
             message = f"{args.bundle_id} is not running: found nothing to terminate."
             news = await lease.observers.report()
             raise Failure("not_running", message, outcome="refused", **news)
+        return {"bundle_id": args.bundle_id, **fields}
 
     action = Action("app_terminate", args.bundle_id)
-    await perform(daemon, args.lease_id, action, terminate, is_input=True)
-    return {"bundle_id": args.bundle_id}
+    return await perform(daemon, args.lease_id, action, terminate, is_input=True)
 
 
 class AppOpenUrl(Leased):
@@ -211,8 +208,7 @@ class AppOpenUrl(Leased):
 async def app_open_url(daemon: Daemon, args: AppOpenUrl) -> Answer:
     async def open_url(lease: LeaseContext) -> Fields:
         lease.observers.check()
-        await simulator_apps.open_url(lease, args.url)
-        return {"url": args.url, "warnings": link_warnings(daemon, lease.udid, args.url) or None}
+        return {"url": args.url, **await apps_of(lease).open_url(args.url)}
 
     action = Action("app_open_url", args.summary)
     work = partial(_observed, open_url, action, args.observe)

@@ -2,7 +2,6 @@
 
 from datetime import datetime
 from itertools import islice
-from pathlib import Path
 from time import time_ns
 from typing import Annotated
 
@@ -12,19 +11,21 @@ from msgspec import Meta
 from sim_mcp.base.actions import Action
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
-from sim_mcp.features.apps.bundles import container_of
+from sim_mcp.core.operations import Lasting
+from sim_mcp.features.apps.control import Pull
 from sim_mcp.features.apps.crash_folder import CrashFile, find_crashes
 from sim_mcp.features.apps.crash_watch import Runs, remember
 from sim_mcp.features.apps.log_follower import AppLog
 from sim_mcp.features.apps.model.crashes import shortened, stack_lines
 from sim_mcp.features.apps.symbols import SEARCH_SECONDS, symbolicated
-from sim_mcp.host.copies import copy_out
+from sim_mcp.features.apps.tools.app import apps_of
 from sim_mcp.toolkit import BundleId, Effect, Fields, Leased, Toolset, absolute_path, doc, perform
-from sim_mcp.toolkit.long_work import start_or_collect
+from sim_mcp.toolkit.leased import start_or_collect
 from sim_mcp.toolkit.replies import present
 
 toolset = Toolset("app")
 
+COPIES = "sim-mcp-containers"
 UNREADABLE_SHOWN = 10
 FILES_SHOWN = 30
 
@@ -75,7 +76,7 @@ async def _row(lease: LeaseContext, crash: CrashFile, depth: int, deadline: floa
     report = crash.report
     with trio.move_on_at(deadline):
         report = await symbolicated(lease, report)
-    reason = lease.live.kept(Runs).explain(crash, lease.live.kept(AppLog))
+    reason = Runs.of(lease).explain(crash, AppLog.of(lease))
     frames = report.telling_frames
     row = {
         "app": report.bundle_id or report.process,
@@ -94,10 +95,10 @@ async def _row(lease: LeaseContext, crash: CrashFile, depth: int, deadline: floa
 def _unreported_exits(
     lease: LeaseContext, reported: set[int], bundle_id: str | None
 ) -> list[Fields]:
-    log = lease.live.kept(AppLog)
+    log = AppLog.of(lease)
     runs = (
         run
-        for run in reversed(lease.live.kept(Runs).all)
+        for run in reversed(Runs.of(lease).all)
         if run.unexplained or (run.has_just_died and run.excused_at is None)
         if run.pid not in reported and bundle_id in (None, run.bundle_id)
     )
@@ -118,38 +119,28 @@ class AppPullContainer(Leased):
     confirm: Annotated[bool, doc("Needed on a phone")] = False
 
 
-@toolset.tool(Effect.CHANGES)
+@toolset.tool(Effect.CHANGES, kinds=("simulator", "device"))
 async def app_pull_container(daemon: Daemon, args: AppPullContainer) -> Fields:
-    folder = copies_folder(daemon, args)
+    folder = daemon.temporary_folder / COPIES
+    if args.output_dir:
+        folder = absolute_path("output_dir", args.output_dir)
+    request = Pull(args.bundle_id, args.container, args.path, args.confirm)
 
     async def pull(lease: LeaseContext) -> Fields:
-        source = await container_of(daemon.runner, lease.udid, args.bundle_id, args.container)
-        copy = folder / copy_name(lease, args)
-        limit = daemon.settings.artefact_mb * 2**20
-        sizes = await trio.to_thread.run_sync(copy_out, source, args.path, copy, limit)
+        copy = folder / f"{lease.udid}-{time_ns() // 10**6}-{args.bundle_id[:100]}"
+        sizes, fields = await apps_of(lease).pull(
+            request, copy, daemon.settings.artefact_mb * 2**20
+        )
         names = sorted(sizes, key=lambda name: (name.startswith(("Library/Caches", "tmp")), name))
-        return {"path": str(copy), "source": str(source), **copied_files(sizes, names)}
+        return {
+            "path": str(copy),
+            **fields,
+            "file_count": len(sizes),
+            "bytes": sum(sizes.values()),
+            "files": names[:FILES_SHOWN],
+            "left_out": f"{len(names) - FILES_SHOWN} more names" if names[FILES_SHOWN:] else None,
+        }
 
     action = Action("app_pull_container", f"{args.bundle_id} {args.container} {args.path}".strip())
-    key = ("pull", args.bundle_id, args.container, args.path, folder)
-    return await start_or_collect(daemon, args.lease_id, action, pull, key=key, status="copying")
-
-
-def copies_folder(daemon: Daemon, args: AppPullContainer) -> Path:
-    if args.output_dir:
-        return absolute_path("output_dir", args.output_dir)
-    return daemon.temporary_folder / "sim-mcp-containers"
-
-
-def copy_name(lease: LeaseContext, args: AppPullContainer) -> str:
-    return f"{lease.udid}-{time_ns() // 10**6}-{args.bundle_id[:100]}"
-
-
-def copied_files(sizes: dict[str, int], names: list[str]) -> Fields:
-    """`names` are in the order in which to show them."""
-    return {
-        "file_count": len(sizes),
-        "bytes": sum(sizes.values()),
-        "files": names[:FILES_SHOWN],
-        "left_out": f"{len(names) - FILES_SHOWN} more names" if names[FILES_SHOWN:] else None,
-    }
+    lasting = Lasting((request, folder), "copying", outdated_by_input=True)
+    return await start_or_collect(daemon, args.lease_id, action, pull, lasting)

@@ -9,15 +9,16 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from sim_mcp.base.actions import Action
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Failure, Outcome
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.device_calls import DeviceCall
-from sim_mcp.features.apps import simulator_apps
+from sim_mcp.features.apps import watching
 from sim_mcp.features.controls import changes
+from sim_mcp.features.controls.tools.with_screen import on_device_with_screen
 from sim_mcp.kinds.simulator.slimming import feature_warnings
 from sim_mcp.toolkit import Answer, BundleId, Effect, Fields, Name, Toolset, doc
 from sim_mcp.toolkit.arguments import invalid
-from sim_mcp.toolkit.by_udid import OnDevice, existing_file, on_device_with_screen, plain_word
+from sim_mcp.toolkit.by_udid import OnDevice, existing_file, plain_word
 
 toolset = Toolset("sim")
 
@@ -73,8 +74,10 @@ async def sim_configure(daemon: Daemon, args: SimConfigure) -> Answer:
             try:
                 await step(call)
             except Failure as failure:
-                outcome = {"outcome": "unknown"} if applied else {}
-                raise failure.with_details(failed=name, applied=applied, **outcome) from failure
+                outcome: Outcome | None = "unknown" if applied else None
+                raise failure.with_details(
+                    outcome=outcome, failed=name, applied=applied
+                ) from failure
             applied.append(name)
         return {"applied": applied, "warnings": list(_warnings(call, args)) or None}
 
@@ -119,7 +122,7 @@ def _stops_the_app(service: str) -> bool:
 async def _permit(action: str, service: str, bundle_id: str, call: DeviceCall) -> None:
     async with call.leaving(f"changed the {service} permission of {bundle_id}."):
         if _stops_the_app(service):
-            simulator_apps.expect_exit(call.daemon, call.udid, bundle_id)
+            watching.expect_exit(call.daemon, call.udid, bundle_id)
         await changes.settings_of(call).set_permission(action, service, bundle_id)
 
 

@@ -7,15 +7,20 @@ import msgspec
 from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.lease.device_calls import DeviceCall
 from sim_mcp.features.controls import changes
+from sim_mcp.features.controls.tools.with_screen import on_device_with_screen
+from sim_mcp.kinds.phone.lifecycle import phone_state_of, require_writes
 from sim_mcp.kinds.simulator.serve_sim import DebugOption, Orientation
 from sim_mcp.kinds.simulator.slimming import feature_warnings
+from sim_mcp.screen import arrival
+from sim_mcp.screen.acting import Report
 from sim_mcp.screen.call import ScreenCall
 from sim_mcp.screen.model.screen import Screen
-from sim_mcp.toolkit import Answer, BundleId, Effect, Fields, Toolset, doc
+from sim_mcp.toolkit import Answer, BundleId, Effect, Fields, Toolset, doc, perform
 from sim_mcp.toolkit.arguments import invalid
-from sim_mcp.toolkit.by_udid import OnDevice, on_device, on_device_with_screen
+from sim_mcp.toolkit.by_udid import OnDevice, on_device
 
 toolset = Toolset("sim")
 
@@ -41,6 +46,22 @@ async def sim_rotate(daemon: Daemon, args: SimRotate) -> Answer:
 
     action = Action("sim_rotate", args.orientation)
     return await on_device_with_screen(daemon, args, action, rotate, args.observe, has_turned)
+
+
+@toolset.variant("device", of="sim_rotate")
+async def rotate_phone(daemon: Daemon, args: SimRotate) -> Answer:
+    udid = daemon.live_lease(lease_id := args.lease_id or "").record.udid
+    if args.udid and args.udid.upper() != udid.upper():
+        raise invalid("`udid` is not that of the leased phone. Pass one of the two.")
+
+    async def rotate(lease: LeaseContext) -> Answer:
+        require_writes(daemon)
+        await phone_state_of(daemon, udid).rotate(args.orientation)
+        report = await arrival.show(lease, action, None) if args.observe else Report({})
+        return Answer({"udid": udid, "orientation": args.orientation} | report.fields, report.text)
+
+    action = Action("sim_rotate", args.orientation)
+    return await perform(daemon, lease_id, action, rotate, is_input=True)
 
 
 class SimCaDebug(OnDevice):

@@ -9,6 +9,9 @@ from msgspec import Struct
 
 from sim_mcp.base.errors import Failure
 
+ADAPTER_FAILED = "adapter_failed"
+DEBUGGER_REFUSED = "debugger_refused"
+
 T = TypeVar("T")
 
 MAX_HEADER = 1024
@@ -56,7 +59,7 @@ def encode_request(seq: int, command: str, arguments: dict[str, Any]) -> bytes:
 
 def adapter_failed(what: str) -> Failure:
     message = f"lldb-dap {what}. Call debug_attach or debug_launch to start again."
-    return Failure("adapter_failed", message)
+    return Failure(ADAPTER_FAILED, message)
 
 
 def decoded(body: dict[str, Any] | None, kind: type[T]) -> T:

@@ -9,9 +9,11 @@ from sim_mcp.base.actions import Action
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.features.debugger.model.breakpoints import BreakpointSpec, first_stopping_hit
 from sim_mcp.features.debugger.session import Session
-from sim_mcp.features.debugger.tools.shared import Line, Text, toolset, with_session
-from sim_mcp.toolkit import Effect, Fields, Leased, absolute_path, doc
+from sim_mcp.features.debugger.tools.shared import Line, Text, with_session
+from sim_mcp.toolkit import Effect, Fields, Leased, Toolset, absolute_path, doc
 from sim_mcp.toolkit.arguments import invalid
+
+toolset = Toolset("debug")
 
 UNVERIFIED = (
     "An unverified breakpoint has no code yet. Check the name and line, and that this is a debug "

@@ -16,13 +16,14 @@ from sim_mcp.features.debugger.tools.shared import (
     Count,
     Text,
     ThreadId,
-    toolset,
     with_debugger,
     with_session,
 )
-from sim_mcp.toolkit import Effect, Fields, Leased, MaxChars, fit_rows
+from sim_mcp.toolkit import Effect, Fields, Leased, MaxChars, Toolset, fit_rows
 from sim_mcp.toolkit.arguments import invalid
 from sim_mcp.toolkit.replies import MAX_CHARS
+
+toolset = Toolset("debug")
 
 PAGE = 100
 

@@ -13,8 +13,10 @@ from sim_mcp.features.debugger.breakpoints import Breakpoint
 from sim_mcp.features.debugger.debug_client import DebugClient
 from sim_mcp.features.debugger.session import Session
 from sim_mcp.features.debugger.tools.breakpoints import UNVERIFIED, Place, wish_for
-from sim_mcp.features.debugger.tools.shared import WAIT_SECONDS, Line, Text, toolset, with_debugger
-from sim_mcp.toolkit import Effect, Fields, Leased, Seconds, doc
+from sim_mcp.features.debugger.tools.shared import WAIT_SECONDS, Line, Text, with_debugger
+from sim_mcp.toolkit import Effect, Fields, Leased, Seconds, Toolset, doc
+
+toolset = Toolset("debug")
 
 _STEPS = {"over": "next", "in": "stepIn", "out": "stepOut"}
 _STILL_RUNNING = "No stop yet. A ui_ action that causes one reports it; or call debug_wait."

@@ -8,22 +8,23 @@ import trio
 from msgspec import Meta
 
 from sim_mcp.base.actions import Action
-from sim_mcp.base.errors import Failure, suggestion
+from sim_mcp.base.errors import Code, Failure, suggestion
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.lease.live import LiveLease
+from sim_mcp.features.apps.atos import ATOS
 from sim_mcp.features.debugger import debug_client
 from sim_mcp.features.debugger.lldb_dap import open_adapter
 from sim_mcp.features.debugger.session import Subject, adapter_program
 from sim_mcp.features.debugger.tools import shared
-from sim_mcp.features.debugger.tools.shared import toolset
-from sim_mcp.host.programs import ATOS
+from sim_mcp.kinds.simulator.simctl import Simctl
 from sim_mcp.toolkit import (
     Arguments,
     BundleId,
     Effect,
     Fields,
     Leased,
+    Toolset,
     absolute_path,
     doc,
     fit_rows,
@@ -31,6 +32,8 @@ from sim_mcp.toolkit import (
 )
 from sim_mcp.toolkit.arguments import invalid
 from sim_mcp.toolkit.replies import MAX_CHARS
+
+toolset = Toolset("debug")
 
 DOCTOR_SECONDS = 15
 
@@ -76,7 +79,7 @@ async def debug_attach(daemon: Daemon, args: DebugAttach) -> Fields:
         raise invalid("Pass exactly one of bundle_id and pid.")
 
     async def choose(lease: LeaseContext) -> Subject:
-        running = await daemon.simctl.jobs(lease.udid)
+        running = await Simctl(daemon.runner).jobs(lease.udid)
         for pid, app in running.items():
             if pid == args.pid or app == args.bundle_id:
                 return Subject(pid=pid, bundle_id=app)
@@ -182,7 +185,7 @@ async def debug_doctor(daemon: Daemon, args: DebugDoctor) -> Fields:
                 filters = (await adapter.initialize()).exception_breakpoint_filters
             names = ", ".join(each.filter for each in filters)
             return f"{daemon.runner.find(program)} answers, with the exception filters {names}"
-        raise Failure("timeout", f"It did not answer in {DOCTOR_SECONDS} s. Check LLDB_DAP_BIN.")
+        raise Failure(Code.TIMEOUT, f"It did not answer in {DOCTOR_SECONDS} s. Check LLDB_DAP_BIN.")
 
     async def atos() -> str:
         return daemon.runner.find(ATOS)

@@ -12,11 +12,10 @@ from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.features.debugger import debug_client
 from sim_mcp.features.debugger.debug_client import DebugClient
 from sim_mcp.features.debugger.session import Session
-from sim_mcp.toolkit import Fields, Toolset, perform
+from sim_mcp.toolkit import Fields, perform
 
 T = TypeVar("T")
 
-toolset = Toolset("debug")
 
 ANSWER_SECONDS = 26
 """How long a call gives the adapter."""

@@ -8,7 +8,7 @@ import trio
 from msgspec import Meta
 
 from sim_mcp.base.actions import Action
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.actor import PATIENCE
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.features.apps import atos
@@ -16,9 +16,10 @@ from sim_mcp.features.apps.atos import SymbolFile
 from sim_mcp.features.apps.model.crash_formats import UnreadableReport, parse_report
 from sim_mcp.features.apps.model.crashes import Report, is_system_path, shortened, stack_lines
 from sim_mcp.features.apps.symbols import resolved, unresolved_images
-from sim_mcp.features.debugger.tools.shared import toolset
-from sim_mcp.toolkit import Arguments, Effect, Fields, absolute_path, doc, perform
+from sim_mcp.toolkit import Arguments, Effect, Fields, Toolset, absolute_path, doc, perform
 from sim_mcp.toolkit.arguments import invalid
+
+toolset = Toolset("debug")
 
 MAX_ADDRESSES = 100
 MAX_REPORT_BYTES = 16 * 2**20
@@ -58,7 +59,7 @@ async def symbolicate(daemon: Daemon, args: Symbolicate) -> Fields:
                     daemon, absolute_path("report", args.report), symbol_files_by_uuid, path
                 )
             return await _addresses(daemon, args, symbol_files_by_uuid)
-        raise Failure("timeout", f"atos did not finish reading {path}. Try again.")
+        raise Failure(Code.TIMEOUT, f"atos did not finish reading {path}. Try again.")
 
     if not args.lease_id:
         return await work()

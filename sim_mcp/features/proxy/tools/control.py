@@ -56,7 +56,7 @@ async def net_proxy_start(daemon: Daemon, args: NetProxyStart) -> Fields:
     origin_ca = args.origin_ca and await trio.to_thread.run_sync(_read_authority, args.origin_ca)
 
     async def start(lease: LeaseContext) -> Fields:
-        state = lease.live.kept(ProxyState)
+        state = ProxyState.of(lease)
         setup = Setup(args.scope, rules, True, origin_ca, state.setup.generation + 1)
         pid = await proxy.configure(lease, setup, may_move=True)
         fields = {"port": state.port, "pid": pid, "rule_count": len(rules)}
@@ -138,7 +138,7 @@ async def _change_rules(
     daemon: Daemon, lease_id: str, action: Action, change: Callable[[Rules], Rules]
 ) -> Fields:
     async def swap(lease: LeaseContext) -> Fields:
-        former = lease.live.kept(ProxyState).setup
+        former = ProxyState.of(lease).setup
         if not former.intercepting:
             raise coverage.not_running()
         setup = replace(former, rules=change(former.rules), generation=former.generation + 1)
@@ -155,7 +155,7 @@ class NetProxyStop(Leased):
 @toolset.tool(Effect.CHANGES)
 async def net_proxy_stop(daemon: Daemon, args: NetProxyStop) -> Fields:
     async def stop(lease: LeaseContext) -> Fields:
-        state = lease.live.kept(ProxyState)
+        state = ProxyState.of(lease)
         former = state.setup
         # Even if it has stopped before, which may have left the Mac's settings to restore.
         if state.port:
@@ -172,7 +172,7 @@ class NetProxyStatus(Leased):
 @toolset.tool(Effect.READS)
 async def net_proxy_status(daemon: Daemon, args: NetProxyStatus) -> Fields:
     async def status(lease: LeaseContext) -> Fields:
-        state = lease.live.kept(ProxyState)
+        state = ProxyState.of(lease)
         if not state.port:
             return {"running": False}
         try:
@@ -184,7 +184,7 @@ async def net_proxy_status(daemon: Daemon, args: NetProxyStatus) -> Fields:
             "port": state.port,
             "pid": pid,
             "rule_count": len(state.setup.rules),
-            "flow_count": lease.live.kept(Traffic).count,
+            "flow_count": Traffic.of(lease).count,
         } | await coverage.describe(lease)
 
     action = Action("net_proxy_status", "")

@@ -13,6 +13,7 @@ from sim_mcp.features.proxy import actor as proxy
 from sim_mcp.features.proxy.actor import ProxyState
 from sim_mcp.features.proxy.model.rules import Scope
 from sim_mcp.features.proxy.traffic import Traffic
+from sim_mcp.kinds.simulator.simctl import Simctl
 from sim_mcp.toolkit import Fields
 
 T = TypeVar("T")
@@ -45,7 +46,7 @@ async def running_apps(lease: LeaseContext) -> dict[int, str] | None:
     """Apple's own are left out unless a lease launched them. None if they cannot be listed."""
     launched = lease.daemon.ledger.undo_log(lease.udid).launched
     with suppress(Failure), trio.move_on_after(LISTING_SECONDS):
-        jobs = await lease.daemon.simctl.jobs(lease.udid)
+        jobs = await Simctl(lease.daemon.runner).jobs(lease.udid)
         return {
             pid: app
             for pid, app in jobs.items()
@@ -56,8 +57,8 @@ async def running_apps(lease: LeaseContext) -> dict[int, str] | None:
 
 async def describe(lease: LeaseContext) -> Fields:
     """Every known reason why a request might be missing."""
-    state = lease.live.kept(ProxyState)
-    refused = lease.live.kept(Traffic).refused_hosts
+    state = ProxyState.of(lease)
+    refused = Traffic.of(lease).refused_hosts
     fields: Fields = {"scope": state.setup.scope}
     notes = [state.problem] if state.problem else []
     if state.flows_lost:

@@ -38,6 +38,7 @@ from sim_mcp.toolkit import (
 from sim_mcp.toolkit.replies import MAX_CHARS
 
 toolset = Toolset("net")
+HAR_FOLDER = "sim-mcp-traces"
 
 MATCHES_SHOWN = 10
 RECHECK_SECONDS = 0.02
@@ -80,7 +81,7 @@ async def net_assert_flow(daemon: Daemon, args: NetAssertFlow) -> Fields:
 
     async def wait(lease: LeaseContext) -> Fields:
         traffic, deadline = await _traffic(lease), trio.current_time() + args.timeout_sec
-        since = lease.live.kept(ProxyState).setup.generation
+        since = ProxyState.of(lease).setup.generation
         while True:
             changed = traffic.changed
             flows = [f for f in traffic.flows if f.generation >= since and not f.tls_refused]
@@ -97,8 +98,8 @@ async def net_assert_flow(daemon: Daemon, args: NetAssertFlow) -> Fields:
             f"Saw {len(found)} matching flow(s) (needed {args.min_count}) out of {len(flows)} "
             "since the rules last changed. The other fields say what the proxy may have missed."
         )
-        latest = {"latest": [row(flow) for flow in flows[-3:]] or None}
-        raise Failure("no_flow", message, **counts, **latest, **await coverage.describe(lease))
+        latest = [row(flow) for flow in flows[-3:]] or None
+        raise Failure("no_flow", message, **counts, latest=latest, **await coverage.describe(lease))
 
     action = Action("net_assert_flow", mask_url(args.url_regex)[:200])
     patience = max(PATIENCE, args.timeout_sec + 20)
@@ -132,7 +133,7 @@ async def net_flows(daemon: Daemon, args: NetFlows) -> Answer:
             return Answer(fields | {"flows": []} | await coverage.describe(lease))
         if args.har:
             name = f"{lease.udid}-{time.time_ns() // 1000}.har"
-            path = daemon.temporary_folder / "sim-mcp-traces" / name
+            path = daemon.temporary_folder / HAR_FOLDER / name
             await trio.to_thread.run_sync(_export, flows, path)
             return Answer(fields | {"path": str(path)})
         if args.id is not None:
@@ -145,11 +146,11 @@ async def net_flows(daemon: Daemon, args: NetFlows) -> Answer:
 
 async def _traffic(lease: LeaseContext) -> Traffic:
     """Up to date, if the proxy is there to be asked."""
-    if not lease.live.kept(ProxyState).port:
+    if not ProxyState.of(lease).port:
         raise coverage.not_running()
     with suppress(Failure):
         await coverage.ask_proxy(lease, Check())
-    return lease.live.kept(Traffic)
+    return Traffic.of(lease)
 
 
 def _one(traffic: Traffic, number: int) -> Flow:

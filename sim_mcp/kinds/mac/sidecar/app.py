@@ -6,6 +6,7 @@ import time
 from collections import OrderedDict
 from typing import Any
 
+from sim_mcp.base.errors import Code
 from sim_mcp.kinds.mac.sidecar import ax, system
 from sim_mcp.kinds.mac.sidecar.ax import Element, Frame, Point
 from sim_mcp.kinds.mac.sidecar.calls import Refusal
@@ -65,7 +66,7 @@ class App:
     def window(self, handle: int | None = None) -> Element:
         if not (window := self.resolve(handle) if handle else self.window_in_use()):
             message = "The app has no window on this desktop. Open one with mac_menu or ui_key."
-            raise Refusal("not_found", message)
+            raise Refusal(Code.NOT_FOUND, message)
         return window
 
     def window_number(self, handle: int | None) -> int:
@@ -76,7 +77,7 @@ class App:
             window = self.window(handle)
             frame, title = frame_of(window), window.get("AXTitle")
         except Refusal as refusal:
-            if refusal.code != "timeout":
+            if refusal.code != Code.TIMEOUT:
                 raise
             own = [each for each in own if each["layer"] == 0]
         else:
@@ -90,7 +91,7 @@ class App:
 
 def frame_of(window: Element) -> Frame:
     if not (frame := window.frame()):
-        raise Refusal("screen_not_ready", "The window has no place yet. Try again shortly.")
+        raise Refusal(Code.SCREEN_NOT_READY, "The window has no place yet. Try again shortly.")
     return frame
 
 

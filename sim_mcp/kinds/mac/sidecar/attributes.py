@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from sim_mcp.base.errors import Code
 from sim_mcp.kinds.mac.sidecar import ax, tree
 from sim_mcp.kinds.mac.sidecar.ax import Element, Frame, Point, Size, Span
 from sim_mcp.kinds.mac.sidecar.calls import Refusal
@@ -42,7 +43,7 @@ def read(element: Element, name: str, parameter: str | None, window: Frame) -> A
     found = element.get_for(name, _parsed(parameter or "", kind, f"`parameter` for {name}", window))
     if found is None:
         raise Refusal(
-            "not_found", f"The app has no {name} for {parameter}. It may be out of range."
+            Code.NOT_FOUND, f"The app has no {name} for {parameter}. It may be out of range."
         )
     return _shown(found, window)
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import ApplicationServices
 import CoreFoundation
 
+from sim_mcp.base.errors import Code
 from sim_mcp.kinds.mac.sidecar import calls, system
 from sim_mcp.kinds.mac.sidecar.calls import Refusal
 
@@ -67,7 +68,7 @@ def application(pid: int) -> "Element":
 
 
 def gone() -> Refusal:
-    return Refusal("stale_ref", "The element has gone. Look again with ui_describe.")
+    return Refusal(Code.STALE_REF, "The element has gone. Look again with ui_describe.")
 
 
 class Element:
@@ -196,12 +197,12 @@ def _ask(message: Callable[[], tuple[int, Any]]) -> Any:
         raise gone()
     if error == CANNOT_COMPLETE and time.monotonic() - began > TIMEOUT_SECONDS / 2:
         raise Refusal(
-            "timeout",
+            Code.TIMEOUT,
             f"The app did not answer in {TIMEOUT_SECONDS} s. It may be busy, hung or paused in a "
             "debugger. Try again, or use ui_screenshot.",
         )
     if error == CANNOT_COMPLETE:
-        raise Refusal("screen_not_ready", "The app takes no requests yet. Try again shortly.")
+        raise Refusal(Code.SCREEN_NOT_READY, "The app takes no requests yet. Try again shortly.")
     return None if error else _plain(value)
 
 

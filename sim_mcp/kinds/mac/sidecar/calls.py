@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 import CoreFoundation
 import objc
 
+from sim_mcp.base.errors import Code
+
 T = TypeVar("T")
 
 _IDLE_SECONDS = 0.5
@@ -46,7 +48,7 @@ _for_main: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = queue.Simp
 def pause(seconds: float = 0) -> None:
     """The only place where a request notices that it was cancelled."""
     if current.get().cancelled.wait(seconds):
-        raise Refusal("interrupted", "The call was cancelled.")
+        raise Refusal(Code.INTERRUPTED, "The call was cancelled.")
 
 
 def poll(look: Callable[[], T], seconds: float) -> T:

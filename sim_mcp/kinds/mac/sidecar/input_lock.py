@@ -12,6 +12,7 @@ from typing import Any
 
 import Quartz
 
+from sim_mcp.base.errors import Code
 from sim_mcp.kinds.mac.sidecar import ax, calls, simulators, system
 from sim_mcp.kinds.mac.sidecar.app import App
 from sim_mcp.kinds.mac.sidecar.ax import Element, Frame, Point
@@ -34,7 +35,7 @@ def held() -> Iterator[None]:
         calls.pause()
         if time.monotonic() > deadline:
             message = f"Other leases kept the keyboard and pointer for {WAIT_SECONDS} s. Try again."
-            raise Refusal("busy", message)
+            raise Refusal(Code.BUSY, message)
     try:
         yield
     finally:
@@ -95,10 +96,12 @@ class InputLock:
         calls.pause()
         if time.monotonic() > self._deadline:
             message = f"One input may keep the keyboard and pointer for {HOLD_SECONDS} s."
-            raise Refusal("timeout", f"{message} Look at the screen, then send the rest in parts.")
+            raise Refusal(
+                Code.TIMEOUT, f"{message} Look at the screen, then send the rest in parts."
+            )
         if point and not self._owns(point):
             message = "Another app's window lies over that point, or the point is off the screen."
-            raise Refusal("covered", f"{message} Name an element, or ask the user to move it.")
+            raise Refusal(Code.COVERED, f"{message} Name an element, or ask the user to move it.")
         if not self._is_in_front():
             message = "Another app came to the front, so the input stopped."
             raise Refusal("not_in_front", f"{message} Look at the screen before going on.")
@@ -125,7 +128,7 @@ class InputLock:
         try:
             typed_into = ax.whole_mac().related("AXFocusedApplication")
         except Refusal as refusal:
-            if refusal.code not in ("screen_not_ready", "stale_ref"):
+            if refusal.code not in (Code.SCREEN_NOT_READY, Code.STALE_REF):
                 raise
             return True
         return not typed_into or typed_into.pid == self.app.pid

@@ -9,6 +9,7 @@ from typing import Any
 import AppKit
 import objc
 
+from sim_mcp.base.errors import Code
 from sim_mcp.kinds.mac.sidecar import calls
 from sim_mcp.kinds.mac.sidecar.calls import Refusal, on_main_thread
 
@@ -54,7 +55,7 @@ def lend(pid: int, wanted: str) -> None:
     fitting = [id for id, name in known.items() if wanted.lower() in (id.lower(), name.lower())]
     if not fitting:
         message = f"No enabled input source has that id or name. Choose from: {', '.join(known)}."
-        raise Refusal("not_found", message)
+        raise Refusal(Code.NOT_FOUND, message)
     if _loan.pid is None or current() != _loan.chosen:
         _loan.former = current()
     _loan.pid, _loan.chosen = pid, fitting[0]

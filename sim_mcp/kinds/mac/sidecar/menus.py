@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from sim_mcp.base.errors import Code
 from sim_mcp.kinds.mac.sidecar import ax, calls
 from sim_mcp.kinds.mac.sidecar.app import App
 from sim_mcp.kinds.mac.sidecar.ax import Element
@@ -33,7 +34,7 @@ def opened_at(app: App, clicked: Element | None) -> Element:
         return next((menu for holder in holders for menu in among(holder.several())), None)
 
     if not (menu := calls.poll(look, _OPEN_SECONDS)):
-        raise Refusal("not_found", "The right click opened no menu. Check with ui_screenshot.")
+        raise Refusal(Code.NOT_FOUND, "The right click opened no menu. Check with ui_screenshot.")
     return menu
 
 
@@ -45,7 +46,7 @@ def follow(items: list[Element], path: Sequence[str]) -> Items | Element:
             item = _find(items, title)
             if not (submenus := among(item.several())):
                 if depth + 1 < len(path):
-                    raise Refusal("not_found", f"{title!r} has no submenu. End the path there.")
+                    raise Refusal(Code.NOT_FOUND, f"{title!r} has no submenu. End the path there.")
                 opened.clear()
                 return item
             items = submenus[0].several()
@@ -77,7 +78,7 @@ def choose(item: Element) -> None:
         for menu in among(list(item.lineage())):
             menu.do("AXCancel")
         message = f"{item.get('AXTitle')!r} is disabled. Do what the app needs first."
-        raise Refusal("disabled", message)
+        raise Refusal(Code.DISABLED, message)
     ax.send("AXPress", lambda: item.do("AXPress"))
 
 
@@ -87,7 +88,7 @@ def _find(items: list[Element], title: str) -> Element:
     found = found or [item for item, name in titled if _folded(name) == _folded(title)]
     if not found:
         choices = ", ".join(repr(name) for _, name in titled[:60])
-        raise Refusal("not_found", f"The menu has no {title[:200]!r}. It has: {choices}.")
+        raise Refusal(Code.NOT_FOUND, f"The menu has no {title[:200]!r}. It has: {choices}.")
     # An item that Option replaces may have another of the same title.
     return found[0]
 

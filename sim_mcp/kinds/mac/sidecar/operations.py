@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
+from sim_mcp.base.errors import Code
 from sim_mcp.kinds.mac.sidecar import (
     attributes,
     calls,
@@ -49,7 +50,7 @@ def perform(name: str, args: dict[str, Any]) -> Any:
     except Refusal:
         if system.is_running(pid):
             raise
-        raise Refusal("unreachable", "The app has quit. Open it, and lease it again.") from None
+        raise Refusal(Code.UNREACHABLE, "The app has quit. Open it, and lease it again.") from None
 
 
 operation(system.apps)
@@ -88,9 +89,11 @@ def read(app: App) -> tree.Node:
         app.wake()
         return tree.read(app, app.window())
     except Refusal as refusal:
-        if refusal.code != "stale_ref":
+        if refusal.code != Code.STALE_REF:
             raise
-        raise Refusal("screen_not_ready", "A window closed during the read. Try again.") from None
+        raise Refusal(
+            Code.SCREEN_NOT_READY, "A window closed during the read. Try again."
+        ) from None
 
 
 @operation

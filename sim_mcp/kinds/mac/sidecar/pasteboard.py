@@ -7,6 +7,7 @@ from typing import Any
 
 import AppKit
 
+from sim_mcp.base.errors import Code
 from sim_mcp.kinds.mac.sidecar import keyboard
 from sim_mcp.kinds.mac.sidecar.calls import Call, Refusal, current, poll
 from sim_mcp.kinds.mac.sidecar.input_lock import InputLock
@@ -85,7 +86,7 @@ def paste(lock: InputLock, text: str) -> None:
             return state() != before
         except Refusal as refusal:
             # A busy app has yet to take the keys. A field that has gone has had them.
-            return refusal.code not in ("timeout", "screen_not_ready")
+            return refusal.code not in (Code.TIMEOUT, Code.SCREEN_NOT_READY)
 
     before, call = state(), current.get()
     lock.confirm()

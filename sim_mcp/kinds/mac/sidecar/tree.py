@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sim_mcp.base.errors import Code
 from sim_mcp.kinds.mac.sidecar import ax, menus
 from sim_mcp.kinds.mac.sidecar.app import App, frame_of
 from sim_mcp.kinds.mac.sidecar.ax import Element, Frame
@@ -51,7 +52,7 @@ class Reader:
             return None
         self._seen.add(element)
         if len(self._seen) > MAX_NODES or depth > ax.MAX_DEPTH:
-            raise Refusal("too_large", "The window's tree is too large.")
+            raise Refusal(Code.TOO_LARGE, "The window's tree is too large.")
         try:
             node, children = self._node(element)
             role = node.get("AXRole", "")
@@ -61,7 +62,7 @@ class Reader:
                 children = element.several(_SHOWING[role]) or children
         except Refusal as refusal:
             # It has gone, or is drawn by another process that does not answer.
-            if refusal.code not in ("stale_ref", "screen_not_ready"):
+            if refusal.code not in (Code.STALE_REF, Code.SCREEN_NOT_READY):
                 raise
             return None
         node["children"] = [each for c in children if (each := self.subtree(c, depth + 1))]

@@ -9,6 +9,7 @@ import ApplicationServices
 import CoreFoundation
 import objc
 
+from sim_mcp.base.errors import Code
 from sim_mcp.kinds.mac.sidecar import calls, tree
 from sim_mcp.kinds.mac.sidecar.app import App
 from sim_mcp.kinds.mac.sidecar.ax import Element, Frame
@@ -56,7 +57,7 @@ class Watch:
             try:
                 row["node"] = reader.one(element) if answers else None
             except Refusal as refusal:
-                answers = refusal.code == "stale_ref"
+                answers = refusal.code == Code.STALE_REF
             rows.append(row)
         return {"events": rows, "dropped": count - len(rows), "refused": self.refused}
 

@@ -11,10 +11,10 @@ from typing import Any
 
 import trio
 
-from sim_mcp.base.errors import Failure
-from sim_mcp.host.programs import AXE, IDB
+from sim_mcp.base.errors import Code, Failure, Outcome
 from sim_mcp.host.runner import Completed
 from sim_mcp.kinds.simulator.axe.tree import parse_element, parse_tree
+from sim_mcp.kinds.simulator.programs import AXE, IDB
 from sim_mcp.kinds.simulator.screen import SimulatorScreen
 from sim_mcp.screen.driver import Ability
 from sim_mcp.screen.model import rotation
@@ -59,7 +59,7 @@ class AxeScreen(SimulatorScreen):
         try:
             done = await self._run("describe-ui", "--point", f"{point.x:.1f},{point.y:.1f}")
         except Failure as failure:
-            if failure.code != "screen_not_ready":
+            if failure.code != Code.SCREEN_NOT_READY:
                 raise
             return None
         return parse_element(done.stdout)
@@ -138,11 +138,11 @@ def _failure(command: str, done: Completed) -> Failure:
     def says(texts: Sequence[str]) -> bool:
         return any(text in done.stderr for text in texts)
 
-    code = "screen_not_ready" if says(_NOT_READY) else "axe_failed"
-    code = "not_booted" if says(_NOT_BOOTED) else code
+    code = Code.SCREEN_NOT_READY if says(_NOT_READY) else "axe_failed"
+    code = Code.NOT_BOOTED if says(_NOT_BOOTED) else code
     # A batch may have got some way.
     at_once = command != "batch" and (code != "axe_failed" or says(_NOTHING_SENT))
-    outcome = "refused" if at_once or done.status == _BAD_ARGUMENTS else "unknown"
+    outcome: Outcome = "refused" if at_once or done.status == _BAD_ARGUMENTS else "unknown"
     return Failure(code, f"`axe {command}` failed: {done.complaint}", outcome=outcome)
 
 

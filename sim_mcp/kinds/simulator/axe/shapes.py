@@ -4,7 +4,7 @@ Labels are translated, so everything here goes by shape and by the few ids that 
 guess costs a needless scroll or a refusal: what is pressed is decided by a hit test.
 """
 
-from sim_mcp.host.programs import IDB
+from sim_mcp.kinds.simulator.programs import IDB
 from sim_mcp.screen.model.element import Element
 from sim_mcp.screen.model.geometry import Rect
 from sim_mcp.screen.model.roles import FIELDS

@@ -11,9 +11,10 @@ from typing import NoReturn, TypeVar
 import trio
 from pure_protobuf.message import BaseMessage
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.kinds.simulator.idb import messages as m
 from sim_mcp.kinds.simulator.idb.grpc import Call, CallFailed
+from sim_mcp.kinds.simulator.idb.process import IDB_DIED, IDB_FAILED, IDB_STUCK
 from sim_mcp.screen.model.geometry import Point
 
 M = TypeVar("M", bound=BaseMessage)
@@ -80,7 +81,7 @@ class Client:
         try:
             number = (await self._call("get_orientation", [m.Empty()], m.Number)).value
         except Failure as failure:
-            if failure.code != "idb_failed":
+            if failure.code != IDB_FAILED:
                 raise
             return None
         return ORIENTATIONS[number - 1] if 0 < number <= len(ORIENTATIONS) else None
@@ -91,7 +92,7 @@ class Client:
             if (now := await self.orientation()) in (orientation, None):
                 return
             await trio.sleep(0.1)
-        raise Failure("idb_failed", f"The simulator stayed in {now}. Try again.", outcome="unknown")
+        raise Failure(IDB_FAILED, f"The simulator stayed in {now}. Try again.", outcome="unknown")
 
     async def warn_of_memory(self) -> None:
         await self._call("simulate_memory_warning", [m.Empty()], m.Empty)
@@ -114,7 +115,7 @@ class Client:
                             silence.relative_deadline = SILENCE_SECONDS
                 except CallFailed as error:
                     raise _failure("video_stream", error) from error
-        raise Failure("idb_failed", "idb_companion stopped sending frames.")
+        raise Failure(IDB_FAILED, "idb_companion stopped sending frames.")
 
     async def _call(
         self, name: str, requests: Sequence[BaseMessage], reply: type[M], limit: float = 0
@@ -134,22 +135,22 @@ class Client:
         message = (
             f"idb_companion did not answer `{name}` in {limit:.0f} s. Look before repeating it."
         )
-        raise Failure("idb_stuck", message, outcome="unknown")
+        raise Failure(IDB_STUCK, message, outcome="unknown")
 
 
 def _failure(name: str, error: CallFailed) -> Failure:
     said = " ".join(str(error).split())[:500].rstrip(".")
     message = f"idb_companion failed in `{name}`: {said}."
     if error.status is None:
-        return Failure("idb_died", f"{message} Look before repeating it.", outcome="unknown")
+        return Failure(IDB_DIED, f"{message} Look before repeating it.", outcome="unknown")
     if _NOT_BOOTED.search(said):
-        return Failure("not_booted", message, outcome="refused")
+        return Failure(Code.NOT_BOOTED, message, outcome="refused")
     if name == "accessibility_info" and _NOT_READY.search(said):
-        return Failure("screen_not_ready", message, outcome="refused")
+        return Failure(Code.SCREEN_NOT_READY, message, outcome="refused")
     # A stream's events are acted on one by one, so even a bad one may have had others before it.
     is_refused = error.status == _UNIMPLEMENTED or bool(_NO_WAY_IN.search(said))
     is_refused = is_refused or (error.status == _INVALID_ARGUMENT and name != "hid")
-    return Failure("idb_failed", message, outcome="refused" if is_refused else "unknown")
+    return Failure(IDB_FAILED, message, outcome="refused" if is_refused else "unknown")
 
 
 def _take_frame(pending: bytearray) -> bytes | None:

@@ -12,8 +12,12 @@ import trio
 from msgspec import Struct
 
 from sim_mcp.base.errors import Failure
-from sim_mcp.host.programs import IDB
 from sim_mcp.host.runner import Runner, Stop, keep_tail
+from sim_mcp.kinds.simulator.programs import IDB
+
+IDB_FAILED = "idb_failed"
+IDB_DIED = "idb_died"
+IDB_STUCK = "idb_stuck"
 
 OLDEST_BUILD = date(2026, 10, 16)
 """That of 1.7.4. Earlier ones give no traits, or silently lose input on Xcode 27."""
@@ -134,4 +138,4 @@ async def _private_folder(parent: Path, name: str) -> AsyncIterator[Path]:
 
 
 def _failure(message: str) -> Failure:
-    return Failure("idb_failed", message, outcome="refused")
+    return Failure(IDB_FAILED, message, outcome="refused")

@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 
 import trio
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.host.runner import Runner
 from sim_mcp.kinds.simulator.idb import messages as m
 from sim_mcp.kinds.simulator.idb.client import Client
+from sim_mcp.kinds.simulator.idb.process import IDB_DIED, IDB_FAILED, IDB_STUCK
 from sim_mcp.kinds.simulator.idb.tree import decode, element_of, tree_of
 from sim_mcp.kinds.simulator.screen import SimulatorScreen
 from sim_mcp.kinds.simulator.simctl import Simctl
@@ -32,7 +33,7 @@ _STEP_SECONDS = 1 / 60
 _MOST_STEPS = 120
 _RELEASE_SECONDS = 2
 _READ_ATTEMPTS = 3
-_BROKEN = ("idb_failed", "idb_died", "idb_stuck")
+_BROKEN = (IDB_FAILED, IDB_DIED, IDB_STUCK)
 
 
 class Session(ABC):
@@ -163,7 +164,7 @@ class IdbScreen(SimulatorScreen):
             await self._client.send_input([*releases, *events], seconds)
             session.keys_down = ()
         except Failure as failure:
-            session.has_sent_input = had_sent or failure.details["outcome"] != "refused"
+            session.has_sent_input = had_sent or failure.outcome != "refused"
             raise await self._after(failure) from failure
         finally:
             if session.keys_down and session.has_sent_input:
@@ -184,14 +185,14 @@ class IdbScreen(SimulatorScreen):
                 return await read()
             except Failure as failure:
                 self._read_failure = failure
-                if failure.code not in ("idb_died", "idb_failed") or not attempts_left:
+                if failure.code not in (IDB_DIED, IDB_FAILED) or not attempts_left:
                     raise await self._after(failure.with_details(outcome="refused")) from failure
             await trio.sleep(self.settle_seconds)
 
     async def _after(self, failure: Failure) -> Failure:
         if failure.code in _BROKEN:
             self.has_given_way = self._session.give_way(failure)
-        if failure.code == "idb_stuck" and not self.has_given_way:
+        if failure.code == IDB_STUCK and not self.has_given_way:
             await self._session.restart()
         return failure.with_details()
 
@@ -249,7 +250,7 @@ class IdbScreen(SimulatorScreen):
                 return rotation.QUARTER_TURNS[orientation]
         message = "The screen is not upright, and has nothing by which to tell where a touch lands."
         advice = "Use sim_rotate to turn the device as the app is turned, or to portrait."
-        raise Failure("screen_not_ready", f"{message} {advice}", outcome="refused")
+        raise Failure(Code.SCREEN_NOT_READY, f"{message} {advice}", outcome="refused")
 
 
 def _delay(seconds: float) -> m.HidEvent:

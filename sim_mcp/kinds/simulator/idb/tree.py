@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from sim_mcp.base.errors import Failure
+from sim_mcp.kinds.simulator.idb.process import IDB_FAILED
 from sim_mcp.screen.model.element import Element, Tree
 from sim_mcp.screen.model.geometry import Rect
 from sim_mcp.screen.model.roles import BARS, CONTROLS, FIELDS, SCROLLERS, normalise, value_text
@@ -98,7 +99,7 @@ def decode(output: bytes) -> Document:
 
 
 def _failure(problem: str) -> Failure:
-    return Failure("idb_failed", f"{problem} Run: brew upgrade facebook/fb/idb", outcome="refused")
+    return Failure(IDB_FAILED, f"{problem} Run: brew upgrade facebook/fb/idb", outcome="refused")
 
 
 def element_of(document: Document) -> Element | None:

@@ -1,0 +1,213 @@
+"""Operations: work that an actor does for callers, and that may outlast their calls.
+
+Inputs run one at a time, in order of arrival. One that has begun runs to its end even if its
+caller leaves, and one that has not is dropped. Reads run beside them, and end with their caller.
+
+Work that is `Lasting` goes on when a caller's time is up. The caller is told its id and progress,
+and a repeat of the call joins it, or collects its result. A result counts as collected only once
+it has reached a caller.
+"""
+
+import secrets
+from collections.abc import Awaitable, Callable, Hashable
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, TypeVar
+
+import trio
+from msgspec import Struct, field
+
+from actors import Job, Reply, Request, answers
+from sim_mcp.base.actions import Action
+from sim_mcp.base.errors import Code, Failure, failing_on_os_errors
+from sim_mcp.core.actor import PATIENCE, DaemonActor
+from sim_mcp.core.daemon import Daemon
+
+T = TypeVar("T")
+Listener = Callable[[str], None]
+
+MAX_OPEN_CALLS = 128
+KEPT_SECONDS = 600
+"""After this long, the same call is taken for a new request."""
+
+progress_listener: ContextVar[Listener | None] = ContextVar("progress_listener", default=None)
+"""Set in a caller's task, to hear the progress of whatever it waits for."""
+_running: ContextVar["Operation"] = ContextVar("operation")
+
+
+class Lasting(Struct, frozen=True):
+    """The terms on which work outlasts its call."""
+
+    key: Hashable
+    """Requests with equal keys mean the same work."""
+    status: str
+    """One word for what it is doing, such as "installing"."""
+    survives_callers: bool = False
+    """Whether it goes on if its callers leave before any was told to repeat the call."""
+    outdated_by_input: bool = False
+    """Whether a repeat that follows a later input is new work."""
+
+
+class Perform(Request[T], kw_only=True):
+    action: Action
+    work: Callable[[Any], Awaitable[T]]
+    """Given the `LeaseContext`, or without a lease the `Daemon`."""
+    is_input: bool = False
+    patience: float = PATIENCE
+    """After this long the caller is answered with `still_running`, or `busy` if not yet begun."""
+    lasting: Lasting | None = None
+    listener: Listener | None = field(default_factory=progress_listener.get)
+
+
+class Operation:
+    """One piece of work, from its request until its result has reached a caller."""
+
+    def __init__(self, request: Perform[Any]) -> None:
+        self.id = f"op_{secrets.token_hex(8)}" if request.lasting else ""
+        self.request = request
+        self.key = request.lasting and request.lasting.key
+        """None once no repeat may join it."""
+        self.progress: str | None = None
+        self.waiters: dict[Reply[Any], tuple[Job, Listener | None]] = {}
+        self.job: Job | None = None
+        self.must_finish = request.is_input or bool(
+            request.lasting and request.lasting.survives_callers
+        )
+        self.scope = trio.CancelScope()
+        self.ended = trio.Event()
+
+    async def cancel(self) -> None:
+        """Stop the work, and return once its processes have gone. Its callers get `cancelled`."""
+        self.key = None
+        self.scope.cancel()
+        await self.ended.wait()
+
+
+def report_progress(text: str) -> None:
+    """Say how far the operation that this task belongs to has come."""
+    if operation := _running.get(None):
+        operation.progress = text
+        for _, listener in operation.waiters.values():
+            if listener:
+                listener(text)
+
+
+class OperationActor(DaemonActor):
+    """An actor that runs operations. One beside the pool serves the calls that need no lease."""
+
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon = daemon
+        self._open: list[Operation] = []
+        self._uncollected: dict[Hashable, tuple[Operation, float, object]] = {}
+
+    async def run(self, request: Perform[T], work: Callable[[Any], Awaitable[T]]) -> T:
+        return await work(self._daemon)
+
+    @answers(Perform)
+    def _perform(self, request: Perform[Any], reply: Reply[Any]) -> None:
+        key, oldest = request.lasting and request.lasting.key, trio.current_time() - KEPT_SECONDS
+        self._uncollected = {
+            each: kept
+            for each, kept in self._uncollected.items()
+            if kept[0].key and kept[1] > oldest
+        }
+        if key in self._uncollected:
+            _deliver(reply, self._uncollected.pop(key)[2])
+            return
+        operation = next((o for o in self._open if key and o.key == key), None) or self._add(
+            request
+        )
+        timer = self.after(request.patience, partial(self._overdue, operation, reply))
+        operation.waiters[reply] = timer, request.listener
+        self.if_abandoned(reply, partial(self._part, operation, reply))
+        self._advance()
+
+    def _add(self, request: Perform[Any]) -> Operation:
+        if len(self._open) >= MAX_OPEN_CALLS:
+            message = f"{MAX_OPEN_CALLS} calls are open already. Wait for their answers."
+            raise Failure(Code.BUSY, message, outcome="refused")
+        for earlier in (*self._open, *(kept[0] for kept in self._uncollected.values())):
+            if request.is_input and (terms := earlier.request.lasting) and terms.outdated_by_input:
+                earlier.key = None
+        self._open.append(operation := Operation(request))
+        return operation
+
+    def _advance(self) -> None:
+        next_input = next((each for each in self._open if each.request.is_input), None)
+        for operation in self._open:
+            if not operation.job and (operation is next_input or not operation.request.is_input):
+                if operation.id:
+                    self._daemon.operations[operation.id] = operation
+                operation.job = self.job(
+                    operation.request.action.tool,
+                    partial(self.run, operation.request, partial(_work, operation)),
+                    done=partial(self._ended, operation),
+                    failed=partial(self._ended, operation),
+                    expected=None if operation.id else operation.request.patience,
+                )
+
+    def _ended(self, operation: Operation, result: object) -> None:
+        if isinstance(result, Failure) and operation.request.is_input:
+            result.outcome = result.outcome or "unknown"
+        delivered = [_deliver(reply, result) for reply in operation.waiters]
+        if operation.key and operation.must_finish and not any(delivered):
+            self._uncollected[operation.key] = operation, trio.current_time(), result
+        self._retire(operation)
+
+    def _overdue(self, operation: Operation, reply: Reply[Any]) -> None:
+        request = operation.request
+        tool, waited = request.action.tool, f"{request.patience:g} s"
+        if not operation.job:
+            ahead = next(each.request.action.tool for each in self._open if each.request.is_input)
+            message = f"{tool} was not sent: it waited {waited} behind {ahead}. Try again."
+            reply.fail(Failure(Code.BUSY, message, outcome="refused"))
+        elif request.lasting:
+            fields = {"status": request.lasting.status, "progress": operation.progress}
+            note = "Repeat the call to get the result."
+            operation.must_finish |= reply.send(
+                fields | {"operation_id": operation.id, "note": note}
+            )
+        elif request.is_input:
+            message = f"{tool} is still running after {waited}. lease_actions will show its end."
+            reply.fail(Failure(Code.STILL_RUNNING, message, outcome="unknown"))
+        else:
+            reply.fail(Failure(Code.TIMEOUT, f"{tool} got no answer in {waited}. Try again."))
+        self._part(operation, reply)
+
+    def _part(self, operation: Operation, reply: Reply[Any]) -> None:
+        """Forget a caller who no longer waits, and the work too if nobody needs it."""
+        if operation not in self._open or not (waiter := operation.waiters.pop(reply, None)):
+            return
+        waiter[0].cancel()
+        if operation.waiters or (operation.job and operation.must_finish):
+            return
+        if operation.job:
+            operation.job.cancel()
+        self._retire(operation)
+
+    def _retire(self, operation: Operation) -> None:
+        self._open.remove(operation)
+        self._forget(operation)
+        for timer, _ in operation.waiters.values():
+            timer.cancel()
+        self._advance()
+
+    def _forget(self, operation: Operation) -> None:
+        self._daemon.operations.pop(operation.id, None)
+        operation.ended.set()
+
+    async def cleanup(self) -> None:
+        for operation in self._open:
+            self._forget(operation)
+
+
+async def _work(operation: Operation, context: object) -> Any:
+    _running.set(operation)
+    with operation.scope, failing_on_os_errors():
+        return await operation.request.work(context)
+    raise Failure("cancelled", f"{operation.request.action.tool} was cancelled with queue_cancel.")
+
+
+def _deliver(reply: Reply[Any], result: object) -> bool:
+    # Each caller raises a failure of its own, as raising one changes it.
+    return reply.fail(result.with_details()) if isinstance(result, Failure) else reply.send(result)

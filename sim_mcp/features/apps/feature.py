@@ -1,0 +1,19 @@
+"""What the app tools add to the daemon."""
+
+from sim_mcp.features.apps import hand_over, watching
+from sim_mcp.features.apps.atos import ATOS
+from sim_mcp.features.apps.crash_watch import Runs
+from sim_mcp.features.apps.log_follower import AppLog
+from sim_mcp.features.apps.tools import app, files, logs
+from sim_mcp.toolkit.feature import Feature, OptionalProgram
+
+FEATURE = Feature(
+    lease_state=(AppLog, Runs),
+    before_grant=hand_over.stop_others,
+    on_lease_start=watching.resume,
+    on_screen_read=watching.notice,
+    on_hand_over=hand_over.stop_injected,
+    toolsets=(app.toolset, files.toolset, logs.toolset),
+    programs=(OptionalProgram(ATOS, "symbolicating crashes"),),
+    artefact_folders=(files.COPIES,),
+)
