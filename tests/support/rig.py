@@ -117,7 +117,7 @@ class Rig(Agent):
 
 
 # In this process no daemon is ever killed, and the real guardian takes 80 ms to start.
-guardian.COMMAND = ["sh", "-c", "read line"]
+guardian.COMMAND = ["/bin/sh", "-c", "read line"]
 
 
 @asynccontextmanager

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 
 from ..errors import Exit
 
@@ -13,7 +12,6 @@ if TYPE_CHECKING:
 
     from ..ui.node import Point
 
-_PARAMETER = re.compile(r" (\[?)(?:(-[\w-]+)( <[^>]+>)?|(<[^>]+>))")
 _COMMON_HELP = {"--udid": "The UDID of the simulator."}
 
 
@@ -38,10 +36,15 @@ class Arguments:
         self._values: dict[str, list[str]] = {}
         self._spelling: dict[str, str] = {}
         required = []
-        for optional, option, placeholder, positional in _PARAMETER.findall(usage):
-            self._spelling[option or positional] = option + placeholder + positional
-            if not optional:
-                required.append(option or positional)
+        option = ""
+        for word in usage.split():
+            name = word.strip("[].")
+            if option and word.startswith("<"):
+                self._spelling[option] += f" {name}"
+            elif name.startswith(("-", "<")):
+                self._spelling[name] = name
+                required += [] if word.startswith("[") else [name]
+            option = name if name.startswith("-") and not word.endswith("]") else ""
         strays = self._read(list(words))
         for name in required:
             if name not in self:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
-import re
-
+from .. import quick_json
 from ..ui import recording
 from ..ui.display import NO_TRANSLATION
 from ._arguments import Failure
@@ -29,17 +27,17 @@ _DESCRIPTIONS = {
     "StaticText": "text",
     "GenericElement": "",
 }
-_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def run(args: Arguments, session: Session) -> str:
     point = args.get("--point")
-    if point is not None and not re.fullmatch(r" *\d+(\.\d+)? *, *\d+(\.\d+)? *", point):
+    numbers = [part.strip(" ").replace(".", "", 1) for part in (point or "").split(",")]
+    if point is not None and not (len(numbers) == 2 and all(map(str.isdecimal, numbers))):
         raise args.invalid("--point must be in the form x,y using non-negative numbers.")
     display, root = session.read() if point is None else session.read(POINT_READ)
     pid = display.pid
     if point is None:
-        if display.recording and not recording.is_typed(json.loads(display.recording)):
+        if display.recording and not recording.is_typed(quick_json.loads(display.recording)):
             return display.recording
         return _array([root], pid, "")
     x, y = map(float, point.split(","))
@@ -89,4 +87,6 @@ def _object(node: Node, pid: int, pad: str) -> str:
 
 
 def _scalar(value: object) -> str:
-    return "null" if value is None else _encode(value).replace("/", "\\/")
+    return (
+        "null" if value is None else quick_json.dumps(value, ensure_ascii=False).replace("/", "\\/")
+    )

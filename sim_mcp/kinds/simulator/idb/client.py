@@ -108,9 +108,11 @@ class Client:
                 try:
                     await call.send([bytes(m.VideoRequest(start))], last=False)
                     while (reply := await call.receive()) is not None and len(pending) < _MAX_FRAME:
+                        searched = max(len(pending) - 1, 0)
                         if payload := m.VideoReply.loads(reply).payload:
                             pending += payload.data
-                        while frame := _take_frame(pending):
+                        while frame := _take_frame(pending, searched):
+                            searched = 0
                             on_frame(frame)
                             silence.relative_deadline = SILENCE_SECONDS
                 except CallFailed as error:
@@ -153,10 +155,10 @@ def _failure(name: str, error: CallFailed) -> Failure:
     return Failure(IDB_FAILED, message, outcome="refused" if is_refused else "unknown")
 
 
-def _take_frame(pending: bytearray) -> bytes | None:
-    """A frame can span several payloads, and nothing but JPEG's own markers says where it ends."""
+def _take_frame(pending: bytearray, searched: int) -> bytes | None:
+    """Cut out the first whole JPEG, whose end is known not to lie before `searched`."""
     start = pending.find(_JPEG_START)
-    if start < 0 or (end := pending.find(_JPEG_END, start)) < 0:
+    if start < 0 or (end := pending.find(_JPEG_END, max(start, searched))) < 0:
         return None
     frame = bytes(pending[start : end + len(_JPEG_END)])
     del pending[: end + len(_JPEG_END)]
