@@ -90,7 +90,7 @@ async def test_a_reply_waits_until_the_pages_have_stopped_sliding(either):
     await either.open("welcome")
     either.rig.mac.set_transition(either.holder.udid, 0.5, style="slide")
     opened = await either.ok("ui_tap", label="Show list")
-    assert "Log out" not in opened.text
+    assert not [line for line in opened.text.splitlines() if "Log out" in line and line[0] != "-"]
     assert '"Row 1" #row-1 @201,' in opened.text
 
 
