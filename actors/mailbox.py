@@ -18,7 +18,7 @@ News = Letter | Callable[[], None]
 
 
 class Mailbox:
-    """Mail is bounded. News is not, as jobs and children already limit how much there can be."""
+    """An actor's bounded mail, and its news, which jobs and children already limit."""
 
     def __init__(self, limit: int) -> None:
         self.limit = limit

@@ -56,7 +56,7 @@ def _split(arguments: tuple[str, ...]) -> dict[str, list[str]]:
 
 
 def _value(texts: list[str], schema: dict[str, Any]) -> Any:
-    """The daemon reads numbers and switches from text, so `text=007` can stay as typed."""
+    # The daemon reads numbers and switches from text, so `text=007` can stay as typed.
     if len(texts) > 1:
         return [_value([text], schema.get("items", {})) for text in texts]
     if schema.get("type") in ("array", "object"):

@@ -17,13 +17,13 @@ class Connection:
         self.client = client
 
     async def call(self, tool: str, /, **arguments: Any) -> Result:
-        """A tool's failure is a result too, whose `ok` is false."""
+        """Call a tool. Its failure is a result too, whose `ok` is false."""
         return Result([vars(x) for x in (await self.client.call_tool(tool, arguments)).content])
 
 
 @asynccontextmanager
 async def connect(url: str, token: str | None, mode: str = "auto") -> AsyncIterator[Connection]:
-    """`url` is the MCP endpoint. `mode` "legacy" opens with the older `initialize` handshake."""
+    """Connect to an MCP endpoint. `mode` "legacy" opens with the older `initialize`."""
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     # The daemon bounds its own calls.
     async with httpx2.AsyncClient(headers=headers, timeout=None, **LOOPBACK) as http:

@@ -55,7 +55,7 @@ def logs(
 
 
 def _follow(path: Path, file: TextIO) -> None:
-    """Returns when `path` no longer continues `file`."""
+    """Print what the log gains, until `path` no longer continues `file`."""
     replaced = False
     while not replaced:
         time.sleep(POLL_SECONDS)

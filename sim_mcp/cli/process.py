@@ -34,7 +34,7 @@ RETRY_SECONDS = 2
 
 
 def serve_this_machine(environment: Mapping[str, str], *, keeps_trying: bool = False) -> None:
-    """With `keeps_trying`, outwait whatever stops it from starting, such as a taken port.
+    """Run the daemon. With `keeps_trying`, outwait what stops it, such as a taken port.
 
     If it exited, launchd would start it every ten seconds for ever, to fail in the same words.
     """

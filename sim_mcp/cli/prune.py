@@ -60,7 +60,7 @@ class _Pruning(Remote):
 
 
 async def _prune_alone(home: Home) -> list[dict[str, Any]]:
-    """The lock keeps a daemon from starting meanwhile. The next one sees that they have gone."""
+    # The lock keeps a daemon from starting meanwhile. The next one sees that they have gone.
     settings = home.settings(os.environ)
     with home.claimed(), standalone_runner(settings, os.environ) as runner:
         simctl, saved = Simctl(runner), replace(Ledger.load(Disk(home)).pool, tickets=())

@@ -31,7 +31,7 @@ class Remote:
 
     @classmethod
     def find(cls, home: Home) -> Self:
-        """A remote is good for one exchange: by the next, another program may have the port."""
+        """The running daemon, for one exchange: by the next, another program may have the port."""
         if not (lock_holder := home.running()):
             raise Failure(
                 "not_running",

@@ -49,7 +49,7 @@ def serve(
 
 
 def _bound_output() -> None:
-    """launchd appends every run's output to one file, and never trims it."""
+    # launchd appends every run's output to one file, and never trims it.
     output = os.fstat(2)
     if stat.S_ISREG(output.st_mode) and output.st_size > LAUNCHD_LOG_BYTES:
         os.ftruncate(2, 0)

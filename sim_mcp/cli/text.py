@@ -7,12 +7,12 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def printable(text: str) -> str:
-    """Agents and apps choose much of what is shown, and must not be able to drive the terminal."""
+    """The text without control codes, so that no agent or app can drive the terminal."""
     return _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def json_line(value: object) -> str:
-    """Safe for a terminal, and yet the same value to a program that parses it."""
+    """JSON that is safe for a terminal, and yet the same value to a program."""
     line = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
 

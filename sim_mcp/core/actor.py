@@ -75,7 +75,7 @@ class Helpers:
         return self._by_name[name]
 
     async def stop(self, name: str) -> bool:
-        """Returns whether there was one."""
+        """Stop a helper, and return whether there was one."""
         if helper := self.find(name):
             helper.stop()
             await helper.exited()

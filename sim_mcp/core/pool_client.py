@@ -88,7 +88,7 @@ async def do_chore(
     lease_id: str | None = None,
     force: bool = False,
 ) -> bool:
-    """Returns false if the chore is still under way when the caller's time is up."""
+    """Have a chore done. Returns false if it is still under way when the time is up."""
     event = ChoreRequested(udid, Chore(secrets.token_hex(8), kind, slim), lease_id, force)
     with trio.move_on_after(PATIENCE):
         await ask(daemon.pool, DoChore(event))

@@ -23,7 +23,7 @@ async def record(daemon: Daemon, udid: str, **fields: Any) -> None:
 
 
 async def before_changing(daemon: Daemon, udid: str, setting: str, former: str) -> None:
-    """Only the first value counts: that is the one that the next holder should find."""
+    """Record a setting's former value. The first counts: the next holder should find that."""
     await record(daemon, udid, changed={setting: former} | daemon.ledger.undo_log(udid).changed)
 
 

@@ -64,7 +64,7 @@ def select(settings: Settings, toolsets: Iterable[str] = ()) -> dict[str, Tool]:
 async def call(
     daemon: Daemon, offered: dict[str, Tool], name: str, arguments: dict[str, Any] | None
 ) -> Answer:
-    """Never raises: a failure is an answer whose `ok` is false."""
+    """Call a tool. It never raises: a failure is an answer whose `ok` is false."""
     try:
         tool = offered.get(name) or _refuse(daemon, offered, name)
         args = decode(tool.arguments, arguments)

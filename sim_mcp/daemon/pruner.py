@@ -48,7 +48,7 @@ class Pruner(DaemonActor):
 
 
 def surplus(found: Sequence[Artefact], state: State, oldest: float, room: int) -> list[Artefact]:
-    """Those modified before `oldest`, then the oldest until the rest fit. None of a live lease."""
+    """The artefacts to prune: those before `oldest`, then the oldest until the rest fit."""
     in_use_since = {udid: 0.0 for udid, d in state.devices.items() if d.custody.undrained}
     for lease in state.leases.values():
         in_use_since |= {lease.handle: 0, lease.udid: lease.granted_at - CLOCK_SLACK}

@@ -51,7 +51,7 @@ class Root(DaemonActor):
 
 
 class Guardian(DaemonActor):
-    """Keeps a guardian process alive, by crashing and so restarting when it dies."""
+    """The actor that keeps a guardian process alive, by crashing when it dies."""
 
     def __init__(self, home: Home, lock: int) -> None:
         self._home = home

@@ -23,7 +23,7 @@ def find_warnings(tree: Node, state: State) -> list[str]:
 
 
 def _named(node: Node, titles: dict[str, str], owner: str = "") -> Iterator[tuple[Node, str]]:
-    """Every lease has a "logs", so a name with no id in it gains its owner's."""
+    # Every lease has a "logs", so a name with no id in it gains its owner's.
     name = titles.get(node.name, node.name)
     if "/" in node.name:
         owner = name

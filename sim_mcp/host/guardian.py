@@ -30,7 +30,7 @@ def recovered(home: Home) -> Iterator[int]:
 
 @asynccontextmanager
 async def open_guardian(home: Home, lock: int) -> AsyncIterator[trio.Process]:
-    """Leaving the block sets the guardian off, so leave it only after every helper has ended."""
+    """Run a guardian. Leaving the block sets it off, so first end every helper."""
     process = await trio.lowlevel.open_process(
         [*COMMAND, str(home.journal)],
         stdin=subprocess.PIPE,

@@ -58,7 +58,7 @@ class Home:
         return parse_settings(environment, self.read_config(), str(self.config))
 
     def daemon_settings(self, environment: Mapping[str, str]) -> Settings:
-        """As this folder's daemon has them: launchd may give it variables that we lack."""
+        """The settings of this folder's daemon, to which launchd may give other variables."""
         plist = LaunchAgent(environment).read()
         job = {"HOME": environment.get("HOME", ""), **plist.variables} if plist else {}
         if not plist or Home.locate(job).state_file != self.state_file:

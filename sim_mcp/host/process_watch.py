@@ -1,4 +1,4 @@
-"""A simulator's apps are processes of the Mac, so their lives can be watched without simctl."""
+"""Watching a simulator's apps without simctl, as they are processes of the Mac."""
 
 from contextlib import suppress
 
@@ -6,7 +6,7 @@ import psutil
 
 
 class HostProcess:
-    """Made while the process lives, it is not fooled by a later one with the same pid."""
+    """One process of the Mac, told apart from a later one with the same pid."""
 
     def __init__(self, pid: int) -> None:
         self._process: psutil.Process | None = None

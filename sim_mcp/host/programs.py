@@ -25,12 +25,12 @@ XCRUN = Program("xcrun", "install Xcode, then run: sudo xcode-select -s /Applica
 
 
 class Finder:
-    """Looks a program up at each use, so that installing one needs no restart."""
+    """A search path. It looks a program up at each use, so installing one needs no restart."""
 
     def __init__(
         self, path: str, chosen: Mapping[str, str], fallbacks: Sequence[str] = HOMEBREW_FOLDERS
     ) -> None:
-        """`chosen` maps a program's variable to the path or name that the operator gave."""
+        # `chosen` maps a program's variable to the path or name that the operator gave.
         self._folders = list(dict.fromkeys(filter(None, [*path.split(os.pathsep), *fallbacks])))
         self._chosen = chosen
 

@@ -71,7 +71,7 @@ class Runner:
         self._observer = observer
 
     def find(self, program: Program) -> str:
-        """Its path. Raises `Failure` with the places tried and the install command."""
+        """A program's path. Raises `Failure` with the places tried and the install command."""
         return self._finder.find(program)
 
     def has(self, program: Program) -> bool:

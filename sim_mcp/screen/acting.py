@@ -60,7 +60,7 @@ async def wait_for(call: ScreenCall, command: c.Wait) -> Report:
 
 
 async def carry_out(call: ScreenCall, command: c.Input, *, wait: float, observe: bool) -> None:
-    """Afterwards `call.screen` is what the input led to, if that could be seen."""
+    """Send one input. Afterwards `call.screen` is what it led to, if that could be seen."""
     call.sent, call.before = False, None
     sender = InputSender(call, wait=wait, observe=observe)
     try:

@@ -33,7 +33,7 @@ async def run_batch(
     keep_going: bool,
     observe: bool,
 ) -> Report:
-    """If a step fails, the report's `ok` is false, and it still tells of every step."""
+    """Run steps. If one fails, the report's `ok` is false, and it still tells of every step."""
     lines: list[str] = []
     failures: list[tuple[Step, Failure]] = []
     first: Screen | None = None

@@ -1,4 +1,4 @@
-"""One call's dealings with the screen: reading it, finding things on it and sending it input.
+"""One call's use of the screen: reading it, finding things on it and sending it input.
 
 A reading is current until an input is sent. Every wait here gives way to the lease's observers,
 because an app that has stopped at a breakpoint answers neither reads nor input.
@@ -55,6 +55,8 @@ class Interrupted(Exception):
 
 
 class ScreenCall:
+    """One tool call's driver, deadline and current reading of the screen."""
+
     def __init__(self, lease: LeaseContext, action: Action, extra_seconds: float = 0) -> None:
         self.lease = lease
         self.action = action
@@ -116,7 +118,7 @@ class ScreenCall:
         return await self.driver.read()
 
     def change_driver(self) -> bool:
-        """After a failure. Returns whether another driver has taken over, and may be tried."""
+        """Return whether another driver has taken over after a failure, and may be tried."""
         if has_given_way := self.driver.has_given_way and not self.sent:
             self.driver, self.screen = provider.driver_for(self.lease), None
         return has_given_way
@@ -152,7 +154,7 @@ class ScreenCall:
         return screen
 
     async def _recover(self) -> bool:
-        """Only once, until the screen has been read again: a second time would not help."""
+        # Only once, until the screen has been read again: a second time would not help.
         if self.state.has_tried_recovery or self.time_left <= 0:
             return False
         self.state.has_tried_recovery = True
@@ -201,7 +203,7 @@ class ScreenCall:
     async def find(
         self, selector: Selector, wait: float = 0, *, usable: bool = False
     ) -> tuple[Screen, Element]:
-        """`usable` refuses an element that is disabled, or waits until it is not."""
+        """Find an element. `usable` refuses one that is disabled, or waits until it is not."""
 
         async def attempt(screen: Screen) -> tuple[Screen, Element]:
             element = matching.resolve(screen, selector, await self.candidates(screen, selector))
@@ -230,7 +232,7 @@ class ScreenCall:
         await self.unless_halted(partial(trio.sleep, max(seconds, 0)))
 
     async def send(self, deliver: Callable[[], Awaitable[None]], *, counts: bool = True) -> None:
-        """Raises `Interrupted` if the app stopped while the input's program was still at work."""
+        """Send an input. Raises `Interrupted` if the app stops while that is still under way."""
         self.lease.observers.check()
         self.before, self.screen = self.before if self.sent else self.screen or self.before, None
         sent_earlier, self.sent = self.sent, self.sent or counts
@@ -254,14 +256,14 @@ class ScreenCall:
             self.state.is_disturbed = True
 
     async def unless_halted(self, work: Callable[[], Awaitable[T]]) -> T:
-        """Raises the observers' blocker, if one arises first."""
+        """Run `work`, or raise the observers' blocker if one arises first."""
         while True:
             with suppress(Interrupted):
                 return await _race(work, self._halt)
             self.lease.observers.check()
 
     async def unless_blocked(self, work: Callable[[], Awaitable[T]]) -> T:
-        """Raises `Interrupted` once waiting is pointless, as it also is after a crash."""
+        """Run `work`, or raise `Interrupted` once waiting is pointless, as after a crash."""
         return await _race(work, self.lease.observers.wait_until_blocked)
 
     async def is_blocked(self) -> bool:

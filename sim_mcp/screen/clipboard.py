@@ -91,7 +91,7 @@ def _same_alert(before: Screen, after: Screen) -> bool:
 
 
 async def _await_change(call: ScreenCall, before: Screen | None) -> Screen | None:
-    """An app's main thread answers a slow read only after it has taken the paste."""
+    # An app's main thread answers a slow read only after it has taken the paste.
     with trio.move_on_after(GLANCE_SECONDS), suppress(Failure):
         if call.driver.reads_are_cheap:
             await settle(call, since=before)

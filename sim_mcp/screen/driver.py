@@ -21,7 +21,7 @@ from sim_mcp.screen.model.keys import Chord
 
 
 class Ability(Enum):
-    """Each value says what is lacking without it, and what to use instead."""
+    """What a driver may be able to do. Each value names the lack, and what to use instead."""
 
     TOUCH = "touches at points", "Use ui_tap on an element, or ui_set_value."
     FINGER = "a finger that stays down", 'Use ui_touch with action "hold" or "drag".'
@@ -38,7 +38,7 @@ class Ability(Enum):
 
 
 class ScreenDriver(ABC):
-    """One is made for each call, so whatever must last longer is kept by its maker."""
+    """One call's way to a screen. Whatever must last longer is kept by its maker."""
 
     subject: ClassVar[str]
     """What it drives, to begin a sentence: "A simulator"."""
@@ -117,7 +117,7 @@ class ScreenDriver(ABC):
         raise self.lacks(Ability.FINGER)
 
     async def pinch(self, centre: Point, radius: float, scale: float, seconds: float) -> None:
-        """Two fingers, side by side, go from `radius` off the centre to `scale` times that."""
+        """Move two fingers, side by side, from `radius` off the centre to `scale` times that."""
         raise self.lacks(Ability.PINCH)
 
     async def shake(self) -> None:
@@ -132,7 +132,7 @@ class ScreenDriver(ABC):
         raise self.unsupported(f"setting a {element.role}", "Use ui_tap or ui_touch.")
 
     async def type_text(self, text: str) -> None:
-        """A line feed is the Return key."""
+        """Type text, in which a line feed is the Return key."""
         raise self.lacks(Ability.TYPE)
 
     async def type_by(self, method: TypingMethod, text: str) -> None:
@@ -150,7 +150,7 @@ class ScreenDriver(ABC):
         raise self.lacks(Ability.CLIPBOARD)
 
     async def write_clipboard(self, text: str) -> None:
-        """Raises unless the clipboard then holds the text."""
+        """Set the clipboard, and raise unless it then holds the text."""
         raise self.lacks(Ability.CLIPBOARD)
 
     async def hit_test(self, point: Point) -> Element | None:

@@ -71,7 +71,7 @@ async def move(call: ScreenCall, point: Point, *, down: bool) -> None:
 async def send_gesture(
     call: ScreenCall, deliver: Callable[[], Awaitable[None]], end: Point, *, counts: bool = True
 ) -> None:
-    """`ScreenCall.send` for touches that end with the finger lifted at `end`."""
+    """Send touches that end with the finger lifted at `end`, as `ScreenCall.send` does."""
     if not call.driver.can(Ability.FINGER):
         await call.send(deliver, counts=counts)
         return

@@ -27,7 +27,7 @@ _PINCH_SCALE = 2
 
 
 class InputSender:
-    """For one input. Afterwards `step` repeats it, and `element` is what it was aimed at."""
+    """The sender of one input. Afterwards `step` repeats it, and `element` was its aim."""
 
     def __init__(self, call: ScreenCall, *, wait: float, observe: bool) -> None:
         self._call = call
@@ -76,7 +76,7 @@ class InputSender:
                 assert_never(command)
 
     async def _tap(self, tap: c.Tap) -> c.Spot:
-        """Returns how a step names what was tapped."""
+        """Tap, and return how a step names what was tapped."""
         call, driver = self._call, self._driver
         point, presses = None, driver.can(Ability.PRESS) and tap.count == 1 and not tap.hold
         if tap.action:
@@ -142,7 +142,7 @@ class InputSender:
         await self._call.send(partial(self._driver.set_value, field, whole))
 
     def _will_type(self, command: c.Type) -> None:
-        """Text that is not plainly bound for an open field is recorded only once seen in one."""
+        # Text that is not plainly bound for an open field is recorded only once seen in one.
         role = self.element.role if self.element and command.field else None
         # Return or Tab may move on to the password.
         stays = len(command.text.splitlines()) == 1 and "\t" not in command.text
@@ -187,7 +187,7 @@ class InputSender:
         )
 
     async def _pinch(self, command: c.Gesture) -> None:
-        """About the middle of the screen, to twice or to half the size."""
+        """Pinch about the middle of the screen, to twice or to half the size."""
         self._driver.require(Ability.PINCH)
         bounds = (await self._check_points() or await self._call.look()).bounds
         wide = min(bounds.width, bounds.height) / 3
@@ -232,7 +232,7 @@ class InputSender:
         await held_touch.send_gesture(call, drag, end)
 
     async def _drop_point(self, spot: c.Spot) -> tuple[Point, c.Spot]:
-        """It is not scrolled to, as that would take the start of the drag away."""
+        # It is not scrolled to, as that would take the start of the drag away.
         if isinstance(spot, Point):
             await self._check_points(spot)
             return spot, spot
@@ -292,7 +292,7 @@ class InputSender:
         return await call.until(attempt, self._wait)
 
     async def _check_points(self, *points: Point) -> Screen | None:
-        """Returns the best knowledge of the screen's size."""
+        """Refuse points outside the screen, and return the reading that gave its size."""
         call = self._call
         if self._observe or not call.last_known:
             await call.glance()
@@ -309,7 +309,7 @@ class InputSender:
 
 
 def _require_field(element: Element) -> None:
-    """Tapping a button in order to type into it would press it."""
+    # Tapping a button in order to type into it would press it.
     if element.is_control and element.role not in FIELDS | {"cell"}:
         raise invalid(f"{listing.name(element)} takes no text. Name a field, or use ui_tap.")
     if element.role in ("text", "heading", "image"):

@@ -17,7 +17,7 @@ from sim_mcp.screen.sidecar.scale_image import ScaledImage, ScaleRequest
 async def take(
     call: ScreenCall, selector: Selector | None, scale: float
 ) -> tuple[ScaledImage, Path]:
-    """It works without a tree, as that is when a picture is needed most."""
+    """Take a screenshot. It works without a tree, as that is when one is needed most."""
     crop = None
     if selector:
         found_on, element = await call.find(selector)

@@ -31,7 +31,7 @@ _WAYS = {"down": (0, 1), "up": (0, -1), "right": (1, 0), "left": (-1, 0)}
 
 
 async def scroll(call: ScreenCall, command: Scroll) -> Element | None:
-    """With `until`, returns that element once the current reading lists it."""
+    """Scroll. With `until`, return that element once the current reading lists it."""
     screen = await call.current()
     call.driver.require(Ability.TOUCH)
     areas = panes.likeliest_first(screen, command.until)
@@ -78,7 +78,7 @@ async def come_to_rest(call: ScreenCall) -> Screen:
 
 
 def may_be_under_unlisted_keyboard(call: ScreenCall, screen: Screen, point: Point) -> bool:
-    """Any field may have raised one, since an app can give it the focus with no tap."""
+    """Whether a keyboard that no tree lists may cover a point. Any field may have raised one."""
     if not call.driver.can(Ability.HIT_TEST) or point.y <= screen.bounds.height * _ABOVE_KEYBOARD:
         return False
     has_a_field = any(element.role in FIELDS for element in screen.elements)

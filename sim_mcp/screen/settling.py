@@ -56,7 +56,7 @@ async def settle(
 
 
 async def watch(call: ScreenCall, look: Callable[[], Awaitable[None]]) -> None:
-    """The input has been sent, so no trouble in reading its result makes the action a failure."""
+    """Read an input's result. No trouble in that makes the action a failure."""
     try:
         try:
             await call.unless_blocked(look)

@@ -34,7 +34,7 @@ class ScreenState(LeaseState):
         self.other_calls_at_reading = 0
 
     def saw(self, screen: Screen, began: float, live: LiveLease) -> None:
-        """Reads overlap, so the one that began last counts. `began` is wall-clock time."""
+        # Reads overlap, so the one that began last counts. `began` is wall-clock time.
         if began >= self.read_at:
             self.latest, self.read_at = screen, began
             self.other_calls_at_reading = live.actions.added - self.calls

@@ -20,7 +20,7 @@ def is_unlisted(screen: Screen, selector: Selector) -> bool:
 
 
 async def point_on(call: ScreenCall, screen: Screen, selector: Selector) -> Point:
-    """The tabs are counted by hit tests, unless the count is given."""
+    """The point of a tab. The tabs are counted by hit tests, unless the count is given."""
     bar, index = screen.last("tabbar"), selector.index or 0
     assert bar
     if not visibility.aim(screen, bar):

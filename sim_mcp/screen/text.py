@@ -38,7 +38,7 @@ def check_method(driver: ScreenDriver, command: Type) -> None:
 
 
 async def await_focus(call: ScreenCall, field: Element | None) -> None:
-    """After the tap on a field. Keys that came too soon would go to the one that had the focus."""
+    """Wait for a tapped field's focus. Keys that came too soon would go to the former field."""
     if not (call.driver.tells_the_focus and field and field.role in FIELDS) or field.focused:
         return
     patience, others = trio.current_time() + FOCUS_SECONDS, []

@@ -40,7 +40,7 @@ async def set_control(
     value: str,
     tap: Callable[[Element], Awaitable[None]],
 ) -> None:
-    """Raises `not_set` if it then shows something else."""
+    """Set a control, and raise `not_set` if it then shows something else."""
     driver = call.driver
     if element.role in TOGGLES:
         await _set_toggle(call, element, value, tap)
@@ -115,7 +115,7 @@ def _knob(track: Rect, percentage: float, is_mirrored: bool) -> Point:
 
 
 async def _turn_wheel(call: ScreenCall, screen: Screen, wheel: Element, wanted: str) -> None:
-    """No tree lists a wheel's rows, so it is turned a row at a time: to one end, then the other."""
+    # No tree lists a wheel's rows, so it is turned a row at a time: to one end, then the other.
     if _shows(wheel, wanted):
         return
     wheel = await touch_point.expose(call, screen, wheel, _beside_the_choice)
@@ -128,7 +128,7 @@ def _beside_the_choice(wheel: Rect) -> list[Point]:
 
 
 async def _search(call: ScreenCall, wheel: Element, wanted: str) -> Element | None:
-    """Returns the wheel as it is, if it has no such row."""
+    """Turn the wheel until it shows the row, and return it as it then is."""
     seen, way, ends, pitch = {wheel.value}, 1, 0, None
     while not _shows(wheel, wanted):
         if call.time_left < SECONDS_FOR_A_ROUND:
@@ -171,7 +171,7 @@ def _numeric_gap(shown: str, wanted: str) -> int | None:
 
 
 async def _read_back(call: ScreenCall, control: Element) -> Element | None:
-    """None if it cannot be seen any more, as when it has led to an alert or another page."""
+    """The control as it is now, or None if it has led to an alert or another page."""
 
     def has_changed(diff: Diff) -> bool:
         now = diff.after.by_ref.get(control.ref)

@@ -37,7 +37,7 @@ A = TypeVar("A", bound=Arguments)
 
 
 def decode(kind: type[A], raw: dict[str, Any] | None) -> A:
-    """Raises `Failure` naming the argument at fault. A null counts as absent."""
+    """Decode arguments, or raise naming the one at fault. A null counts as absent."""
     properties = _properties(kind)
     given = {name: value for name, value in (raw or {}).items() if value is not None}
     for name, value in given.items():

@@ -49,7 +49,7 @@ def existing_file(name: str, text: str) -> Path:
 
 
 def plain_word(name: str, text: str) -> str:
-    """For a program that has no way to tell a value from a flag."""
+    """Check text for a program that has no way to tell a value from a flag."""
     if text.startswith("-") or "\0" in text:
         raise invalid(f"`{name}` cannot start with a dash or hold a NUL. Got {text[:100]!r}.")
     return text

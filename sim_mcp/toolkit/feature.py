@@ -41,7 +41,7 @@ class OptionalProgram(Struct, frozen=True):
 
 
 class Feature(Hooks, frozen=True, kw_only=True):
-    """All that the rest of the daemon knows of one package."""
+    """One package, as the rest of the daemon knows it."""
 
     toolsets: tuple[Toolset, ...] = ()
     checks: dict[str, Check] = {}  # noqa: RUF012

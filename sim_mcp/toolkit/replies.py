@@ -17,7 +17,7 @@ class Picture(Struct, frozen=True):
 
 
 class Answer(Struct, frozen=True):
-    """`fields` become the JSON object that opens the reply. Those that are None are left out."""
+    """A tool's reply. `fields` open it as a JSON object, without those that are None."""
 
     fields: Fields
     text: str | None = None

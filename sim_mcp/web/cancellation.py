@@ -24,7 +24,7 @@ Context = ServerRequestContext[Any, Any]
 
 
 def labelling(app: ASGIApp) -> ASGIApp:
-    """For the answer to `initialize`."""
+    """Wrap the handler, so that the answer to `initialize` carries a label."""
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_label(message: Message) -> None:

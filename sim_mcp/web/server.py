@@ -82,7 +82,7 @@ def _listen(settings: Settings) -> socket.socket:
 
 
 def _is_answered(family: socket.AddressFamily, settings: Settings) -> bool:
-    """macOS lets a bind succeed beside a wildcard listener, and then steal its traffic."""
+    # macOS lets a bind succeed beside a wildcard listener, and then steal its traffic.
     with socket.socket(family) as probe:
         probe.settimeout(1)
         return settings.is_loopback and probe.connect_ex((settings.host, settings.port)) == 0

@@ -30,7 +30,7 @@ class LeftOut(Exception):
 async def show_extras(
     connection: Connection, mac: VirtualMac, deadline: float, console: Console
 ) -> bool:
-    """Returns whether none failed. One that is left out has not."""
+    """Show the mock and the breakpoint, and return whether neither failed."""
     failed = []
 
     async def show(name: str, extra: Extra) -> None:

@@ -87,7 +87,7 @@ def _choose(words: list[str], account: Account) -> list[Client]:
 
 
 def _attempt(act: Callable[[ClientFile], list[str]], file: ClientFile) -> list[str]:
-    """One client's trouble does not keep the others from being set up."""
+    # One client's trouble does not keep the others from being set up.
     try:
         return act(file)
     except Malformed as fault:

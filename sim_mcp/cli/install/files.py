@@ -49,7 +49,7 @@ class ClientFile:
         return Document(self.client, None)
 
     def rewrite(self, edit: Callable[[Document], bytes | None], *, private: bool) -> None:
-        """None from `edit` deletes the file. If the client writes meanwhile, start again."""
+        """Apply `edit`, whose None deletes the file. If a client writes meanwhile, repeat."""
         with _locked(self.path) if self.client.locks else nullcontext():
             for _ in range(ATTEMPTS):
                 document = self.read()

@@ -40,7 +40,7 @@ class Service:
         """The job's own, whatever this shell says."""
 
     async def load(self) -> str:
-        """Returns the daemon's URL, once it serves."""
+        """Start the job, and return the daemon's URL once it serves."""
         former = self._prepare()
         await self.launchctl.bootstrap(self.agent.path)
         return await self._until_serving(former, runs=0)
@@ -85,7 +85,7 @@ class Service:
 
 
 def refuse_under_leases(home: Home) -> None:
-    """Reads the file, since a daemon that needs a restart may not answer."""
+    # Reads the file, since a daemon that needs a restart may not answer.
     content = Disk(home).read_state()
     try:
         leases = msgspec.json.decode(content, type=StateFile).pool.leases if content else ()

@@ -39,7 +39,7 @@ class Model(msgspec.Struct, frozen=True):
 
 
 def newest_iphone(listing: bytes) -> Model:
-    """From the output of `simctl list runtimes -j`."""
+    """The newest iPhone in the output of `simctl list runtimes -j`."""
     try:
         runtimes = msgspec.json.decode(listing, type=_Listing).runtimes
     except msgspec.DecodeError as error:
@@ -67,7 +67,7 @@ def _numbers(text: str) -> list[int]:
 
 @asynccontextmanager
 async def scratch_simulator(simctl: Simctl, name: str, model: Model) -> AsyncIterator[str]:
-    """Gives its UDID. Cancellation waits for the deletion."""
+    """Make a simulator for the block, and give its UDID. Cancellation waits for its deletion."""
     # Cut short, simctl might have made one whose UDID nobody knows.
     with trio.CancelScope(shield=True):
         made = await simctl.run(

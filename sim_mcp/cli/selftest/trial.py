@@ -23,7 +23,7 @@ SLOW_ATTEMPTS = 8
 
 
 class Skip(Exception):
-    """The row cannot be tried on this Mac. The text says why."""
+    """The reason that a row cannot be tried on this Mac."""
 
 
 class Trial:
@@ -38,11 +38,11 @@ class Trial:
 
     @property
     def folder(self) -> Path:
-        """For a row's own files. It is deleted at the end."""
+        # For a row's own files. It is deleted at the end.
         return self.daemon.temporary_folder
 
     async def call(self, tool: str, /, **arguments: Any) -> Result:
-        """Raises the tool's failure."""
+        """Call a tool, and raise its failure."""
         result = await self._connection.call(tool, **arguments)
         self._transcript.add_call(tool, arguments, result)
         if not result["ok"]:
@@ -53,7 +53,7 @@ class Trial:
         return await self.call(tool, lease_id=self.lease_id, **arguments)
 
     async def patiently(self, tool: str, /, **arguments: Any) -> Result:
-        """For a call that is safe to repeat, and may outlast its 30 s the first time."""
+        """Call a tool that is safe to repeat, until it no longer outlasts its 30 s."""
         for _ in range(SLOW_ATTEMPTS - 1):
             try:
                 return await self.leased(tool, **arguments)
@@ -66,7 +66,7 @@ class Trial:
         self.daemon.settings = replace(self.daemon.settings, screen_driver=name)
 
     async def launch(self, bundle_id: str | None = None) -> Result:
-        """Settings, unless another app is named."""
+        """Launch Settings, or the app that is named."""
         # A new simulator speaks the Mac's language.
         english = ["-AppleLanguages", "(en)", "-AppleLocale", "en_US"]
         return await self.patiently(

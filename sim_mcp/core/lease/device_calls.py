@@ -30,6 +30,8 @@ T = TypeVar("T")
 
 
 class DeviceCall(Struct, frozen=True):
+    """A call that changes one simulator, and the lease that it runs in, if there is one."""
+
     daemon: Daemon
     udid: str
     lease: LeaseContext | None
@@ -37,7 +39,7 @@ class DeviceCall(Struct, frozen=True):
 
     @asynccontextmanager
     async def changing(self, setting: str, former: str, new: str) -> AsyncIterator[None]:
-        """Around a change that hand-over is to undo."""
+        """Record a change that hand-over is to undo, and make it in the block."""
         daemon, udid = self.daemon, self.udid
         was_changed = setting in daemon.ledger.undo_log(udid).changed
         try:
@@ -53,7 +55,7 @@ class DeviceCall(Struct, frozen=True):
 
     @asynccontextmanager
     async def leaving(self, what: str) -> AsyncIterator[None]:
-        """Around a change that cannot be undone. `what` completes "An earlier lease ..."."""
+        """Record a change that cannot be undone. `what` completes "An earlier lease ..."."""
         before = self.daemon.ledger.undo_log(self.udid).leftovers
         try:
             if self.lease:

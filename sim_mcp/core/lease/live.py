@@ -1,4 +1,4 @@
-"""The way from a lease id to its actor. Tool calls take it, and so never pass through the pool."""
+"""A live lease: the way from its id to its actor, so that calls never pass through the pool."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator

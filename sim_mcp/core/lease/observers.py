@@ -1,4 +1,4 @@
-"""The one place where an action's reply learns what else the action caused.
+"""App observers: the one place where an action's reply learns what else the action caused.
 
 Whatever watches a lease's app (for crashes, breakpoints, log errors, failed requests) joins
 `Observers` under a name, and every action then carries its report.
@@ -12,6 +12,8 @@ from sim_mcp.base.errors import Failure
 
 
 class AppObserver:
+    """Something that watches a lease's app, and may block its input or add to its replies."""
+
     def blocker(self) -> Failure | None:
         """Why the app cannot be driven or read now, if it cannot."""
         return None

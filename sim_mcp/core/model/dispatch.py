@@ -34,7 +34,7 @@ from sim_mcp.core.model.upkeep import tend
 
 
 class Offer(IntEnum):
-    """From the best to the worst."""
+    """How soon a device could serve a ticket, from the best to the worst."""
 
     FREE = 0
     ON_ITS_WAY = 1
@@ -253,7 +253,7 @@ class _Round:
         return True
 
     def _free_quota(self, ticket: Ticket) -> bool:
-        """False if that has to wait for a reading, which may yet rule the new one out."""
+        """Free a place for a new simulator, or return false if that must wait for a reading."""
         victims, reading = self._quota.victims(), self._quota.reading_for(ticket)
         for victim in victims:
             if reading:

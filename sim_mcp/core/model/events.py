@@ -27,13 +27,13 @@ class Polled(Struct, frozen=True):
 
 
 class Announcing(Struct, frozen=True):
-    """An answer is about to carry this lease's id."""
+    """The event that an answer is about to carry this lease's id."""
 
     lease_id: str
 
 
 class Collected(Struct, frozen=True):
-    """The holder has been told its lease id."""
+    """The event that the holder has been told its lease id."""
 
     ticket_id: str
 
@@ -125,7 +125,7 @@ class Save(Struct, frozen=True):
 
 
 class Survey(Struct, frozen=True):
-    """The inventory is in doubt."""
+    """An order to list the targets again."""
 
     kind: Kind
 
@@ -135,19 +135,19 @@ class Measure(Struct, frozen=True):
 
 
 class Create(Struct, frozen=True):
-    """To be done only once the state is on disk."""
+    """An order to create a simulator, once the state is on disk."""
 
     identity: Identity
 
 
 class Reassign(Struct, frozen=True):
-    """This device's work or holder changed, or it left the pool."""
+    """Notice that a device's work or holder changed, or that it left the pool."""
 
     udid: str
 
 
 class TicketMoved(Struct, frozen=True):
-    """Whoever waits on this ticket may now have an answer."""
+    """Notice that whoever waits on this ticket may now have an answer."""
 
     ticket_id: str
 
@@ -157,7 +157,7 @@ class LeaseOpened(Struct, frozen=True):
 
 
 class LeaseClosed(Struct, frozen=True):
-    """The lease has ended, or gone back to being a ticket before its holder heard of it."""
+    """Notice that a lease has ended, or become a ticket again before its holder heard of it."""
 
     ending: Ending
 

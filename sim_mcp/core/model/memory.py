@@ -19,13 +19,13 @@ def _sort(device: Device, *, slim: bool) -> str:
 
 
 def expected_use(state: State, device: Device) -> int:
-    """Once it has booted. A new one is slimmed only after that, so it needs its full size."""
+    """The memory that it takes once booted. A new one is slimmed only after that."""
     alike = state.footprints.get(_sort(device, slim=device.custody.boots_slim))
     return alike or state.footprints.get(_sort(device, slim=False)) or FIRST_GUESS
 
 
 def learn(state: State, reading: MemoryReading) -> dict[str, int]:
-    """An expectation rises at once and falls by halves, as a young simulator is still growing."""
+    # An expectation rises at once and falls by halves, as a young simulator is still growing.
     largest: dict[str, int] = {}
     for udid, used in reading.footprints.items():
         device = state.devices.get(udid)
@@ -39,7 +39,7 @@ def learn(state: State, reading: MemoryReading) -> dict[str, int]:
 
 
 def current_reading(state: State, now: Moment) -> MemoryReading | None:
-    """None if it is old, or began before the daemon last booted or shut down a simulator."""
+    """The reading, unless it is old or began before the last boot or shutdown."""
     reading = state.reading
     if reading and reading.generation >= state.switched and now.clock < expiry(reading):
         return reading
@@ -60,7 +60,7 @@ def promised(state: State, reading: MemoryReading) -> int:
 
 
 def to_spare(state: State, reading: MemoryReading) -> float:
-    """Unlimited if the Mac could not be measured: a fault there must not stop every boot."""
+    """The memory left for boots. It is unlimited if the Mac could not be measured."""
     if reading.problem:
         return float("inf")
     return reading.available - HEADROOM - promised(state, reading)

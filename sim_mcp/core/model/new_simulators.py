@@ -28,7 +28,7 @@ def could_be_met(state: State, wanted: Criteria) -> bool:
 
 
 def _name(original: Identity, *, fresh: bool) -> str:
-    """Whoever asks for a simulator by a name that the person gave it wants that one, and its data.
+    """A new simulator's name. Whoever asks by a name that the person gave wants that very one.
 
     So one that is kept goes by its type.
     """
@@ -66,7 +66,7 @@ def low_disk(free: int | None) -> Failure | None:
 
 
 def created(state: State) -> list[Device]:
-    """All that count against SIM_MCP_MAX_CREATED, those being made included."""
+    """The simulators that count against SIM_MCP_MAX_CREATED, with those being made."""
     ours = (device for device in state.devices.values() if device.custody.created_here)
     return [d for d in ours if not is_excluded(state.rules, d.identity)] + being_created(state)
 

@@ -40,7 +40,7 @@ def conclude(transaction: Transaction, result: events.Created | events.CreationF
 
 
 def give_up(transaction: Transaction, failure: Failure, fresh_tickets: list[str]) -> None:
-    """Any other request falls back on the simulators that exist."""
+    # Any other request falls back on the simulators that exist.
     transaction.update(
         creation_failure=CreationFailure(str(failure), transaction.now.clock + REST_AFTER_FAILURE)
     )
@@ -81,7 +81,7 @@ def take_in(transaction: Transaction, survey: events.Surveyed) -> None:
 
 
 def note_missing(transaction: Transaction, device: Device) -> None:
-    """A simulator drops off the list while another Xcode is selected, and is ours if it returns."""
+    # A simulator drops off the list while another Xcode is selected, and is ours if it returns.
     if device.custody.created_here:
         missing = [*transaction.state.missing.items(), (device.udid, device.custody)]
         transaction.update(missing=dict(missing[-MISSING_KEPT:]))

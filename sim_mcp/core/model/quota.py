@@ -68,6 +68,6 @@ class Quota:
         return reading
 
     def refusal(self, ticket: Ticket) -> Failure | None:
-        """A create looks at the disk too, but by then its victims have gone."""
+        # A create looks at the disk too, but by then its victims have gone.
         reading = self.reading_for(ticket)
         return low_disk(reading.free_disk) if reading and self.victims() else None

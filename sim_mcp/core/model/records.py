@@ -61,7 +61,7 @@ class Identity(Struct, frozen=True):
 
     @property
     def plain_name(self) -> str:
-        """Without the part that tells the daemon's simulators apart. It proves no ownership."""
+        """The name without the daemon's mark, which proves no ownership."""
         return self.name.partition(CREATED_MARK)[0]
 
     @property

@@ -31,7 +31,7 @@ def categories_of(features: Iterable[str]) -> tuple[str, ...]:
 
 
 def needs(ticket: Ticket, device: Device) -> Criteria:
-    """On the daemon's own simulators the profile is only the last holder's, so it gives way."""
+    # On the daemon's own simulators the profile is only the last holder's, so it gives way.
     if not device.custody.created_here:
         return ticket.wanted
     spared = (f for category in ticket.slim_except for f in FEATURES_BY_CATEGORY.get(category, ()))

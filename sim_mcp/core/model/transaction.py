@@ -39,6 +39,8 @@ RELEASES_KEPT = 16
 
 
 class Transaction:
+    """The next state while one event changes it, and the effects that this has."""
+
     def __init__(self, state: State, now: Moment) -> None:
         self.now = now
         self.state = replace(

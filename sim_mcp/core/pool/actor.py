@@ -199,7 +199,7 @@ class Pool(DaemonActor):
         self._apply(events.Ticked())
 
     def _tick_by(self, due: float, clock: float) -> None:
-        """A timer that is early costs one idle step, so it is only ever brought forward."""
+        # A timer that is early costs one idle step, so it is only ever brought forward.
         if due < (self._ticker[0] if self._ticker else float("inf")):
             if self._ticker:
                 self._ticker[1].cancel()
@@ -272,7 +272,7 @@ class Pool(DaemonActor):
         self._apply(events.Finished(ticket.id, "expired", why))
 
     def _reassign(self, udid: str) -> None:
-        """A device has an actor while it runs or has business to finish."""
+        # A device has an actor while it runs or has business to finish.
         device, target = self._daemon.state.devices.get(udid), self._targets.get(udid)
         if not device or not (device.running or device.work or device.custody.undrained):
             if target:

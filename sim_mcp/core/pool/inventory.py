@@ -17,7 +17,7 @@ RETRY_SECONDS = 10
 
 
 class ListTargets(Request[None]):
-    """Answered once the pool has been sent a listing that began after this request."""
+    """A request that is answered once the pool has been sent a listing begun after it."""
 
 
 class ListSoon(Message):

@@ -44,7 +44,7 @@ class Finish(Request[tuple[str, ...]]):
 
 
 class DoChore(Request[None]):
-    """Answered when the chore is done. It goes on if the asker leaves."""
+    """A request for a chore, answered when it is done. It goes on if the asker leaves."""
 
     event: ChoreRequested
 
@@ -54,13 +54,13 @@ class LiftQuarantine(Request[None]):
 
 
 class Refresh(Request[None]):
-    """Answered when the state reflects a listing that began after this request."""
+    """A request that is answered when the state reflects a listing begun after it."""
 
     kind: Kind = "simulator"
 
 
 class Admit(Request[Criteria]):
-    """Have a kind's source turn a caller's wish into something that the scheduler can match."""
+    """A request that a kind turn a caller's spec into what the scheduler can match."""
 
     spec: LeaseSpec
 
@@ -70,7 +70,7 @@ class Happened(Message):
 
 
 class MeasureMemory(Message):
-    """Somebody is looking at the memory budget."""
+    """Notice that somebody is looking at the memory budget."""
 
 
 class Rescan(Message):

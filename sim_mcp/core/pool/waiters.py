@@ -41,7 +41,7 @@ class Waiter:
 
 
 class Waiters:
-    """Part of the pool actor: every method here runs as one of its handlers."""
+    """The calls that wait on tickets. Every method runs as a handler of the pool actor."""
 
     def __init__(self, pool: Actor, daemon: Daemon, apply: Callable[[Event], None]) -> None:
         self._pool = pool

@@ -77,7 +77,7 @@ async def look_up(
 
 
 def parse_symbol(line: str) -> Symbol | None:
-    """None for an address that atos could not resolve."""
+    """The symbol in a line from atos, or None if it could not resolve the address."""
     if not (found := _RESOLVED.fullmatch(line)):
         return None
     offset = int(found["offset"]) if found["offset"] else None

@@ -22,7 +22,7 @@ BUILD_FOR_SIMULATOR = (
 
 
 def read_bundle(bundle: Path) -> AppBundle:
-    """Raises `Failure` with what the path holds instead of an app. It blocks."""
+    """Read a bundle's facts, or raise with what the path holds instead. It blocks."""
     try:
         if not (bundle / "Info.plist").is_file():
             raise _not_an_app(bundle, _what_else(bundle))
@@ -79,7 +79,7 @@ async def installed_apps(runner: Runner, udid: str) -> dict[str, InstalledApp]:
 
 
 async def container_of(runner: Runner, udid: str, bundle_id: str, kind: str) -> Path:
-    """`kind` is app, data or the id of an app group."""
+    """The folder of an app's container. `kind` is app, data or the id of an app group."""
     try:
         done = await Simctl(runner).run("get_app_container", udid, bundle_id, kind)
     except Failure as failure:

@@ -36,7 +36,7 @@ class FolderScan(Struct):
 def find_crashes(
     environment: Mapping[str, str], udid: str, since: float, skip: Container[Entry] = ()
 ) -> FolderScan:
-    """This simulator's crashes from `since` on. It blocks, so run it in a thread."""
+    """Read this simulator's crashes from `since` on. It blocks, so run it in a thread."""
     findings = FolderScan()
     folder = Path(environment.get("HOME") or Path.home(), "Library/Logs/DiagnosticReports")
     try:

@@ -144,7 +144,7 @@ class CrashObserver(AppObserver):
         self._log = AppLog.of(lease)
 
     def blocker(self) -> None:
-        """A dead app is none, as the home screen can be driven. But an action is about to begin."""
+        # A dead app is none, as the home screen can be driven. But an action is about to begin.
         for run in self._runs.alive:
             if run.excused_at and trio.current_time() - run.excused_at > EXCUSE_SECONDS:
                 run.excused_at = None

@@ -74,7 +74,7 @@ def _find(wanted: set[str], beside: list[Path], home: Path) -> dict[str, SymbolF
 async def resolved(
     runner: Runner, report: Report, symbol_files_by_uuid: Mapping[str, SymbolFile]
 ) -> Report:
-    """`builds` are by UUID."""
+    # `builds` are by UUID.
     stacks = (report.frames, report.exception_frames)
     # A deeper frame holds a return address, which may already belong to the next line or function.
     places = (

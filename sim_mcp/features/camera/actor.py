@@ -65,7 +65,7 @@ class Camera(DaemonActor):
 
 
 async def start(call: DeviceCall, bundle_id: str, source: Source, name: str | None) -> bool:
-    """Returns whether later launches will have the feed too."""
+    """Start the feed, and return whether later launches will have it too."""
     daemon, udid = call.daemon, call.udid
     program, helpers = serve_sim(daemon), daemon.target_helpers[udid]
     earlier = _apps_with_feed(daemon, udid)

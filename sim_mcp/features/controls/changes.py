@@ -60,7 +60,7 @@ async def set_location(call: DeviceCall, place: str) -> None:
 
 
 async def set_status_bar(call: DeviceCall, overrides: Mapping[str, str]) -> None:
-    """With no overrides, clear it."""
+    """Override the status bar, or with no overrides clear it."""
     daemon, device = call.daemon, settings_of(call)
     is_first = call.lease and STATUS_BAR not in daemon.ledger.undo_log(call.udid).changed
     # They are listed as numeric codes, which `override` does not take back.

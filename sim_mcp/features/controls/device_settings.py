@@ -13,7 +13,7 @@ class DeviceSettings:
         self._udid = udid
 
     async def read_ui(self, option: str) -> str | None:
-        """`appearance` or `content_size`. None if the device does not say."""
+        """Read `appearance` or `content_size`, or None if the device does not say."""
         value = (await self._simctl.run("ui", self._udid, option)).text.strip().lower()
         return None if value in ("", "unknown", "unsupported") else value
 
@@ -21,7 +21,7 @@ class DeviceSettings:
         await self._simctl.run("ui", self._udid, option, value)
 
     async def set_location(self, place: str) -> None:
-        """`latitude,longitude`, or nothing to clear it."""
+        """Set the location to `latitude,longitude`, or with no text clear it."""
         await self._simctl.run("location", self._udid, *(["set", place] if place else ["clear"]))
 
     async def status_bar_overrides(self) -> list[str]:

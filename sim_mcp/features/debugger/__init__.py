@@ -1,1 +1,1 @@
-"""A lease's debugger: `actor` owns a `session`, and tools reach both through a `console`."""
+"""A lease's debugger: `actor` owns a `session`, and tools reach both through `debug_client`."""

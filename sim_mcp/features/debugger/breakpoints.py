@@ -43,7 +43,7 @@ class Breakpoints:
         return next((each for each in self.by_id.values() if each.spec.place == spec.place), None)
 
     async def add(self, adapter: Adapter, spec: BreakpointSpec) -> Breakpoint:
-        """One in the same place is replaced."""
+        """Set a breakpoint, and replace any in the same place."""
         async with self._changing:
             if (former := self.at(spec)) and former.spec == spec:
                 return former
@@ -82,7 +82,7 @@ class Breakpoints:
         self.exceptions = names
 
     def moved(self, placement: Placement) -> None:
-        """As when the library that holds its line is loaded."""
+        # As when the library that holds its line is loaded.
         if placement.id in self.by_id:
             self.by_id[placement.id].placement = placement
 

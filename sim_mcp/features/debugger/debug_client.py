@@ -83,7 +83,7 @@ def _stop_fields(stop: Stopped) -> Fields:
 
 
 async def _describe(fields: Fields, session: Session) -> None:
-    """Fills `fields` as it goes, for a caller who cannot wait for the end."""
+    """Describe the stop into `fields` step by step, for a caller who cannot wait for the end."""
     adapter, stop = session.stopped()
     frames = await session.inspector.stack(adapter, stop.thread_id, FRAMES_SEARCHED)
     if not frames:
@@ -173,7 +173,7 @@ async def begin(lease: LeaseContext, subject: Subject) -> DebugClient:
 
 
 async def end(lease: LeaseContext) -> Session | None:
-    """Returns the session that it ended, if there was one."""
+    """End the lease's session and return it, if there was one."""
     debugger = find(lease.live)
     await lease.helpers.stop(NAME)
     return debugger.session if debugger else None

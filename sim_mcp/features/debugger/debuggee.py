@@ -9,7 +9,7 @@ MAX_SOURCE_BYTES = 8 * 2**20
 
 
 class Debuggee:
-    """It knows its process from a later one with the same pid."""
+    """A process under the debugger, told apart from a later one with the same pid."""
 
     def __init__(self, pid: int) -> None:
         self.pid = pid
@@ -37,7 +37,7 @@ class Debuggee:
 
 
 def source_line(file: str, number: int) -> str | None:
-    """None if the file is not on this machine. This blocks."""
+    """One line of a source file, or None if it is not on this machine. This blocks."""
     path = Path(file)
     with suppress(OSError, ValueError, IndexError):
         if path.is_absolute() and path.is_file() and path.stat().st_size <= MAX_SOURCE_BYTES:

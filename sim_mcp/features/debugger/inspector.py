@@ -124,7 +124,7 @@ class Inspector:
         return fields
 
     def _issue(self, issued: dict[int, _Referent], reference: int, frame: int | None = None) -> int:
-        """`issued` is the table of the stop at which the question was asked."""
+        # `issued` is the table of the stop at which the question was asked.
         issued[number := next(self._numbers)] = _Referent(reference, frame)
         return number
 

@@ -76,7 +76,7 @@ class Adapter:
         await self._result(configured, Body)
 
     async def request(self, command: str, arguments: dict[str, Any], kind: type[B]) -> B:
-        """Raises `Failure`: `debugger_refused` with lldb's own words, or `adapter_failed`."""
+        """Send one request. Raises `debugger_refused` with lldb's words, or `adapter_failed`."""
         return await self._result(self._send(command, arguments), kind)
 
     async def until(self, condition: Callable[[], object]) -> None:
@@ -144,7 +144,7 @@ def _ending(status: int | None, stderr: bytearray) -> str:
 
 
 async def locate(runner: Runner) -> Program:
-    """Xcode's comes before one on PATH, because only Apple's lldb knows Swift."""
+    """Find lldb-dap. Xcode's comes before one on PATH, as only Apple's lldb knows Swift."""
     found = await runner.run(XCRUN, "--find", LLDB_DAP.name)
     return replace(LLDB_DAP, location=found.text.strip()) if found.status == 0 else LLDB_DAP
 
@@ -153,7 +153,7 @@ async def locate(runner: Runner) -> Program:
 async def open_adapter(
     runner: Runner, program: Program, listener: Callable[[Event], None] = lambda event: None
 ) -> AsyncIterator[Adapter]:
-    """However the block ends, the adapter is first asked to let go of the program."""
+    """Run the adapter for the block. At its end, it is first asked to let go of the program."""
     adapter, conversation = Adapter(listener), trio.CancelScope(shield=True)
     failure = None
     async with (

@@ -57,7 +57,7 @@ class Subject(Struct, frozen=True, kw_only=True):
 
 
 async def adapter_program(daemon: Daemon) -> Program:
-    """Raises `Failure` if there is none."""
+    """The adapter to run. Raises `Failure` if there is none."""
     program = LLDB_DAP if daemon.settings.lldb_dap_bin else await lldb_dap.locate(daemon.runner)
     daemon.runner.find(program)
     return program
@@ -96,7 +96,7 @@ class Session:
 
     @property
     def warning(self) -> str | None:
-        """Once the adapter has gone: for the holder, if it never took its breakpoints out."""
+        """A warning for the holder, if the adapter has gone without taking its breakpoints out."""
         is_set = self.breakpoints.by_id or self.breakpoints.exceptions
         lives = not self.subject.path and self.debuggee and self.debuggee.lives
         if is_set and lives and self._adapter and not self._adapter.disconnected:
@@ -232,7 +232,7 @@ class Session:
     # What its holder does
 
     def adapter(self) -> Adapter:
-        """Raises `Failure` unless the program is under the debugger."""
+        """The adapter. Raises `Failure` unless the program is under the debugger."""
         self.check()
         if self.state == "terminated":
             code = "" if self.exit_code is None else f", with status {self.exit_code}"
@@ -251,7 +251,7 @@ class Session:
         return adapter, self.stop
 
     async def resume(self, command: str) -> None:
-        """`command` is `continue`, or one of the steps."""
+        """Set the program going. `command` is `continue`, or one of the steps."""
         adapter, stop = self.stopped()
         self.stop, self._asked_for = None, None if command == "continue" else "step"
         self.inspector.forget()

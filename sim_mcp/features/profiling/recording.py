@@ -16,7 +16,7 @@ from sim_mcp.kinds.simulator.simctl import Simctl
 
 
 class Sampler(DaemonState):
-    """The kernel's sampler serves one recording at a time, for the whole Mac."""
+    """The lock on the kernel's sampler, which serves one recording at a time on the Mac."""
 
     def __init__(self) -> None:
         self.lock = trio.StrictFIFOLock()

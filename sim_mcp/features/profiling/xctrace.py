@@ -35,7 +35,7 @@ class Xctrace:
     async def record(
         self, template: str, seconds: float, trace: Path, udid: str, pid: int | None
     ) -> str | None:
-        """Returns the name of the trace's table of CPU samples, if it has one.
+        """Record a trace, and return the name of its table of CPU samples, if it has one.
 
         With `--device`, recent Xcodes stall or write an empty trace. A simulator's processes are
         the Mac's, so the CPU templates record the whole Mac instead.

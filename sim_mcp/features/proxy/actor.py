@@ -56,11 +56,11 @@ _SAVED = HelperRecord(NAME, ProxyState)
 
 
 class Ports(dict[str, int], DaemonState):
-    """Each simulator's proxy port, by UDID. An app may point at it even after the lease."""
+    """The proxy port of each simulator, by UDID. An app may point at it after the lease too."""
 
 
 class Configure(Request[int]):
-    """Answered with mitmdump's pid, as is `Check`."""
+    """A request for a new setup. It is answered with mitmdump's pid, as is `Check`."""
 
     setup: Setup
     may_move: bool
@@ -77,7 +77,7 @@ class Search(Request[list[int]]):
 
 
 async def configure(lease: LeaseContext, setup: Setup, *, may_move: bool = False) -> int:
-    """Only one at a time: call it from an input of the lease."""
+    """Put a setup in force. Call it from an input of the lease, so one at a time."""
     helper = lease.helpers.ensure(NAME, partial(Proxy, lease), PROXY)
     try:
         return await ask(helper, Configure(setup, may_move))
@@ -180,7 +180,7 @@ class Proxy(DaemonActor):
         return pid
 
     async def _swap(self, mitmdump: Mitmdump, setup: Setup) -> int:
-        """Compiling the rules and writing them are the two slow parts, so they go on together."""
+        # Compiling the rules and writing them are the two slow parts, so they go on together.
         state, ledger = self._state, self._daemon.ledger
         if not state.port:
             return await mitmdump.configure(setup)

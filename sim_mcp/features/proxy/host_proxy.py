@@ -68,12 +68,12 @@ def check_allowed(daemon: Daemon) -> Ref:
 
 
 async def join(daemon: Daemon, udid: str, port: int) -> None:
-    """If this fails or is cancelled, `leave` must follow."""
+    """Add a lease to the host scope. If this fails or is cancelled, `leave` must follow."""
     await ask(check_allowed(daemon), Join(udid, port))
 
 
 async def leave(daemon: Daemon, udid: str) -> None:
-    """It takes effect even if it is cancelled."""
+    """Take a lease out of the host scope. It takes effect even if it is cancelled."""
     if actor := HostScope.of(daemon).actor:
         actor.signal(Left(udid))
         await ask(actor, Withdraw())

@@ -29,13 +29,13 @@ _LAZY = ("--set", "connection_strategy=lazy", "--set", "upstream_cert=false")
 
 
 class Attached(Struct, tag="attached"):
-    """The injected library has loaded into this process."""
+    """The event that the injected library has loaded into this process."""
 
     pid: int
 
 
 class Seen(Struct, tag="flow"):
-    """Sent when a request arrives, and again when it ends."""
+    """The event that a request has arrived, and again that it has ended."""
 
     flow: Flow
 
@@ -56,7 +56,7 @@ _decoder: msgspec.json.Decoder[_Event] = msgspec.json.Decoder(_Event)
 
 
 class Mitmdump:
-    """Some task must `run` it. Once that has failed, every other method raises the same."""
+    """One mitmdump process. Once `run` has failed, every other method raises the same."""
 
     def __init__(
         self,
@@ -66,7 +66,7 @@ class Mitmdump:
         setup: Setup,
         listener: Callable[[Attached | Seen], None],
     ) -> None:
-        """`folder` keeps its certificate authority. Port 0 is any."""
+        # `folder` keeps its certificate authority. Port 0 is any.
         self.port = port
         self.pid: int | None = None
         """Known once it listens."""
@@ -85,7 +85,7 @@ class Mitmdump:
         self._outbox.send_nowait(msgspec.json.encode(setup))
 
     async def run(self) -> Failure:
-        """Returns why it ended, once it is reaped."""
+        """Run the process, and return why it ended once it is reaped."""
         try:
             await self._run()
         except Failure as failure:
@@ -115,7 +115,7 @@ class Mitmdump:
         await self._until(lambda: self.pid)
 
     async def configure(self, setup: Setup) -> int:
-        """Returns its pid, as does `ping`."""
+        """Send a setup, and return the process's pid, as does `ping`."""
         answer = await self._ask(setup=setup)
         if answer.problem:
             raise bad_rule(answer.index or 0, "match.url_regex", answer.problem)
@@ -130,7 +130,7 @@ class Mitmdump:
         return answer.found
 
     async def ping(self) -> int:
-        """On return, all that the proxy had seen by the time of the call has been passed on."""
+        """Wait until all that the proxy had seen by now has been passed on."""
         await self._ask()
         assert self.pid
         return self.pid

@@ -41,7 +41,7 @@ class Networksetup:
         return self._runner.journal
 
     async def point_at(self, port: int) -> None:
-        """After a failure or a cancellation, `restore` undoes the part that was done."""
+        """Point the Mac at a port. After a failure, `restore` undoes the part that was done."""
         await self.restore()
         for service, readings in (await self._usable_services()).items():
             for kind in _KINDS:
@@ -115,7 +115,7 @@ class Networksetup:
         return services
 
     async def _read(self, service: str) -> Readings | None:
-        """None if the service cannot be read."""
+        """One service's proxy settings, or None if they cannot be read."""
         readings: Readings = {}
         for kind in dict.fromkeys(kind for kind, _, _ in _OBSTACLES):
             done = await self._run(f"-get{kind}", service)

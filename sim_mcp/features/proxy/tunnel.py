@@ -62,7 +62,7 @@ async def _forward(
     origin: trio.SocketStream,
     exchange: trio.CancelScope,
 ) -> None:
-    """Only this request is sent: the client's next may be meant for another host."""
+    # Only this request is sent: the client's next may be meant for another host.
     address = urlsplit(request.target)
     path = (address.path or b"/") + (b"?" + address.query if address.query else b"")
     headers = [pair for pair in request.headers.raw_items() if pair[0].lower() not in _HOP_BY_HOP]

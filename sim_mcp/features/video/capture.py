@@ -46,7 +46,7 @@ async def idb_frames(client: Client, on_frame: Callable[[bytes], None]) -> Failu
 
 
 async def axe_frames(runner: Runner, udid: str, on_frame: Callable[[bytes], None]) -> Failure:
-    """As `idb_frames`."""
+    """Pass on AXe's frames, as `idb_frames` does idb's."""
     stderr, pending = bytearray(), bytearray()
     async with (
         runner.open(AXE, "stream-video", "--udid", udid, *STREAM_FLAGS) as process,
@@ -106,7 +106,7 @@ async def _has_started(recorder: trio.Process, log: trio.Path) -> bool:
 
 
 def movie_seconds(path: Path) -> float | None:
-    """None unless the movie has its index, which is written last and without which none plays."""
+    """A movie's length, or None if it lacks its index, without which none plays."""
     with suppress(OSError, struct.error, ZeroDivisionError), path.open("rb") as file:
         if _enter_box(file, b"moov") and _enter_box(file, b"mvhd"):
             header = file.read(32)

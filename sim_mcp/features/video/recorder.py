@@ -53,7 +53,7 @@ class Recorder(DaemonActor):
 
 
 async def start(lease: LeaseContext) -> tuple[Path, bool]:
-    """Returns the file, and whether it was already being recorded."""
+    """Start recording, and return the file and whether it was already being recorded."""
     daemon, udid = lease.daemon, lease.udid
     if lease.helpers.find(NAME) and (under_way := _path(lease)):
         return under_way, True

@@ -65,7 +65,7 @@ class Broadcast(LeaseState):
 
 
 class AwaitFrame(Request[None]):
-    """Answered once frames flow, or with the reason that they do not."""
+    """A request that is answered once frames flow, or with the reason that they do not."""
 
 
 class Stream(DaemonActor):
@@ -162,7 +162,7 @@ async def resume(lease: LeaseContext) -> None:
 
 
 async def start(lease: LeaseContext) -> None:
-    """Returns once frames flow. A new stream that gives none is not kept."""
+    """Start the stream, and wait for frames. A new stream that gives none is not kept."""
     is_new = not _KEY.read(lease.daemon, lease.udid)
     order(lease.daemon, lease.udid)
     try:
@@ -175,7 +175,7 @@ async def start(lease: LeaseContext) -> None:
 
 
 async def stop(lease: LeaseContext) -> bool:
-    """Returns whether there was one. Its URL is dead for good."""
+    """Stop the stream for good, and return whether there was one."""
     _KEY.note(lease.daemon, lease.udid, None)
     stopped = await lease.helpers.stop(NAME)
     await lease.daemon.ledger.flush()

@@ -49,7 +49,7 @@ class Launchctl:
         self._service = f"{self._domain}/{LABEL}"
 
     async def job(self) -> Job | None:
-        """None if it is not loaded."""
+        """The job's status, or None if it is not loaded."""
         done = await self._run("print", self._service, tolerate=(_NOT_LOADED,))
         return None if done.status else parse_job(done.text)
 
@@ -64,7 +64,7 @@ class Launchctl:
             await trio.sleep(0.5)
 
     async def bootout(self) -> None:
-        """Returns when the job has gone, which launchctl does not wait for."""
+        """Unload the job, and wait until it has gone, which launchctl does not."""
         harmless = (_NO_SUCH_PROCESS, _NOT_LOADED, *_IN_PROGRESS)
         await self._run("bootout", self._service, tolerate=harmless)
         with trio.move_on_after(STOP_SECONDS):

@@ -1,4 +1,4 @@
-"""Outlives the daemon by a moment, to end whatever it left running and restore the Mac's settings.
+"""A program that outlives the daemon, to end what it left and restore the Mac's settings.
 
 Only the daemon holds the other end of the guardian's stdin, so the kernel closes it however the
 daemon dies. The guardian inherits the clean-up lock, and the next daemon waits for that.

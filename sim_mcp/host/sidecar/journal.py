@@ -78,7 +78,7 @@ class Journal:
         return list(self._changes.values())
 
     def changing(self, change: HostChange) -> None:
-        """Raises `OSError` unless the entry is on disk, and then the change must not be made."""
+        """Record a change of the Mac. If this raises `OSError`, the change must not be made."""
         _rewrite(self._path, [*self._running.values(), *self.host_changes, change])
         self._changes[change.probe] = change
 
@@ -166,7 +166,7 @@ def replay(path: Path, *, just_died: bool = False) -> list[int]:
 
 
 def succeeded(status: int, printed: str) -> bool:
-    """`networksetup` can report an error and still exit with 0."""
+    """Whether `networksetup` worked. It can report an error and still exit with 0."""
     return status == 0 and "** Error" not in printed
 
 

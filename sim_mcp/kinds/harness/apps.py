@@ -39,14 +39,14 @@ class Apps:
         return harness_keys(self._daemon.home)
 
     def pages(self, name: str | None = None) -> list[App]:
-        """Those that are there now."""
+        """The web views that are there now."""
         there = (
             a for a in self.by_udid.values() if isinstance(a.link, Page) and not a.link.has_gone
         )
         return [app for app in there if name is None or app.name.casefold() == name.casefold()]
 
     def dialled(self, name: str, instance: str, title: str) -> Page:
-        """`instance` lasts through reloads. It is hashed, as anybody may list udids."""
+        """Admit a page. Its `instance` lasts through reloads, and is hashed: udids are public."""
         udid = f"web-{hashlib.sha256(f'{name} {instance}'.encode()).hexdigest()[:12]}"
         if udid not in self.by_udid and len(self.pages()) >= MAX_PAGES:
             raise Failure(Code.BUSY, f"{MAX_PAGES} web views are connected. Close some.")
@@ -56,7 +56,7 @@ class Apps:
         return app.link
 
     async def at(self, port: int) -> App:
-        """Raises `Failure` unless a harness answers there."""
+        """The app on this port. Raises `Failure` unless a harness answers there."""
         link = self._link(port)
         await link.introduce()
         if link.about:

@@ -22,7 +22,7 @@ class _Error(msgspec.Struct):
 
 
 def port_of(url: str) -> int:
-    """Only the port is kept, so every spelling is one app, and no name is ever looked up."""
+    """A URL's port. Every spelling is thus one app, and no name is ever looked up."""
     with suppress(ValueError):
         parts = urlsplit(url.strip() if "://" in url else f"http://{url.strip()}")
         is_local = parts.hostname in ("127.0.0.1", "localhost", "::1") and not parts.username
@@ -32,7 +32,7 @@ def port_of(url: str) -> int:
 
 
 def new_client() -> httpx2.AsyncClient:
-    """It keeps no connection open, and so needs no closing. No proxy setting can divert it."""
+    """A client that keeps no connection open, so needs no closing, and obeys no proxy."""
     limits = httpx2.Limits(max_connections=None, max_keepalive_connections=0)
     return httpx2.AsyncClient(limits=limits, timeout=None, **LOOPBACK)
 
@@ -54,13 +54,13 @@ class HttpLink(wire.Link):
             self.expect(wire.decode(await self.get("about"), wire.About))
 
     def expect(self, about: wire.About) -> None:
-        """From now on, any other run of an app on this port turns our requests away."""
+        """Bind this link to one run of the app, so that any other turns our requests away."""
         self.about, self.is_ours = about, True
         self._headers["Authorization"] = f"Bearer {self._token}"
         self._headers["X-Harness-Instance"] = about.instance
 
     async def check(self) -> None:
-        """Raises `unreachable` if the app has gone. It does not trouble the app's main thread."""
+        """Raise `unreachable` if the app has gone, without troubling its main thread."""
         response, _ = await self._exchange("GET", "/about")
         is_another = response.status_code != 200 if self.is_ours else _wants_token(response)
         if is_another:

@@ -18,7 +18,7 @@ class Keys(NamedTuple):
 
 
 def harness_keys(home: Home) -> Keys:
-    """Made on first use. They do not follow from the daemon's token, which may be switched off."""
+    """The keys, made on first use. They do not follow from the token, which may be off."""
     home.create()
     with open(home.folder / "harness-secret", "ab+", opener=private) as file:
         fcntl.flock(file, fcntl.LOCK_EX)

@@ -1,4 +1,4 @@
-"""Apps that carry a harness.
+"""Harnessed apps as a kind of target.
 
 Nothing is searched for. An app is known because a request gave its port, because its web view
 dialled in, or because it is a build that we launched. Such a build stays up when its lease ends,
@@ -184,7 +184,7 @@ class Harnesses(KindWithScreen):
     async def _launch_once(
         self, spec: LaunchSpec, executable: Path, page_name: str | None, inventory: Helpers
     ) -> LaunchedApp | None:
-        """None while a namesake is starting, as a page does not say which process it is from."""
+        # None while a namesake is starting, as a page does not say which process it is from.
         page_name = page_name and page_name.casefold()
         async with self._launching:
             launched = self._launched_apps.get(spec)
@@ -204,7 +204,7 @@ class Harnesses(KindWithScreen):
             return launched
 
     async def _harness_of(self, launched: LaunchedApp) -> App | None:
-        """Only a port that the build itself opened counts, whatever else may answer."""
+        # Only a port that the build itself opened counts, whatever else may answer.
         if launched.udid:
             return self.apps.by_udid.get(launched.udid)
         if launched.page_name:

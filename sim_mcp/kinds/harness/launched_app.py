@@ -24,7 +24,7 @@ _LAST_WORDS_SECONDS = 0.2
 
 @dataclass(frozen=True)
 class LaunchSpec:
-    """Requests with equal recipes mean the same running app."""
+    """What a request launches. Equal ones mean the same running app."""
 
     file: Path
     built_at: float
@@ -52,7 +52,7 @@ class LaunchedApp:
     def launch(self, helpers: Helpers, daemon: Daemon, token: str) -> None:
         env = dict(self.spec.env) | {"SIM_MCP_HARNESS_TOKEN": token}
         env |= dict.fromkeys(("SIM_MCP_HARNESS_PORT", "MACOS_UI_MCP_PORT"), str(self.port))
-        self.actor = helpers.ensure(f"build/{self.port}", partial(_Runs, self, daemon, env), _ONCE)
+        self.actor = helpers.ensure(f"app/{self.port}", partial(_Runs, self, daemon, env), _ONCE)
 
     async def end(self) -> None:
         if self.actor:

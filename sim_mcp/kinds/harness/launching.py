@@ -15,7 +15,7 @@ _REACHED_BY_LOOPBACK = ("127.0.0.1", "0.0.0.0", "::", "::ffff:127.0.0.1")
 
 
 def executable_of(path: Path) -> Path:
-    """A bundle's is run directly: `open` would reuse a running copy, and hide its process."""
+    """The file to run. `open` would reuse a running copy of a bundle, and hide its process."""
     if path.is_dir():
         contents = path / "Contents"
         try:
@@ -48,7 +48,7 @@ def free_port() -> int:
 
 
 def listening_ports(pid: int) -> set[int]:
-    """Those of this process and its descendants. Some harnesses have their port compiled in."""
+    """The ports of this process and its descendants. Some harnesses have theirs compiled in."""
     family, ports = [], set()
     with suppress(psutil.Error):
         family = [process := psutil.Process(pid), *process.children(recursive=True)]

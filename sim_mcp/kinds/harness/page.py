@@ -36,7 +36,7 @@ class PageSocket:
         self._waiting: dict[int, trio.MemorySendChannel[_Answer]] = {}
 
     async def ask(self, route: str, arguments: dict[str, Any]) -> _Answer | None:
-        """None if the line closed first."""
+        """Send a request and return its answer, or None if the socket closed first."""
         number = next(self._numbers)
         self._waiting[number], answers = trio.open_memory_channel[_Answer](1)
         try:
@@ -77,7 +77,7 @@ class Page(wire.Link):
 
     @contextmanager
     def connected(self) -> Iterator[PageSocket]:
-        """After a reload, the new line may open before the old one has closed."""
+        # After a reload, the new line may open before the old one has closed.
         if self._line:
             self._line.close()
         self._line = line = PageSocket()

@@ -110,7 +110,7 @@ class HarnessScreen(ScreenDriver):
         await self._send("keys", keys=[str(chord) for chord in chords])
 
     async def hooks(self) -> list[str] | None:
-        """None if the harness cannot list them."""
+        """The names of the app's hooks, or None if the harness cannot list them."""
         if not self._link.is_ours:
             return None
         return wire.decode(await self._link.get("actions"), wire.Hooks).actions

@@ -25,7 +25,7 @@ class Dialect(Enum):
 
 
 def foreign_dialect(reading: Reading) -> Dialect:
-    """macos-ui-mcp's harnesses do not say which they are, but their ids do."""
+    """The dialect of one of macos-ui-mcp's harnesses, which only their ids tell."""
     is_document = reading.tree.role == "body" or reading.tree.id.startswith("dom-")
     is_appkit = re.fullmatch(r"win--?\d+", reading.window.id) and not is_document
     return Dialect.APPKIT if is_appkit else Dialect.TAURI
@@ -39,7 +39,7 @@ def walk(root: Node) -> Iterator[Node]:
 
 
 def convert(root: Node, dialect: Dialect) -> Element:
-    """It masks the passwords in `root` itself too. Snapshots show the root, so it is the origin."""
+    """Convert a tree, with the root as its origin. It masks the passwords in `root` too."""
     origin = root.frame or Rect()
 
     def placed(frame: Rect) -> Rect:

@@ -56,7 +56,7 @@ class Verdict(Struct):
 
 
 class About(Struct, frozen=True):
-    """Ours only."""
+    """What our own harnesses say of themselves."""
 
     name: str
     instance: Annotated[str, Meta(pattern=r"\A[0-9a-f]{8}\Z")]
@@ -77,7 +77,7 @@ class Link(ABC):
 
     @abstractmethod
     async def post(self, route: str, **body: Any) -> bytes:
-        """Sent at most once."""
+        """Send an action, at most once."""
 
 
 def decode(answer: bytes, shape: type[T]) -> T:

@@ -11,7 +11,7 @@ POLICY = Policy(restarts=5, escalate=False, stop_allowance=LET_GO_SECONDS + 2)
 
 
 class MacAgent(DaemonActor):
-    """It crashes, and so restarts, when the process dies. One that cannot start is let be."""
+    """The actor that owns the agent's process. It restarts one that dies, if it had started."""
 
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon

@@ -46,7 +46,7 @@ class _Pending:
 
 
 class AgentLink(DaemonState):
-    """It outlasts the agent's process. A request made during a restart waits for the next."""
+    """The line to the agent. A request made while that restarts waits for the next process."""
 
     def __init__(self) -> None:
         self._numbers = itertools.count(_READY + 1)
@@ -90,7 +90,7 @@ class AgentLink(DaemonState):
         return await self._call(op, args, patience=0)
 
     async def send(self, op: str, /, **args: Any) -> Any:
-        """For an input. If cancelled, this returns only once the agent has let go."""
+        """Send an input. If cancelled, this returns only once the agent has let go."""
         return await self._call(op, args, patience=LET_GO_SECONDS)
 
     async def _call(self, op: str, args: dict[str, Any], patience: float) -> Any:

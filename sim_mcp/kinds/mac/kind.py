@@ -39,7 +39,7 @@ class RunningApp(Struct, frozen=True):
 
     @property
     def udid(self) -> str:
-        """With the pid in it, an app that is opened again is not taken for the one that quit."""
+        # With the pid in it, an app that is opened again is not taken for the one that quit.
         return f"mac-{self.bundle_id}-{self.pid}"
 
 

@@ -50,7 +50,7 @@ class MacScreen(ScreenDriver):
         clipboards: trio.Lock,
         others_simulators: Callable[[], list[tuple[str, str]]],
     ) -> None:
-        """`clipboards` is held for a paste, as Simulator.app can sync the Mac's with devices'."""
+        # `clipboards` is held for a paste, as Simulator.app can sync the Mac's with devices'.
         self._link = link
         self._runner = runner
         self._pid = pid

@@ -206,7 +206,7 @@ async def _place(call: ScreenCall, spot: Spot) -> Fields:
 
 
 async def _await_change(call: ScreenCall) -> None:
-    """The item may have closed the last window or quit the app, which is no failure."""
+    """Wait for a menu item's effect, which may be that the app or its last window has gone."""
     before, quiet_at = call.before, trio.current_time() + QUIET_SECONDS
     while True:
         is_late = trio.current_time() >= quiet_at

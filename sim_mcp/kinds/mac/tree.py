@@ -1,4 +1,4 @@
-"""From the Mac agent's nodes to a screen's elements."""
+"""Converting the Mac agent's nodes to a screen's elements."""
 
 from typing import Any
 
@@ -57,7 +57,7 @@ def element_of(node: Node) -> Element:
 
 
 def _is_own_id(node: Node) -> bool:
-    """AppKit numbers the views of a nib, anew with each build."""
+    # AppKit numbers the views of a nib, anew with each build.
     return not node.get("AXIdentifier", "").startswith("_NS:")
 
 
@@ -85,7 +85,7 @@ def _value(node: Node, role: str) -> str:
 
 
 def _adopt_menus(root: Element) -> None:
-    """A menu that is open over a dialog belongs to it, or its items would count as behind it."""
+    # A menu that is open over a dialog belongs to it, or its items would count as behind it.
     dialog = next((each for each in reversed(root.children) if each.role == "alert"), None)
     if dialog and (menus := [each for each in root.children if each.role == "menu"]):
         root.children = [each for each in root.children if each not in menus]

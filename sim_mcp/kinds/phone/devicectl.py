@@ -26,7 +26,7 @@ async def list_phones(runner: Runner) -> list[Phone]:
 
 
 class Devicectl:
-    """For one phone. Any of these calls raises a dormant tunnel."""
+    """devicectl for one phone. Any of these calls raises a dormant tunnel."""
 
     def __init__(self, runner: Runner, udid: str, timeout: float = QUESTION_SECONDS) -> None:
         self._runner = runner
@@ -34,7 +34,7 @@ class Devicectl:
         self._timeout = timeout
 
     async def locate(self) -> Phone:
-        """As it is listed now. The address differs each time that the tunnel is rebuilt."""
+        """The phone as it is listed now. Its address changes whenever the tunnel is rebuilt."""
         for phone in await list_phones(self._runner):
             if phone.udid == self._udid and phone.may_answer:
                 return phone
@@ -53,11 +53,11 @@ class Devicectl:
         return output.parse_apps(await self._run("info apps", *filter(None, flags)))
 
     async def pids(self) -> dict[str, int]:
-        """By `App.folder`."""
+        """The pid of each running app, by `App.folder`."""
         return output.parse_pids(await self._run("info processes"))
 
     async def install(self, path: Path) -> str | None:
-        """Returns the app's bundle id."""
+        """Install an app, and return its bundle id."""
         installed = dig(await self._run("install app", str(path)), "installedApplications")
         bundle_id: str | None = dig(installed[0], "bundleID") if installed else None
         return bundle_id
@@ -108,7 +108,7 @@ async def _run(runner: Runner, command: str, args: Sequence[str], timeout: float
 
 
 def _report_in(file: Path) -> Any:
-    """None if devicectl ended before it wrote one."""
+    """The report in a folder, or None if devicectl ended before it wrote one."""
     try:
         return msgspec.json.decode(file.read_bytes())
     except (FileNotFoundError, ValueError):

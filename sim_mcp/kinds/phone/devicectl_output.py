@@ -31,7 +31,7 @@ def dig(value: Any, path: str) -> Any:
 
 
 def parse_phones(result: Any) -> list[Phone]:
-    """Simulators and watches are listed too, and left out here."""
+    """The phones in a listing, without its simulators and watches."""
     return [phone for record in dig(result, "devices") or () if (phone := _phone(record))]
 
 
@@ -89,7 +89,7 @@ def parse_apps(result: Any) -> list[App]:
 
 
 def parse_pids(result: Any) -> dict[str, int]:
-    """By the folder of each executable. An app's extensions lie deeper than the app's own."""
+    """The pids by the folder of each executable. An app's extensions lie deeper than it."""
     return {
         _path(process["executable"]).rpartition("/")[0]: process["processIdentifier"]
         for process in dig(result, "runningProcesses") or ()

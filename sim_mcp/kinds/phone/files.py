@@ -29,7 +29,7 @@ async def pull(
 
 
 async def _fill(copy: Path, fetch: Callable[[], Awaitable[None]], max_bytes: int) -> dict[str, int]:
-    """devicectl tells no size beforehand, so the copy is measured as it grows."""
+    # devicectl tells no size beforehand, so the copy is measured as it grows.
 
     async def watch() -> None:
         while sum((await trio.to_thread.run_sync(_sizes, copy)).values()) <= max_bytes:

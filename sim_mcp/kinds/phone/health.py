@@ -24,7 +24,7 @@ _JUST_RULED_OUT = (Code.LOCKED, Code.UNREACHABLE, NO_TUNNEL, Code.NO_RUNNER)
 
 
 async def examine(phone: Phone, link: Link, phone_state: PhoneState | None) -> list[Finding]:
-    """`handset` is the daemon's, if this runs in one. No runner is started."""
+    """Check one phone, and start no runner. `phone_state` is the daemon's, if there is one."""
     known_as = f"{phone.model}, iOS {phone.os_version}, {phone.udid}"
     apps = f"phone {phone.name}, devicectl"
     if not phone.paired:

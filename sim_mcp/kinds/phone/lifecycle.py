@@ -64,7 +64,7 @@ class PhoneState:
 
 
 class PhoneStates(dict[str, PhoneState], DaemonState):
-    """Each phone that the daemon has dealt with, by UDID."""
+    """The phones that the daemon has dealt with, by UDID."""
 
 
 def phone_state_of(daemon: Daemon, udid: str) -> PhoneState:

@@ -59,7 +59,7 @@ class Link:
         raise await self._run(phone, ready, bound=False)
 
     async def wake(self) -> Phone:
-        """Raises unless the phone is there and unlocked. Asking that raises its tunnel."""
+        """Raise unless the phone is there and unlocked. Asking that raises its tunnel."""
         if await self.devicectl.is_locked():
             raise phones.locked()
         return await self.devicectl.locate()
@@ -82,7 +82,7 @@ class Link:
         return True
 
     async def _run(self, phone: Phone, ready: Callable[[Wda], None], *, bound: bool) -> Failure:
-        """Returns why the runner ended."""
+        """Run the runner, and return why it ended."""
         address, port = _address(phone), self._settings.device_wda_port
         variables = {"USE_IP": address} if bound else {}
         variables |= {"USE_PORT": str(port)} if port else {}
@@ -109,7 +109,7 @@ class Link:
         return Wda(url, self._settings.device_wda_timeout_ms / 1000)
 
     async def cause_of(self, failure: Failure) -> Failure:
-        """WebDriverAgent fails alike whether it died, or its phone was locked or unplugged."""
+        """The true cause of a failure, as a dead runner and a locked or absent phone look alike."""
         try:
             await self.wake()
         except Failure as cause:

@@ -83,7 +83,7 @@ def decode(value: bytes, kind: type[T]) -> T:
 
 
 class Wda:
-    """Its user makes one call at a time, as WebDriverAgent would only queue them unseen."""
+    """A client of WebDriverAgent. Make one call at a time, as it would queue them unseen."""
 
     def __init__(self, url: str, timeout: float) -> None:
         self.url = url.rstrip("/")

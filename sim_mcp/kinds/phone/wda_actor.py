@@ -39,7 +39,7 @@ class Retire(Request[None]):
 
 
 class AwaitQuiet(Request[None]):
-    """Answered once no input is on its way to the phone."""
+    """A request that is answered once no input is on its way to the phone."""
 
 
 class _Ready(Message):

@@ -50,7 +50,7 @@ class WdaScreen(ScreenDriver):
             raise phones.read_only()
 
     async def read(self) -> Tree:
-        """System alerts take a request of their own, as the app's tree can leave them out.
+        """Read the app's tree, and ask apart for a system alert, which it can leave out.
 
         That is put off when an input has plainly reached the app, until the next touch.
         """
@@ -107,7 +107,7 @@ class WdaScreen(ScreenDriver):
         await self._act("/actions", {"actions": [finger | {"actions": steps}]})
 
     async def press(self, element: Element, action: str | None = None) -> None:
-        """Only for the button of a system alert, which has no frame to touch."""
+        # Only for the button of a system alert, which has no frame to touch.
         await self._act("/alert/accept", {"name": element.label})
 
     async def set_value(self, element: Element, value: str) -> None:

@@ -24,7 +24,7 @@ _CONTEXTS = {container for container, _ in _ROLE_WITHIN}
 
 
 class Node(Struct, gc=False, rename="camel"):
-    """Its flags are "1" and "0", and one that is absent says nothing."""
+    """A node of the source. Its flags are "1" and "0", and one that is absent says nothing."""
 
     type: str = "Other"
     raw_identifier: str | None = None
@@ -86,7 +86,7 @@ def _element(node: Node, context: str) -> Element:
 
 
 def _name_by_its_text(cell: Element) -> None:
-    """A row and its title are one thing to a person, and often each has half of the name."""
+    # A row and its title are one thing to a person, and often each has half of the name.
     texts = (child for child in cell.children if child.role == "text" and child.label)
     if title := next((text for text in texts if cell.label in ("", text.label)), None):
         cell.label, cell.id = title.label, cell.id or title.id

@@ -43,7 +43,7 @@ class RunnerBuilds:
         self.folder = state_folder / "runner"
 
     def test_plan(self, udid: str) -> Path | None:
-        """None if no runner has been built for this phone."""
+        """The test plan of this phone's runner, or None if none has been built."""
         plans = (self.folder / udid).glob("Build/Products/WebDriverAgentRunner_iphoneos*.xctestrun")
         # Each SDK leaves one.
         return max(plans, key=lambda plan: plan.stat().st_mtime, default=None)
@@ -85,7 +85,7 @@ class RunnerBuilds:
         return copy
 
     async def build(self, source: Path, udid: str, team: str, tell: Callable[[str], None]) -> None:
-        """`tell` gets each line that xcodebuild prints."""
+        """Build the runner. `tell` gets each line that xcodebuild prints."""
         command = (
             *("xcodebuild", "build-for-testing", "-project", str(source / PROJECT)),
             *("-scheme", "WebDriverAgentRunner", "-destination", f"id={udid}"),
@@ -107,7 +107,7 @@ class RunnerBuilds:
     async def run(
         self, udid: str, variables: Mapping[str, str], listening: Callable[[int], None]
     ) -> NoReturn:
-        """Calls `listening` with the server's port, and raises why the runner has ended."""
+        """Run the runner, call `listening` with its port, and raise why it has ended."""
         plan = await trio.to_thread.run_sync(self._plan_with, udid, variables)
         # Xcode would keep each run's log, and with it whatever was typed.
         results = self.folder / udid / "run.xcresult"

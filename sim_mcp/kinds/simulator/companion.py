@@ -47,7 +47,7 @@ CONNECT_SECONDS = 5
 
 
 class Locate(Request[Path]):
-    """Answered with the socket once the companion listens, or with the reason that it does not."""
+    """A request for the socket, answered once the companion listens or has failed to."""
 
 
 class Companion(DaemonActor):
@@ -77,7 +77,7 @@ class Companion(DaemonActor):
             self.job("idb_companion", self._run, done=ended, failed=self._did_not_start)
 
     async def _run(self) -> str:
-        """Returns why it ended."""
+        """Run the process, and return why it ended."""
         await check_idb(self._daemon)
         async with _running(self._daemon, self._udid) as companion:
             async with trio.open_nursery() as nursery:
@@ -93,7 +93,7 @@ class Companion(DaemonActor):
         return companion.last_words
 
     async def _note_automation(self) -> bool:
-        """Returns whether no companion before this one can have turned the mode on."""
+        """Record automation mode, and return whether no earlier companion can have turned it on."""
         is_first = AUTOMATION not in self._daemon.ledger.undo_log(self._udid).changed
         # Holders keep working on a full disk.
         with suppress(Failure):
@@ -101,7 +101,7 @@ class Companion(DaemonActor):
         return is_first
 
     async def _warm_up(self, socket: Path) -> None:
-        """The first read takes a second, as it starts a process in the simulator."""
+        # The first read takes a second, as it starts a process in the simulator.
         self.show("warming up")
         is_first = await self._note_automation()
         with trio.move_on_after(WARM_UP_SECONDS):
@@ -128,7 +128,7 @@ class Companion(DaemonActor):
         self._pause = min(self._pause * 2, LONGEST_PAUSE)
 
     def _did_not_start(self, failure: Failure) -> None:
-        """It is tried again when a call next needs it."""
+        # It is tried again when a call next needs it.
         self._is_running = False
         self.show(f"not running: {failure}")
         while self._waiting:

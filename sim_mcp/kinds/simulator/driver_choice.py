@@ -32,7 +32,7 @@ class IdbVersions(DaemonState):
         self._verdicts: dict[tuple[str, int], date | Failure] = {}
 
     async def check(self, runner: Runner) -> None:
-        """Raises unless a recent enough idb is installed."""
+        """Raise unless a recent enough idb is installed."""
         file = _identify(runner)
         if file not in self._verdicts:
             try:
@@ -45,7 +45,7 @@ class IdbVersions(DaemonState):
             raise verdict.with_details()
 
     def choose(self, runner: Runner, setting: ScreenDriverChoice) -> DriverChoice:
-        """By what is known so far. An idb that has not been checked yet gets its chance."""
+        """Choose by what is known so far. An idb that has not been checked yet gets its chance."""
         if setting == "axe":
             return DriverChoice("axe", "SIM_MCP_SCREEN_DRIVER is axe.")
         try:
@@ -77,7 +77,7 @@ async def check_idb(daemon: Daemon) -> None:
 
 
 async def prepare_choice(daemon: Daemon) -> None:
-    """Before a grant, so that it can say which serves. It starts a process once for each build."""
+    """Check idb before a grant, which says what serves. It runs once for each version."""
     if daemon.settings.screen_driver != "axe" and daemon.runner.has(IDB):
         with suppress(Failure):
             await check_idb(daemon)

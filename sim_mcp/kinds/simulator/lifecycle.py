@@ -69,7 +69,7 @@ class SimulatorLifecycle(Lifecycle):
                 assert_never(work.kind)
 
     async def _boot(self, work: Work) -> bool:
-        """Returns whether the boot is the daemon's own."""
+        """Boot, and return whether the boot is the daemon's own."""
         # If this is lost the simulator later counts as the person's, which is the safe mistake.
         with suppress(Failure):
             await self._daemon.ledger.flush()
@@ -113,7 +113,7 @@ class SimulatorLifecycle(Lifecycle):
         return replace(done, slimness=slimness, warnings=tuple(warnings))
 
     async def _recover(self, *, rebooted: bool) -> Slimness | None:
-        """simslim may have failed between its shutdown and its boot."""
+        # simslim may have failed between its shutdown and its boot.
         if rebooted:
             await self._simctl.boot(self._udid, self._boot_timeout)
         return await self._probe()
@@ -131,7 +131,7 @@ class SimulatorLifecycle(Lifecycle):
         return await simslim.slimness(self._udid)
 
     async def _slim_for_lease(self, order: SlimOrder, known: Slimness | None) -> Slimness | None:
-        """Slimming again would overwrite a profile that somebody chose."""
+        # Slimming again would overwrite a profile that somebody chose.
         if not order.on:
             await self._slim(order)
         elif known and known.disabled:

@@ -39,7 +39,7 @@ class Pasteboard:
 
     @asynccontextmanager
     async def _sparing_the_macs(self, text: str) -> AsyncIterator[None]:
-        """devicectl may replace the Mac's own clipboard too. If so, its text is put back."""
+        """Put the Mac's own clipboard text back, if devicectl replaces it during the block."""
         former = await self._read_the_macs()
         try:
             yield

@@ -23,7 +23,7 @@ class SimulatorScreen(ScreenDriver):
     untypable = re.compile(r"[^ -~\n]+")
 
     def __init__(self, runner: Runner, udid: str, is_iphone: bool, bounds: Rect | None) -> None:
-        """`bounds` is the size of the screen, if an earlier call's reading still holds."""
+        # `bounds` is the size of the screen, if an earlier call's reading still holds.
         self._runner = runner
         self._udid = udid
         self._is_iphone = is_iphone
@@ -31,7 +31,7 @@ class SimulatorScreen(ScreenDriver):
         self.usual_scale = 3 if is_iphone else 2
 
     async def recover(self) -> bool:
-        """After an XCUITest run, every app can read as empty until the bridge is restarted."""
+        """Restart the accessibility bridge, without which apps can read as empty after XCUITest."""
         for domain in BRIDGE_DOMAINS:
             restart = "launchctl", "kickstart", "-k", f"{domain}/{BRIDGE}"
             with suppress(Failure):

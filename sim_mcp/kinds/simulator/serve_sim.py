@@ -75,7 +75,7 @@ class ServeSim:
         raise Failure("serve_sim_failed", message, outcome="refused")
 
     async def _serve(self, udid: str, commands: Sequence[Command]) -> str | None:
-        """Returns why the server did not start, if it did not."""
+        """Run the server for some commands, and return why it did not start, if it did not."""
         address = ["--port", str(_free_port(self._first_port)), "--host", "127.0.0.1"]
         args = [udid, *address, "--exit-on-simulator-shutdown"]
         stderr, failure = bytearray(), None
@@ -127,7 +127,7 @@ class ServeSim:
             raise Failure("serve_sim_failed", message) from error
 
     async def stop_camera(self, udid: str) -> None:
-        """This also stops the apps that have the feed."""
+        """Stop the camera, and with it the apps that have the feed."""
         await self._run("camera", "--stop-webcam", "-d", udid)
 
     async def _run(
@@ -143,7 +143,7 @@ class ServeSim:
 
 
 def _parse_feed(report: str) -> Feed | None:
-    """The report is prose: the flag that should make it JSON never reaches this command."""
+    # The report is prose: the flag that should make it JSON never reaches this command.
     helper = re.search(r"helper pid: (\d+) +\(shm (.+)\)", report)
     library = re.search(r"dylib: (.+)", report)
     if not (helper and library):

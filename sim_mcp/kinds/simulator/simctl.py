@@ -104,7 +104,7 @@ class Simctl:
         return found[0]
 
     async def delete(self, udid: str) -> None:
-        """One that has already gone counts as deleted."""
+        """Delete a simulator. One that has already gone counts as deleted."""
         await self.run("shutdown", udid, tolerate=["current state", "Invalid device"])
         await self.run("delete", udid, tolerate=["Invalid device"], timeout=DISK_WORK_SECONDS)
 
@@ -135,7 +135,7 @@ class Simctl:
         return True
 
     async def probe(self, udid: str, timeout: float) -> None:
-        """A device can be listed as booted and yet run nothing."""
+        """Check that it runs a program, as one can be listed as booted and yet run nothing."""
         await self.run("spawn", udid, "launchctl", "list", timeout=timeout)
 
     async def shutdown(self, udid: str) -> None:
@@ -157,7 +157,7 @@ class Simctl:
         *,
         suspended: bool = False,
     ) -> int | None:
-        """Returns the app's pid, if simctl gave one."""
+        """Launch an app, and return its pid if simctl gave one."""
         advice = "Check the bundle id, and that app_install has put the app on this simulator."
         # An app that is left running would keep its old arguments.
         flags = ["--terminate-running-process", *(["--wait-for-debugger"] if suspended else [])]
@@ -169,7 +169,7 @@ class Simctl:
         return int(found[1]) if found else None
 
     async def terminate(self, udid: str, bundle_id: str) -> bool:
-        """Returns false if the app was not running."""
+        """Stop an app, or return false if it was not running."""
         idle = ["found nothing to terminate"]
         return (await self.run("terminate", udid, bundle_id, tolerate=idle)).status == 0
 

@@ -25,7 +25,7 @@ class Status(msgspec.Struct, rename="camel"):
 
     @property
     def slims_in_place(self) -> bool:
-        """`--no-reboot` came in the same change as the `persistent` key."""
+        # `--no-reboot` came in the same change as the `persistent` key.
         return self.persistent is not None
 
 
@@ -60,7 +60,7 @@ class Simslim:
         return Slimness(status.managed_disabled, status.managed_total, off, lasts)
 
     async def apply(self, udid: str, order: SlimOrder, *, in_place: bool, timeout: float) -> None:
-        """Unless `in_place`, this reboots the device."""
+        """Slim or restore a device, which reboots it unless `in_place`."""
         args = ["off", udid]
         if order.on:
             args = ["on", udid, "--keep", ",".join(TYPING_SERVICES)]

@@ -14,7 +14,7 @@ Categories = Annotated[str, Meta(max_length=400, description='Categories to keep
 
 
 def split_categories(text: str | None) -> tuple[str, ...]:
-    """Only their form is checked here. Which ones exist is for the installed simslim to say."""
+    """Split a list of categories. Which ones exist is for the installed simslim to say."""
     categories = tuple((text or "").lower().replace(",", " ").split())
     for category in categories:
         if not re.fullmatch(r"[a-z][a-z0-9-]*", category):
@@ -36,7 +36,7 @@ def known_features(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def feature_warnings(daemon: Daemon, udid: str, feature: str, consequence: str) -> list[str]:
-    """For the reply of a call that needs `feature`. Empty unless slimming has switched it off."""
+    """The warnings for a call that needs `feature`, if slimming has switched it off."""
     device = daemon.state.devices.get(udid)
     if not (device and device.custody.slimness and feature in device.custody.slimness.features_off):
         return []
@@ -48,7 +48,7 @@ def feature_warnings(daemon: Daemon, udid: str, feature: str, consequence: str) 
 
 
 def link_warnings(daemon: Daemon, udid: str, url: str) -> list[str]:
-    """For the reply to opening `url`."""
+    """The warnings for the reply to opening `url`."""
     if not url.lower().startswith(("http:", "https:")):
         return []
     return feature_warnings(daemon, udid, "universal-links", "this opens in Safari, not in an app")

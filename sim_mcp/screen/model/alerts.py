@@ -31,7 +31,7 @@ def alert_text(screen: Screen) -> AlertText | None:
 
 
 def button_for(screen: Screen, answer: AnswerAlert) -> Element:
-    """Position says nothing of a button's meaning, so any doubt is a refusal."""
+    """The button that an answer means. Any doubt is a refusal, as position proves nothing."""
     if not screen.alert:
         raise Failure(Code.NOT_FOUND, "No alert is open. Pass wait_timeout to wait for one.")
     meant = [element for element in screen.inside(screen.alert) if element.role == "button"]

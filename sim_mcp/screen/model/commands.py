@@ -76,7 +76,7 @@ class Gesture(Struct, frozen=True):
     seconds: float | None = None
 
     def path(self, bounds: Rect) -> tuple[Point, Point]:
-        """For a swipe, whose preset names the way that the finger goes."""
+        """The ends of a swipe, whose preset names the way that the finger goes."""
         (x, y), right, bottom = bounds.centre, bounds.right, bounds.bottom
         reach = min(100, bounds.width / 4, bounds.height / 4)
         start, end = {
@@ -135,7 +135,7 @@ class AnswerAlert(Struct, frozen=True):
 
 
 class Wait(Struct, frozen=True):
-    """With no time to wait, it is an assertion."""
+    """A wait for an element. With no time to wait, it is an assertion."""
 
     selector: Selector
     absent: bool = False
@@ -170,7 +170,7 @@ def required(spot: Spot | None) -> Spot:
 
 
 def for_log(spot: Spot) -> str:
-    """Without a value to match, which may be a password that the caller is looking for."""
+    """A spot as the log has it: without a value to match, which may be a password."""
     if isinstance(spot, Selector) and spot.names_a_value:
         return str(replace(spot, value="…", predicate=spot.predicate and "…"))
     return str(spot)

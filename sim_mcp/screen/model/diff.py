@@ -45,7 +45,7 @@ class Diff(Struct, frozen=True):
 
     @property
     def is_a_result(self) -> bool:
-        """False while all that has changed may yet prove to be a clock, or is only a spinner."""
+        """Whether anything has changed besides a spinner, or what may yet prove to be a clock."""
         if self.extent != "elements" or self.moved:
             return self.extent != "nothing"
         doubtful = self._new_figures()
@@ -59,7 +59,7 @@ class Diff(Struct, frozen=True):
         return any(looks_like_a_clock(element) and not element.still for element in doubtful)
 
     def has_scrolled(self, area: Rect) -> bool:
-        """Rows can land just where others were, so new figures count if most of them are new."""
+        """Whether most figures are new, which is the only sign if rows land where others were."""
 
         def inside(elements: list[Element]) -> list[Element]:
             return [e for e in elements if not e.frame or e.frame.meets(area)]
@@ -126,7 +126,7 @@ class Diff(Struct, frozen=True):
         yield " ".join(["-", *seen, *rest])
 
     def _moves(self) -> Iterator[str]:
-        """After a scroll everything has moved, and only what it brought into view is news."""
+        # After a scroll everything has moved, and only what it brought into view is news.
         before, after = self.before, self.after
         news = moved = [element for element in self.moved if not after.is_key(element)]
         if len(moved) > _FEW:

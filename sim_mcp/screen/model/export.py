@@ -54,7 +54,7 @@ def as_step(command: c.Command) -> str:
 
 
 def secret_step(typing: c.Type | None = None) -> str:
-    """Stands for typing whose text must not be kept. It cannot run until the text is put back."""
+    """A step for typing whose text must not be kept. It cannot run until that is put back."""
     return _step("type", *(_manner(typing) if typing else ()), secret=True)
 
 

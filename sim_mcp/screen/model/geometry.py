@@ -13,7 +13,7 @@ class Point(NamedTuple):
         return f"{round(self.x)},{round(self.y)}"
 
     def steps_to(self, end: "Point", count: int) -> list["Point"]:
-        """Evenly spaced points after this one, of which the last is `end`."""
+        """The evenly spaced points after this one, of which the last is `end`."""
         shares = (step / count for step in range(1, count + 1))
         return [Point(self.x + (end.x - self.x) * s, self.y + (end.y - self.y) * s) for s in shares]
 

@@ -82,7 +82,7 @@ def _is_same(node: Element, hit: Element) -> bool:
 
 
 def _is_unlisted_part(hit: Element, element: Element) -> bool:
-    """Such as the switch itself, where the tree has only its row."""
+    """Whether the hit is a part that the tree lacks, such as the switch of a listed row."""
     if not (hit.frame and element.frame and hit.label in ("", element.label)):
         return False
     is_inside = hit.frame.clipped(element.frame).resembles(hit.frame, _SAME_PLACE)

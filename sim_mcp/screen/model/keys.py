@@ -66,7 +66,7 @@ def chord_for(character: str) -> Chord:
 
 
 def parse_chord(text: str) -> Chord:
-    """`return`, `a`, `cmd+shift+z`, or a code of two or three digits."""
+    """Parse `return`, `a`, `cmd+shift+z`, or a code of two or three digits."""
     *held, key = re.split(r"\+(?!\Z)", text.strip() or text)
     modifiers = [_code(name.strip(), _MODIFIERS) for name in held]
     key = key.strip() or key

@@ -31,7 +31,7 @@ class Filter(Struct, frozen=True):
 
 
 def quoted(text: str, longest: int = LONGEST_TEXT) -> str:
-    """An app's text can never break a line, and so never pass for another element."""
+    """Quote an app's text, so that it can break no line and pass for no other element."""
     cut = f"…(+{len(text) - longest})" if len(text) > longest else ""
     return _encode(text[:longest]).translate(_LINE_BREAKS) + cut
 
@@ -41,7 +41,7 @@ def word(text: str, longest: int = LONGEST_TEXT) -> str:
 
 
 def name(element: Element) -> str:
-    """Enough to know it by, in a message."""
+    """An element in few enough words for a message."""
     known_as = f"#{word(element.id, 80)}" if element.id else ""
     known_as = quoted(element.label, 80) if element.label else known_as
     return " ".join(filter(None, (element.ref, element.role, known_as)))
@@ -98,7 +98,7 @@ def select(screen: Screen, wanted: Filter) -> tuple[list[Element], int]:
 
 
 def fit(lines: Iterable[str], max_chars: int) -> list[str]:
-    """As many as leave room for a closing note."""
+    """The first lines that leave room for a closing note."""
     kept, room = [], max_chars - _NOTE_CHARS
     for text in lines:
         room -= len(text) + 1
@@ -126,7 +126,7 @@ def page(
 def by_visibility(
     screen: Screen, elements: Sequence[Element]
 ) -> tuple[list[Element], list[Element]]:
-    """Those to give a line each in an action's reply, and those off screen to sum up in one."""
+    """Split elements into those that get a line in a reply, and those to sum up in one."""
     away = {element: None for element in elements if is_off_screen(screen, element)}
     if len(away) <= _FEWEST_TO_SUM_UP:
         return list(elements), []

@@ -20,7 +20,7 @@ _NEAREST_CONSIDERED = 3000
 def matches(
     screen: Screen, selector: Selector, among: Sequence[Element] | None = None
 ) -> list[Element]:
-    """In the tree's order, after preferences and the index have had their say."""
+    """The matches in the tree's order, after preferences and the index have had their say."""
     found = screen.elements if among is None else among
     if selector.ref:
         found = [element for element in found if element.ref == selector.ref]
@@ -39,7 +39,7 @@ def matches(
 
 
 def resolve(screen: Screen, selector: Selector, among: Sequence[Element] | None = None) -> Element:
-    """Raises `stale_ref`, `not_found` or `ambiguous`."""
+    """The one match. Raises `stale_ref`, `not_found` or `ambiguous`."""
     found = matches(screen, selector, among)
     if not found:
         raise absent(screen, selector)
@@ -107,7 +107,7 @@ def _with_texts(
 
 
 def _containing(elements: list[Element], part: str) -> list[Element]:
-    """As it is written, or failing that in any case and with any spaces or line breaks."""
+    """The elements that contain the text as written, or else in any case and spacing."""
     if exact := [element for element in elements if part in element.label]:
         return exact
     loose = fold(part).casefold()

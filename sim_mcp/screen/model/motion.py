@@ -49,7 +49,7 @@ class Motion:
         self._read_at = 0.0
 
     def observe(self, screen: Screen, now: float, *, undisturbed: bool) -> None:
-        """`now` is wall-clock time. `undisturbed`: nothing was sent since the former reading."""
+        """Learn from a reading at wall-clock `now`. `undisturbed`: nothing came between."""
         former = self._histories if screen.context == self._context else {}
         elapsed, self._context = now - self._read_at, screen.context
         self._read_at = screen.read_at = now
@@ -117,7 +117,7 @@ def _kind_of(element: Element) -> Hashable:
 
 
 def _has_moved(old: Element, new: Element) -> bool:
-    """A frame follows a text's length or a spinner's turn, but an edge or its middle stays put."""
+    # A frame follows a text's length or a spinner's turn, but an edge or its middle stays put.
     if not (old.frame and new.frame):
         return False
     a, b = old.frame, new.frame

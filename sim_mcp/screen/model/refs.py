@@ -46,7 +46,7 @@ class Refs:
         self._in_view: list[_Place] = []
 
     def leave_page(self) -> None:
-        """Another page may have come since the last reading, even if it has the same title."""
+        """Note that another page may have come since the last reading, even with its title."""
         self._in_view = []
 
     def assign(self, screen: Screen) -> Screen:
@@ -100,7 +100,7 @@ class Refs:
         return place
 
     def _recognise(self, known: list[_Place], context: str, title: str, names: set[Name]) -> _Place:
-        """By title. Titles come and go as a page scrolls, so without one the contents decide."""
+        # By title. Titles come and go as a page scrolls, so without one the contents decide.
         titled = (place for place in known if title and place.title == title)
         alike = (p for p in known if not (title and p.title) and _mostly_same(p.names, names))
         if place := next(titled, None) or next(alike, None):
@@ -126,7 +126,7 @@ def _mostly_same(old: set[Name], new: set[Name]) -> bool:
 
 
 def _follow_relabelled(place: _Place, present: set[Name]) -> None:
-    """An element keeps its ref under a new label if its id is its own.
+    """Let an element keep its ref under a new label, if its id is its own.
 
     A label that has passed from one id to another shows that the ids number rows, and do not
     name what is in them.
@@ -167,7 +167,7 @@ def _keys(elements: Sequence[Element], names: list[Name], duplicates: set[Name])
 def _neighbours(
     elements: Sequence[Element], names: list[Name], duplicates: set[Name]
 ) -> Iterator[tuple[int, Name | None]]:
-    """For each duplicate, the one-of-a-kind element before or after it that is nearer its row."""
+    """The one-of-a-kind element before or after each duplicate that is nearer its row."""
     before: int | None = None
     waiting: list[int] = []
     for position in range(len(elements) + 1):

@@ -43,7 +43,7 @@ _BY_OTHER_NAME = {name: role for role, names in _OTHER_NAMES.items() for name in
 
 @lru_cache(maxsize=1024)
 def normalise(name: str) -> str:
-    """`AXStaticText`, `XCUIElementTypeStaticText` and `text` are all `text`."""
+    """Our name for a role: `AXStaticText`, `XCUIElementTypeStaticText` and `text` are `text`."""
     bare = re.sub(r"\A(AX|XCUIElementType)|[^A-Za-z0-9]", "", name).lower()[:40]
     return _BY_OTHER_NAME.get(bare, bare) if bare[:1].isalpha() else "group"
 

@@ -1,4 +1,4 @@
-"""Between the points of a rotated interface and those of the upright display.
+"""Converting between the points of a rotated interface and those of the upright display.
 
 idb takes the first where it can resolve the display, and else the second, without saying which.
 Its touches and its hit tests go alike, so a hit test tells.
@@ -39,7 +39,7 @@ def is_proof(frame: Rect | None, point: Point, turns: int, bounds: Rect) -> bool
 
 
 def probes(root: Element, bounds: Rect) -> list[Point]:
-    """Points at which a hit test is likely to be proof: the middles of small elements."""
+    """The middles of small elements, at which a hit test is likely to be proof."""
     frames = [frame for frame in _frames(root) if frame.area and bounds.holds(frame.centre)]
     telling = [
         frame

@@ -42,7 +42,7 @@ class Screen:
         self._add(tree.root, None, 1)
 
     def _add(self, node: Element, owner: Element | None, level: int) -> None:
-        """`owner` is the nearest listed ancestor."""
+        # `owner` is the nearest listed ancestor.
         node.index = len(self.nodes)
         if node.index >= MAX_NODES or level > MAX_DEPTH:
             raise too_large()

@@ -53,7 +53,7 @@ class Selector(Struct, frozen=True):
         return bool(self.value) or "value" in (self.predicate or "").casefold()
 
     def __str__(self) -> str:
-        """As a selector."""
+        """The selector in its grammar."""
         if self.ref:
             return self.ref
         if self.predicate:
@@ -99,7 +99,7 @@ def make_selector(
     element_type: str | None = None,
     index: int | None = None,
 ) -> Selector | None:
-    """From a tool's arguments or a step's options. Empty text counts as absent."""
+    """Make a selector of a tool's arguments or a step's options. Empty text is absent."""
     if ref and not REF.fullmatch(ref := ref.strip()):
         raise invalid(f"`ref` must be one that a listing gave, such as e12, not {ref[:50]!r}.")
     given = Selector(ref or None, id or None, label or None, value or None, element_type or None)
@@ -115,7 +115,7 @@ def make_selector(
 
 
 def fold(text: str) -> str:
-    """Without the differences that nobody can see or type. Case stays."""
+    """The text without the differences that nobody can see or type. Case stays."""
     if not text.isascii():
         text = unicodedata.normalize("NFC", text.translate(_LOOKALIKES))
     return " ".join(text.split())

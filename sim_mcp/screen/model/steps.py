@@ -44,7 +44,7 @@ class Step(Struct, frozen=True):
 
 
 def parse_steps(lines: Sequence[str]) -> list[Step]:
-    """Raises one `Failure` for all that are wrong. Blank lines and comments are passed over."""
+    """Parse steps, skipping blank lines and comments. One `Failure` names all that are wrong."""
     steps, problems = [], []
     for number, text in enumerate(lines, 1):
         try:
@@ -58,7 +58,7 @@ def parse_steps(lines: Sequence[str]) -> list[Step]:
 
 
 def _split(text: str) -> Iterator[str]:
-    """As a shell would, but expanding nothing."""
+    """Split a line as a shell would, but expand nothing."""
     position = 0
     while (rest := text[position:].lstrip()) and not rest.startswith("#"):
         if not (word := _WORD.match(text, position)):

@@ -28,7 +28,7 @@ def typed_into(diff: Diff, field: Element | None) -> Element | None:
 
 
 def doubts(command: Type, diff: Diff, field: Element | None) -> dict[str, str]:
-    """For the reply: `mismatch` if the text is not there, `unconfirmed` if it cannot be seen."""
+    """The reply's `mismatch` if the text is not there, or `unconfirmed` if it cannot be seen."""
     now, text = typed_into(diff, field), re.sub(r"\r\n?", "\n", command.text)
     is_secret = now and now.role == "securefield" and now.value
     is_there = is_secret or not text.strip() or (now and text.strip() in now.value)
@@ -68,7 +68,7 @@ def _holds(command: Type, text: str, diff: Diff, field: Element) -> bool:
 
 
 def _is_spread_over(text: str, diff: Diff) -> bool:
-    """As a code is, over a box for each character. Some boxes are only texts over one field."""
+    """Whether the text is spread over a box for each character, as a code is."""
     boxes = [e for e in (*diff.changed, *diff.came) if e.role in FIELDS or e.role == "text"]
     boxes.sort(key=lambda box: box.index)
     shown = "".join(box.value or box.label for box in boxes)

@@ -1,4 +1,4 @@
-"""Scales one picture and exits: `scale` or `thumbnail PATH`.
+"""A program that scales one picture and exits: `scale` or `thumbnail PATH`.
 
 A decoded screen takes over 12 MB a copy, which allocators keep once it is freed. In a process of
 its own that memory goes back to the system, and the work can be cancelled.
@@ -93,7 +93,7 @@ def _agreement(image: Image.Image, bounds: Rect, content: Sequence[Rect]) -> flo
 
 
 def _is_upside_down(image: Image.Image, bounds: Rect, content: Sequence[Rect]) -> bool:
-    """Only on plain evidence: many elements lie on bare background, and none would if turned."""
+    # Only on plain evidence: many elements lie on bare background, and none would if turned.
     frames = [f for f in (frame.clipped(bounds) for frame in content) if f.area]
     if len(frames) < _FEWEST_TO_JUDGE_BY:
         return False

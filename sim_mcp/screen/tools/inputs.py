@@ -36,7 +36,7 @@ toolset = Toolset("ui", kinds=EVERY_KIND)
 async def _act(
     daemon: Daemon, args: Leased, tool: str, command: c.Input, summary: str = ""
 ) -> Answer:
-    """Without a summary, the log names the element that was acted on."""
+    # Without a summary, the log names the element that was acted on.
     wait, observe = getattr(args, "wait_timeout", 0), getattr(args, "observe", True)
     report = await perform_on_screen(
         daemon,

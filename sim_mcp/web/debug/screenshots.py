@@ -30,7 +30,7 @@ class Screenshots:
         self._scaling = trio.CapacityLimiter(1)
 
     async def newest(self) -> dict[str, Screenshot]:
-        """By UDID. While the disk is slow, this is what the last listing found."""
+        """The newest screenshot by UDID. While the disk is slow, it is what was last found."""
         with trio.move_on_after(LISTING_SECONDS), suppress(OSError):
             await trio.to_thread.run_sync(self._list, limiter=self._listing, abandon_on_cancel=True)
         return self._newest

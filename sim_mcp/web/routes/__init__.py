@@ -1,1 +1,1 @@
-"""The routes other than /mcp. Each module here has a `register(site, daemon)`."""
+"""The routes other than /mcp. `http` registers each."""

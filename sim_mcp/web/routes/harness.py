@@ -43,7 +43,7 @@ def register(site: QuartTrio, daemon: Daemon) -> None:
 
 
 async def _carry(line: PageSocket) -> None:
-    """Returns if the page talks nonsense or has a newer line. A disconnection cancels it."""
+    """Carry messages until the page talks nonsense, has a newer socket or disconnects."""
 
     async def speak() -> None:
         with suppress(trio.ClosedResourceError):

@@ -1,4 +1,4 @@
-"""This reads only bookkeeping, so it answers while actors are stuck."""
+"""`/health`. It reads only bookkeeping, so it answers while actors are stuck."""
 
 import trio
 from quart import Response

@@ -30,7 +30,7 @@ def register(site: QuartTrio, daemon: Daemon) -> None:
 
     @site.get("/stream/<key>.jpg")
     async def still(key: str) -> Response:
-        """For a page with many views: a browser keeps only six connections to one host."""
+        # For a page with many views: a browser keeps only six connections to one host.
         if not (broadcast := stream.find(daemon, key)):
             return _no_stream()
         with trio.move_on_after(STILL_SECONDS):

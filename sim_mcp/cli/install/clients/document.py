@@ -11,7 +11,7 @@ BOM = "\ufeff"
 
 
 class Document:
-    """`content` is None where there is no file. Raises `Malformed`."""
+    """One client file's content, or None if there is no file. Raises `Malformed`."""
 
     def __init__(self, client: Client, content: bytes | None) -> None:
         self.content = content
@@ -49,7 +49,7 @@ class Document:
         return self._checked(text, goal)
 
     def unregistered(self, original: "Document") -> bytes | None:
-        """`original` is the file before our first edit. What was made for the entry goes too."""
+        """The content without our entry, nor what was added to `original` for it."""
         text = self._syntax.delete(self._text, self._keys)
         had_section = self._section.key in original._data and not original.has_entry
         if self._syntax is jsonc and not had_section:
@@ -80,7 +80,7 @@ class Document:
         return table
 
     def _checked(self, text: str, goal: Entry) -> bytes:
-        """The file is the user's, so an edit is trusted only after it has been read back."""
+        # The file is the user's, so an edit is trusted only after it has been read back.
         key = self._section.key
         data = self._syntax.load(text)
         data[key] = {SERVER: {}} | data.get(key, {})

@@ -37,7 +37,7 @@ def wanted(client: Client, section: Section, endpoint: Endpoint, current: Entry)
 
 
 def changes(current: Entry, goal: Entry, keys: Keys = ()) -> Iterator[Change]:
-    """Additions come first, so that the entry is never empty on the way."""
+    # Additions come first, so that the entry is never empty on the way.
     for key, value in goal.items():
         if isinstance(value, dict) and isinstance(current.get(key), dict):
             yield from changes(current[key], value, (*keys, key))

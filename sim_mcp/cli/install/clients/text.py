@@ -9,7 +9,7 @@ NEWLINE = re.compile(r"\r\n|\n|\r")
 
 
 class Malformed(Exception):
-    """The message names the fault and its place, but quotes nothing: the text holds secrets."""
+    """A file that cannot be edited. The message quotes nothing, as the text holds secrets."""
 
 
 def newline_of(text: str) -> str:

@@ -42,7 +42,7 @@ class _Item(NamedTuple):
 
 
 def started(text: str, required: dict[str, Any]) -> str:
-    """Empty text is a document already."""
+    # Empty text is a document already.
     return text or tomlkit.dumps(required)
 
 

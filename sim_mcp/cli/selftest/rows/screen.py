@@ -57,7 +57,7 @@ async def type_text(trial: Trial) -> str:
 
 
 async def type_unicode(trial: Trial) -> str:
-    """No key types this, so it goes by way of the clipboard."""
+    # No key types this, so it goes by way of the clipboard.
     return await _search_for(trial, "café 日本")
 
 

@@ -18,7 +18,7 @@ _BOILERPLATE = re.compile(r"CoreSimulator [\d.]+ - |dyld\d? (config|mode):|abort
 
 
 class UnreadableReport(ValueError):
-    """Its text says why, to follow the file's name."""
+    """A file that is no crash report. The text says why, to follow the file's name."""
 
 
 def parse_report(content: bytes) -> Report:

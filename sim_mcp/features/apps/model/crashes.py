@@ -69,7 +69,7 @@ class Report(Struct, frozen=True, kw_only=True):
 
 
 def stack_lines(frames: tuple[Frame, ...], limit: int, width: int = 300) -> list[str]:
-    """At most `limit` numbered frames: the innermost, but never without the app's own first."""
+    """The innermost `limit` frames, numbered, but never without the app's own first."""
     shown = list(range(min(limit, len(frames))))
     own = [index for index, frame in enumerate(frames) if frame.image and frame.image.is_own]
     if own and own[0] >= limit > 1:

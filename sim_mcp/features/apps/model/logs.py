@@ -140,7 +140,7 @@ def has_last_words(text: str) -> bool:
 
 
 def last_fatal_line(lines: str) -> str:
-    """Found without parsing, so that it costs little even in a flood."""
+    """The last fatal line, found without parsing, so that it costs little in a flood."""
     if (place := max(map(lines.rfind, _LAST_WORDS))) < 0:
         return ""
     return lines[lines.rfind("\n", 0, place) + 1 :].partition("\n")[0]

@@ -17,7 +17,7 @@ _ARCHS = {(_X86_64, 8): "x86_64h", (_ARM64, 2): "arm64e"}
 
 
 def architectures(read: Read) -> dict[str, str]:
-    """Each 64-bit slice's architecture, by its UUID. Any other kind of file has none."""
+    """The architecture of each 64-bit slice, by its UUID. Any other kind of file has none."""
     try:
         offsets = [0]
         if row := _FAT_ROWS.get(read(0, 4)):

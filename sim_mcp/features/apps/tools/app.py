@@ -200,7 +200,7 @@ class AppOpenUrl(Leased):
 
     @property
     def summary(self) -> str:
-        """Sign-in links carry their secret after the ? or #."""
+        # Sign-in links carry their secret after the ? or #.
         return self.url.partition("?")[0].partition("#")[0][:200]
 
 

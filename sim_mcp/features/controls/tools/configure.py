@@ -132,7 +132,7 @@ async def _add_media(paths: list[Path], call: DeviceCall) -> None:
 
 
 def _choose(what: str, given: str, choices: Collection[str]) -> str:
-    """Letter case, dashes and underscores make no difference."""
+    # Letter case, dashes and underscores make no difference.
 
     def bare(word: str) -> str:
         return word.strip().lower().replace("_", "").replace("-", "")

@@ -19,7 +19,7 @@ async def on_device_with_screen(
     observe: bool,
     has_arrived: arrival.Test | None = None,
 ) -> Answer:
-    """Only a holder is shown the screen, as its refs are the lease's."""
+    """Run `work` on a device, and show its holder the screen. Nobody else gets refs."""
 
     async def work_and_look(call: DeviceCall) -> Answer:
         fields = {"udid": call.udid, **await work(call)}

@@ -67,7 +67,7 @@ class Frame(Body):
 
     @property
     def file(self) -> str | None:
-        """For code without source, the adapter offers its disassembly as if it were a file."""
+        # For code without source, the adapter offers its disassembly as if it were a file.
         if self.source and self.line and not self.source.source_reference:
             return self.source.path or None
         return None

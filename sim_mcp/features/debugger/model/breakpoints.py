@@ -11,7 +11,7 @@ MAX_BREAKPOINTS = 200
 
 
 class BreakpointSpec(Struct, frozen=True, kw_only=True):
-    """Either a file and a line, or a function."""
+    """The place of a breakpoint: a file and a line, or a function."""
 
     file: str | None = None
     line: int | None = None
@@ -33,7 +33,7 @@ class BreakpointSpec(Struct, frozen=True, kw_only=True):
 
 
 def first_stopping_hit(hit_condition: str) -> int:
-    """lldb-dap takes only this number, and silently ignores anything else."""
+    # lldb-dap takes only this number, and silently ignores anything else.
     if not (found := re.fullmatch(r"\s*(>=|>)?\s*([0-9]{1,9})\s*", hit_condition)):
         raise Failure(
             "invalid_argument",

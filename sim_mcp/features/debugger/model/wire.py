@@ -34,7 +34,7 @@ class Response(Struct, tag="response"):
 
     @property
     def complaint(self) -> str:
-        """Releases differ in where they put it."""
+        # Releases differ in where they put it.
         match self.body:
             case {"error": {"format": str(text)}}:
                 return text.strip()
@@ -70,7 +70,7 @@ def decoded(body: dict[str, Any] | None, kind: type[T]) -> T:
 
 
 class Parser:
-    """Takes bytes in chunks of any size. Once it has raised `Failure` it is of no further use."""
+    """A parser for chunks of any size. Once it has raised `Failure` it is of no further use."""
 
     def __init__(self) -> None:
         self._buffer = bytearray()

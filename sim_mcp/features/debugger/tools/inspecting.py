@@ -41,7 +41,7 @@ async def _frame(session: Session, args: InFrame) -> tuple[Adapter, Frame]:
 
 
 def _page(name: str, rows: list[Fields], limit: int, how: str) -> Fields:
-    """`rows` has one more than `limit` if there are more. `how` says how to go on from `{}`."""
+    # `rows` has one more than `limit` if there are more. `how` says how to go on from `{}`.
     shown = fit_rows(name, rows[:limit], len(rows), MAX_CHARS)[name]
     more = len(shown) < len(rows)
     return {name: shown, "left_out": f"more {name}; {how}".format(len(shown)) if more else None}

@@ -36,7 +36,7 @@ async def with_debugger(
     work: Callable[[DebugClient, float], Awaitable[T]],
     wait: float = 0,
 ) -> T:
-    """`work` is given its deadline. It never queues behind a tap, which may be what it awaits."""
+    """Run `work` with its deadline. It never queues behind a tap, which it may await."""
     allowed = max(ANSWER_SECONDS, wait + DESCRIBE_SECONDS)
 
     async def run(lease: LeaseContext) -> T:

@@ -1,4 +1,4 @@
-"""Turns an xctrace export of CPU samples, on stdin, into a summary of one process, as JSON.
+"""A program that sums up one process in an xctrace export on stdin, and prints that as JSON.
 
 It runs as a process because parsing holds the interpreter for seconds. An export writes each value
 once, with an `id`, and refers to it from then on, even from the samples of another process. So all

@@ -82,7 +82,7 @@ def row(flow: Flow) -> dict[str, Any]:
 
 
 def transcript(flow: Flow, body_chars: int) -> str:
-    """Both messages as HTTP/1 would spell them, with at most `body_chars` of each body."""
+    """The two messages as HTTP/1 would spell them, with at most `body_chars` of each body."""
     lines = [f"{flow.method} {mask_url(flow.url)}", *_spell(flow.request, body_chars)]
     if flow.sent_to:
         lines.insert(1, f"(sent to {mask_url(flow.sent_to)})")

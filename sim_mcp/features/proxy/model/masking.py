@@ -52,7 +52,7 @@ def mask_url(url: str) -> str:
 
 
 def mask_text(text: str) -> str:
-    """For a body in JSON, XML, or either encoding of a form."""
+    """Mask the secrets in a body in JSON, XML, or either encoding of a form."""
     text = _mask_values(text, _MEMBER, _MEMBER_VALUE, f'"{MASK}"')
     text = _mask_values(text, _QUOTED_MEMBER, _QUOTED_VALUE, rf"\"{MASK}\"")
     text = _mask_values(text, _FORM_PART, re.compile(r"[^\r]*"), MASK)

@@ -57,7 +57,7 @@ _NO_OUTCOME = RuleAction()
 
 
 class Setup(Struct, frozen=True):
-    """All that a proxy needs in order to come back as it was."""
+    """The rules and options that a proxy needs in order to come back as it was."""
 
     scope: Scope = "app"
     rules: tuple[Rule, ...] = ()
@@ -70,7 +70,7 @@ class Setup(Struct, frozen=True):
 
 
 def parse_rules(raw: Sequence[Any]) -> tuple[Rule, ...]:
-    """Raises `Failure` naming the index and the field at fault. Patterns are not compiled."""
+    """Parse rules, or raise with the index and field at fault. Patterns are not compiled."""
     check_size(raw)
     return tuple(_parse_rule(index, rule) for index, rule in enumerate(raw))
 
@@ -104,7 +104,7 @@ def bad_rule(index: int, field: str, problem: str) -> Failure:
 
 
 def check_patterns(rules: Sequence[Rule]) -> None:
-    """Compiling is safe in the daemon, unlike matching. A running proxy makes this check too."""
+    """Compile the patterns, which is safe in the daemon, unlike matching them."""
     for index, rule in enumerate(rules):
         try:
             re.compile((rule.match and rule.match.url_regex) or "")

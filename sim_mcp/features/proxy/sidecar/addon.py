@@ -49,7 +49,7 @@ def emit(kind: str, **fields: Any) -> None:
 
 @contextmanager
 def regex_time_limit() -> Iterator[None]:
-    """Only a signal can stop a search. The timer counts CPU time, so load cannot set it off."""
+    # Only a signal can stop a search. The timer counts CPU time, so load cannot set it off.
 
     def expire(*_: object) -> None:
         raise Refusal("backtracks too much: remove nested repeats such as (a+)+")
@@ -70,7 +70,7 @@ def compiled(pattern: str, index: int | None = None) -> re.Pattern[str]:
 
 
 class BodySampler:
-    """Lets a body stream past, and keeps its start."""
+    """A filter that lets a body stream past, and keeps its start."""
 
     def __init__(self) -> None:
         self.start = b""
@@ -202,7 +202,7 @@ class LeaseProxy:
             self.close_tunnels()
 
     def close_tunnels(self) -> None:
-        """An app would go on using them, out of the rules' sight."""
+        # An app would go on using them, out of the rules' sight.
         for handler in list(ctx.master.addons.get("proxyserver").connections.values()):
             if handler.client.id in self.tunnelled and handler.client in handler.transports:
                 handler.close_connection(handler.client)
@@ -232,7 +232,7 @@ class LeaseProxy:
         return {"key": key, "method": method, "url": url, **when}
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
-        """The rule is picked here, once, so a request ends under the rule that it began with."""
+        # The rule is picked here, once, so a request ends under the rule that it began with.
         request = flow.request
         if request.port == self.port and request.path.startswith(ANNOUNCEMENT):
             flow.response = http.Response.make(204)
@@ -296,7 +296,7 @@ class LeaseProxy:
         self.finish(flow)
 
     def websocket_message(self, flow: http.HTTPFlow) -> None:
-        """mitmproxy would keep every message for as long as the socket is open."""
+        # mitmproxy would keep every message for as long as the socket is open.
         del flow.websocket.messages[:-1]
 
     def error(self, flow: http.HTTPFlow) -> None:

@@ -211,7 +211,7 @@ def _with_whole_path(index: int, rule: Rule) -> Rule:
 
 
 def _read_authority(text: str) -> str:
-    """Its certificates alone, so that a key in the same file is never stored."""
+    """Read a file's certificates alone, so that a key in the same file is never stored."""
     path = absolute_path("origin_ca", text)
     try:
         if not path.is_file() or path.stat().st_size > 2**20:

@@ -43,7 +43,7 @@ async def ask_proxy(lease: LeaseContext, request: Request[T]) -> T:
 
 
 async def running_apps(lease: LeaseContext) -> dict[int, str] | None:
-    """Apple's own are left out unless a lease launched them. None if they cannot be listed."""
+    """The running apps, without Apple's unless a lease launched them. None if unknown."""
     launched = lease.daemon.ledger.undo_log(lease.udid).launched
     with suppress(Failure), trio.move_on_after(LISTING_SECONDS):
         jobs = await Simctl(lease.daemon.runner).jobs(lease.udid)

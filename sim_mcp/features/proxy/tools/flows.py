@@ -145,7 +145,7 @@ async def net_flows(daemon: Daemon, args: NetFlows) -> Answer:
 
 
 async def _traffic(lease: LeaseContext) -> Traffic:
-    """Up to date, if the proxy is there to be asked."""
+    """The lease's traffic, brought up to date if the proxy is there to be asked."""
     if not ProxyState.of(lease).port:
         raise coverage.not_running()
     with suppress(Failure):

@@ -1,4 +1,4 @@
-"""Reads requests and writes answers, a line of JSON each, until its stdin closes.
+"""The agent's main loop: a line of JSON for each request and answer, until stdin closes.
 
 In: {"id", "op", "args"} or {"cancel": id}. Out: {"id", "result"} or {"id", "error"}. The first
 line out has the id 0, and says that the agent is ready.

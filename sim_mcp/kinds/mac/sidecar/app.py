@@ -42,7 +42,7 @@ class App:
         return element
 
     def wake(self) -> None:
-        """Electron and Chromium build no tree until they are asked to."""
+        """Ask the app to build its tree, which Electron and Chromium otherwise do not."""
         if not self._is_awake:
             self.element.get("AXRole")
             self.element.set("AXManualAccessibility", True)
@@ -70,7 +70,7 @@ class App:
         return window
 
     def window_number(self, handle: int | None) -> int:
-        """As the window server and `screencapture` know it."""
+        """The window's number, as the window server and `screencapture` know it."""
         system.require(system.SCREEN_RECORDING)
         own = [each for each in system.windows_on_screen() if each["pid"] == self.pid]
         try:

@@ -57,7 +57,7 @@ def write(element: Element, name: str, text: str, window: Frame) -> None:
 
 
 def known(name: str, choices: list[str], what: str) -> str:
-    """`selectedText` names AXSelectedText, and so does `selected_text`."""
+    """The attribute that a name means: `selectedText` or `selected_text` is AXSelectedText."""
     wanted = name.replace("_", "").casefold().removeprefix("ax")
     for choice in choices:
         if choice == name or choice.casefold().removeprefix("ax") == wanted:

@@ -55,7 +55,7 @@ class Frame(NamedTuple):
 
 
 def limit_waiting() -> None:
-    """Set on any other element, the limit would cover that one alone."""
+    # Set on any other element, the limit would cover that one alone.
     ApplicationServices.AXUIElementSetMessagingTimeout(whole_mac().raw, TIMEOUT_SECONDS)
 
 
@@ -72,7 +72,7 @@ def gone() -> Refusal:
 
 
 class Element:
-    """What it lacks reads as None. Raises `Refusal` if it has gone, or its app does not answer."""
+    """An Accessibility element. Raises `Refusal` if it has gone, or its app does not answer."""
 
     def __init__(self, raw: Any) -> None:
         self.raw = raw
@@ -92,7 +92,7 @@ class Element:
         return _ask(lambda: ApplicationServices.AXUIElementCopyAttributeValue(self.raw, name, None))
 
     def get_all(self, names: Sequence[str]) -> dict[str, Any]:
-        """Those that it has, in one message."""
+        """Read those of the attributes that it has, in one message."""
         values = _ask(
             lambda: ApplicationServices.AXUIElementCopyMultipleAttributeValues(
                 self.raw, list(names), 0, None
@@ -116,7 +116,7 @@ class Element:
         return elements_in(self.get(name))
 
     def lineage(self) -> Iterator["Element"]:
-        """Itself, then its ancestors."""
+        """The element, then its ancestors."""
 
         def climb(element: Element | None) -> Iterator[Element]:
             while element:
@@ -154,11 +154,11 @@ class Element:
         )
 
     def set(self, name: str, value: Any) -> int:
-        """Returns the error code."""
+        """Set an attribute, and return the error code."""
         return int(ApplicationServices.AXUIElementSetAttributeValue(self.raw, name, _boxed(value)))
 
     def do(self, action: str) -> int:
-        """Returns the error code."""
+        """Perform an action, and return the error code."""
         return int(ApplicationServices.AXUIElementPerformAction(self.raw, action))
 
 

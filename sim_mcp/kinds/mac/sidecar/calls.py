@@ -22,7 +22,7 @@ _POLL_SECONDS = 0.02
 
 
 class Refusal(Exception):
-    """The daemon turns it into a failure with this code."""
+    """A "no" from the agent, which the daemon turns into a failure with this code."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
@@ -62,7 +62,7 @@ def poll(look: Callable[[], T], seconds: float) -> T:
 
 
 def on_main_thread(work: Callable[[], T]) -> T:
-    """It runs just after the run loop has, so what AppKit knows is fresh."""
+    """Run `work` just after the main run loop has, so that what AppKit knows is fresh."""
     future = Future[T]()
     _for_main.put((work, future))
     return future.result()
@@ -88,5 +88,5 @@ def serve_main_thread(until: Callable[[], bool]) -> None:
 
 
 def run_loop(seconds: float) -> None:
-    """Run this thread's."""
+    """Run this thread's run loop."""
     CoreFoundation.CFRunLoopRunInMode(CoreFoundation.kCFRunLoopDefaultMode, seconds, False)

@@ -28,7 +28,7 @@ def press(app: App, window: Element, element: Element, action: str | None) -> No
 
 
 def set_value(element: Element, text: str) -> bool:
-    """Returns false, having done nothing, if the app does not allow it."""
+    """Set a value, or return false, having done nothing, if the app does not allow it."""
     if not element.can_set("AXValue"):
         return False
     value: str | float = text

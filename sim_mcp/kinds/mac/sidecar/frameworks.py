@@ -1,4 +1,4 @@
-"""PyObjC loads each function on first use, and of two threads that do so at once one can fail."""
+"""Loading PyObjC's functions early, as two threads that load one at once can fail."""
 
 import threading
 from collections.abc import Callable

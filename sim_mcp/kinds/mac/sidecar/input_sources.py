@@ -40,7 +40,7 @@ def current() -> str:
 
 
 def names() -> dict[str, str]:
-    """By id."""
+    """The names of the input sources, by id."""
     return on_main_thread(lambda: {id: str(_get(s, _NAME)) for id, s in _selectable().items()})
 
 
@@ -50,7 +50,7 @@ def composes(source: str) -> bool:
 
 
 def lend(pid: int, wanted: str) -> None:
-    """The caller holds the input lock."""
+    """Switch the input source until release. The caller holds the input lock."""
     known = names()
     fitting = [id for id, name in known.items() if wanted.lower() in (id.lower(), name.lower())]
     if not fitting:

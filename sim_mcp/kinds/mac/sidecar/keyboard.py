@@ -84,7 +84,7 @@ def let_go() -> None:
 
 
 def press(lock: InputLock, chord: Sequence[str], hold: float = 0) -> None:
-    """The modifiers, then the key. All come up again, whatever happens."""
+    """Press the modifiers, then the key. All come up again, whatever happens."""
     flags = 0
     codes = _CODES | calls.on_main_thread(_layout) if len(chord[-1]) == 1 else _CODES
     with ExitStack() as pressed:

@@ -20,14 +20,14 @@ def among(elements: Sequence[Element]) -> list[Element]:
 
 
 def bar(app: App) -> list[Element]:
-    """Without the Apple menu, which is the Mac's: it logs out, shuts down and opens other apps."""
+    """The menu bar without the Apple menu, which logs out, shuts down and opens other apps."""
     menu_bar = app.element.related("AXMenuBar")
     items = menu_bar.several() if menu_bar else []
     return items[1:] if items and items[0].get("AXTitle") == "Apple" else items
 
 
 def opened_at(app: App, clicked: Element | None) -> Element:
-    """Apps hang a context menu on themselves, or on what was clicked or one of its ancestors."""
+    """The open context menu, which hangs on the app, the clicked element or an ancestor."""
     holders = [app.element, *(clicked.lineage() if clicked else ())]
 
     def look() -> Element | None:
@@ -66,7 +66,7 @@ def rows(items: list[Element]) -> Items:
 
 
 def is_like(item: Element, **words_by_key: str) -> bool:
-    """By its shortcut's key, which is the same in every language, or its title's first word."""
+    """Whether an item has this shortcut key, the same in every language, or this first word."""
     facts = item.get_all(("AXMenuItemCmdChar", "AXTitle"))
     first_word = _folded(facts.get("AXTitle", "")).partition(" ")[0]
     return facts.get("AXMenuItemCmdChar") in words_by_key or first_word in words_by_key.values()
@@ -98,7 +98,7 @@ def _folded(title: str) -> str:
 
 
 def _row(item: Element) -> dict[str, Any] | None:
-    """None for a separator."""
+    """One item's row, or None for a separator."""
     facts = item.get_all(_FACTS)
     if not facts.get("AXTitle"):
         return None

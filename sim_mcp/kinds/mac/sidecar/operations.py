@@ -98,7 +98,7 @@ def read(app: App) -> tree.Node:
 
 @operation
 def hit_test(app: App, window: Handle, point: Spot) -> tree.Node | None:
-    """Other apps' windows are looked through. None if another of its own is in the way."""
+    """The element at a point, seen through other apps. None if its own window is in the way."""
     used = app.window(window)
     hit = app.element.at(on_screen(used, point))
     return tree.Reader(app, frame_of(used)).one(hit) if hit and used in hit.lineage() else None
@@ -199,7 +199,7 @@ def keys(app: App, chords: list[list[str]], hold: float, gap: float) -> None:
 
 @operation
 def should_paste(app: App, length: int) -> bool:
-    """A password never passes through the clipboard."""
+    # A password never passes through the clipboard.
     if tree.is_secret(_focused_roles(app)):
         return False
     return length > LONGEST_TYPED or input_sources.composes(input_sources.current())
@@ -253,7 +253,7 @@ def input_source(app: App, wanted: str | None) -> dict[str, Any]:
 
 @operation
 def menu(app: App, path: list[str]) -> menus.Items | None:
-    """Lists a menu, or chooses an item. Menus act on the window in front."""
+    """List a menu, or choose an item. Menus act on the window in front."""
     if not path:
         return menus.rows(menus.bar(app))
     with input_lock.taken(app, app.window_in_use()) as taken:
@@ -265,7 +265,7 @@ def menu(app: App, path: list[str]) -> menus.Items | None:
 def context_menu(
     app: App, window: Handle, element: Handle, point: Spot | None, path: list[str]
 ) -> menus.Items | None:
-    """The menu is closed again, since while it is open it has the Mac's keyboard and pointer."""
+    """Use a context menu and close it, as an open one has the Mac's keyboard and pointer."""
     with input_lock.taken(app, used := app.window(window)) as taken:
         spot = on_screen(used, point) if point else elements.aim(app.resolve(element or 0))
         clicked = app.element.at(spot)
@@ -292,7 +292,7 @@ def _choose_or_list(app: App, found: menus.Items | Element) -> menus.Items | Non
 
 @operation
 def watch(app: App, names: list[str] | None, otherwise: list[str], seconds: float) -> Any:
-    """Without `names`, a watch that is under way goes on."""
+    """Read an app's notifications. Without `names`, a watch that is under way goes on."""
     watching = _watches.get(app.pid)
     if not watching or (names and names != watching.names):
         former, watching = watching, Watch(app, names or otherwise)

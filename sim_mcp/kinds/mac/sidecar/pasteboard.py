@@ -31,7 +31,7 @@ class _Loan:
 
     @property
     def stands(self) -> bool:
-        """False once anybody has copied something newer."""
+        """Whether nobody has copied anything newer."""
         return self.pid is not None and self.change == _board().changeCount()
 
 
@@ -53,7 +53,7 @@ def lend(pid: int, text: str) -> None:
 
 @contextmanager
 def copying(pid: int) -> Iterator[None]:
-    """What the app copies meanwhile is on loan too."""
+    """Count what the app copies during the block as lent too."""
     former, change = _loan.contents if _loan.stands else _contents(), _board().changeCount()
     try:
         yield

@@ -1,4 +1,4 @@
-"""Simulator.app shows every booted device, and only a window's title tells whose it is."""
+"""Sparing other sessions' windows in Simulator.app, of which only the title tells the owner."""
 
 import re
 
@@ -28,7 +28,7 @@ def spare_all() -> None:
 
 
 def _names(title: str, name: str, version: str) -> bool:
-    """A title is the name, and may go on with a dash and the OS. In doubt, it names this one."""
+    # A title is the name, and may go on with a dash and the OS. In doubt, it names this one.
     if not (found := re.fullmatch(rf"{re.escape(name)}(?:{_DASH}(.*))?", title)):
         return False
     shown = re.search(r"\d+\.\d+", found[1] or "")

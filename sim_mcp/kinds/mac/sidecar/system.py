@@ -52,7 +52,7 @@ def _front_pid() -> int | None:
 
 
 def activate(pid: int) -> None:
-    """Ask. macOS may decline, and says so unreliably."""
+    """Ask for the app to come forward. macOS may decline, and says so unreliably."""
 
     def ask() -> None:
         workspace = AppKit.NSWorkspace.sharedWorkspace()
@@ -69,7 +69,7 @@ def activate(pid: int) -> None:
 
 
 def windows_on_screen() -> list[dict[str, Any]]:
-    """Front to back. The window server answers this, so it works while an app hangs."""
+    """The windows from front to back, from the window server, which answers while apps hang."""
     options = Quartz.kCGWindowListOptionOnScreenOnly | Quartz.kCGWindowListExcludeDesktopElements
     return [
         {
@@ -112,7 +112,7 @@ def _how_to_grant(permission: str) -> str:
 
 
 def responsible_program() -> str:
-    """macOS gives a permission to the app or launchd job that a process descends from."""
+    """The app or launchd job that this process descends from, which gets its permissions."""
     path = os.path.realpath(sys.executable)
     with suppress(psutil.Error):
         path = _responsible_process().exe() or path

@@ -24,7 +24,7 @@ Node = dict[str, Any]
 
 
 def read(app: App, window: Element) -> Node:
-    """Context menus belong to the app, and are given as the window's last children."""
+    """Read a window, with the app's context menus as its last children."""
     reader = Reader(app, frame_of(window))
     if not (root := reader.subtree(window, 1)):
         raise ax.gone()

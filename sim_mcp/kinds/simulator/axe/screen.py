@@ -43,7 +43,7 @@ class AxeScreen(SimulatorScreen):
         return tree
 
     async def hit_test(self, point: Point) -> Element | None:
-        """AXe turns a touch to fit a rotated screen, but may not turn the point of a hit test."""
+        # AXe turns a touch to fit a rotated screen, but may not turn the point of a hit test.
         bounds = self._bounds
         if not bounds or (self._is_iphone and bounds.width < bounds.height):
             return await self._hit(point)

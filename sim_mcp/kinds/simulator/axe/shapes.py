@@ -42,12 +42,12 @@ def _frame(element: Element) -> Rect:
 
 
 def _buttons(elements: list[Element]) -> list[Element]:
-    """These and their children, as the emoji keyboard has its keys in a group."""
+    """The buttons among these and their children, as emoji keys are in a group."""
     return [e for each in elements for e in (each, *each.children) if e.role == "button"]
 
 
 def _gather_keyboard(root: Element, bounds: Rect) -> None:
-    """Its parts follow the app's own elements as loose siblings, among them a bare backdrop."""
+    # Its parts follow the app's own elements as loose siblings, among them a bare backdrop.
     for parent in (root, *root.children):
         siblings = list(parent.children)
         if not (parts := _keyboard_parts(siblings, bounds)):
@@ -121,7 +121,7 @@ def _mark_tab_bar(root: Element, bounds: Rect) -> None:
 
 
 def _mark_lists_and_wheels(parent: Element, bounds: Rect) -> bool:
-    """Returns whether a large part of the screen is a container with nothing in it."""
+    """Mark containers, and return whether a large one has nothing in it."""
     has_a_gap = False
     for child in parent.children:
         frame = _frame(child)
@@ -140,7 +140,7 @@ def _mark_lists_and_wheels(parent: Element, bounds: Rect) -> bool:
 
 
 def _gather_navbar(root: Element, bounds: Rect) -> None:
-    """Its title and buttons are loose too, beside a list that may scroll under them."""
+    # Its title and buttons are loose too, beside a list that may scroll under them.
     lists = [_frame(child) for child in root.children if child.role == "scroll"]
     high = [(c, c.frame.centre.y) for c in root.children if c.frame and c.role != "scroll"]
     high = [(child, y) for child, y in high if 0 <= y < _NAVBAR_ZONE]
@@ -154,7 +154,7 @@ def _gather_navbar(root: Element, bounds: Rect) -> None:
 
 
 def _gather_alert(root: Element, bounds: Rect) -> None:
-    """An app's alert can be just its texts, and under them a block of buttons, in mid-screen."""
+    # An app's alert can be just its texts, and under them a block of buttons, in mid-screen.
     loose = [e for e in root.children if e.role != "keyboard" and _frame(e).y > _ABOVE_KEYS]
     buttons = [_frame(e) for e in loose if e.role == "button"]
     texts = [e for e in loose if e.role in ("text", "heading")]

@@ -70,7 +70,7 @@ class Client:
             raise
 
     async def send_input(self, events: Sequence[m.HidEvent], seconds: float = 0) -> None:
-        """`seconds` is what the events' own delays add up to."""
+        """Send events, whose own delays add up to `seconds`."""
         await self._call("hid", events, m.Empty, INPUT_SECONDS + seconds)
 
     async def screenshot(self, request: m.ScreenshotRequest) -> bytes:

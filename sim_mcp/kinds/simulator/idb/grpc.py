@@ -28,7 +28,7 @@ _CONFIGURATION = h2.config.H2Configuration(
 
 
 class CallFailed(Exception):
-    """`status` is gRPC's. It is None if the connection ended without one."""
+    """A call that failed, with gRPC's `status`, or None if the connection ended without one."""
 
     def __init__(self, status: int | None, message: str) -> None:
         super().__init__(message)
@@ -55,7 +55,7 @@ class Call:
         self._h2.send_headers(_STREAM, list(request.items()))
 
     async def send(self, messages: Iterable[bytes], *, last: bool = True) -> None:
-        """If the server ends the call first, the rest is dropped, and `receive` says why."""
+        """Send messages. If the server ends the call first, `receive` says why."""
         data = memoryview(b"".join(b"\0" + len(each).to_bytes(4) + each for each in messages))
         while data and not self._has_ended:
             window = self._h2.local_flow_control_window(_STREAM)

@@ -40,14 +40,14 @@ class AccessibilityRequest(BaseMessage):
 
 @dataclass
 class Content(BaseMessage):
-    """Any reply whose first field is all that is wanted: a tree's JSON, or a picture."""
+    """A reply of which only the first field is wanted: a tree's JSON, or a picture."""
 
     data: Annotated[bytes, Field(1)] = b""
 
 
 @dataclass
 class Number(BaseMessage):
-    """Any message that is one number: a button, a key code or an orientation."""
+    """A message that is one number: a button, a key code or an orientation."""
 
     value: Annotated[uint, Field(1)] = 0
 

@@ -52,7 +52,7 @@ class Running(Struct):
 
 
 async def build_date(runner: Runner) -> date:
-    """Raises `Failure` unless the companion is there, runs, and is recent enough."""
+    """The companion's build date. Raises unless it is there, runs, and is recent enough."""
     done = await runner.run(IDB, "--version", timeout=START_SECONDS)
     try:
         line = next(line for line in done.stdout.splitlines() if b"build_date" in line)

@@ -171,13 +171,13 @@ class IdbScreen(SimulatorScreen):
                 await self._release_keys()
 
     async def _release_keys(self) -> None:
-        """Cutting a call off lifts its fingers, but leaves its keys down and repeating."""
+        # Cutting a call off lifts its fingers, but leaves its keys down and repeating.
         with trio.move_on_after(_RELEASE_SECONDS, shield=True), suppress(Failure):
             await self._client.send_input([_key(code, m.UP) for code in self._session.keys_down])
             self._session.keys_down = ()
 
     async def _reading(self, read: Callable[[], Awaitable[T]]) -> T:
-        """Unlike an input, a read can be repeated, and one failure is no reason to give way."""
+        # Unlike an input, a read can be repeated, and one failure is no reason to give way.
         attempts_left = _READ_ATTEMPTS
         while True:
             attempts_left -= 1
@@ -225,7 +225,7 @@ class IdbScreen(SimulatorScreen):
         return is_tall and self._is_iphone and not self._session.may_be_upside_down
 
     async def _find_turns(self) -> int:
-        """Asking for the orientation starts a process in the simulator, so that comes last."""
+        # Asking for the orientation starts a process in the simulator, so that comes last.
         if not self._bounds and await self._reading(self._client.orientation) == "portrait":
             return 0
         if self._bounds and self._is_surely_upright(self._bounds):
@@ -266,7 +266,7 @@ def _key(code: int, direction: int) -> m.HidEvent:
 
 
 def _moves(start: Point, end: Point, seconds: float) -> Iterator[m.HidEvent]:
-    """There is no event for a move: a finger that is down goes down again further on."""
+    # There is no event for a move: a finger that is down goes down again further on.
     steps = min(max(round(seconds / _STEP_SECONDS), 2), _MOST_STEPS)
     for point in start.steps_to(end, steps):
         yield from (_delay(seconds / steps), _touch(point, m.DOWN))

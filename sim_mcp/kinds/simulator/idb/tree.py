@@ -190,7 +190,7 @@ def _rect(frame: Frame) -> Rect:
 
 
 def _merge_with_parts(element: Element) -> None:
-    """To a person, a row with its icon, title and chevron is one thing."""
+    # To a person, a row with its icon, title and chevron is one thing.
     parts = [part for part in _below(element) if not part.decorative]
     if element.role == "cell":
         _name_the_row(element, parts)
@@ -226,7 +226,7 @@ def _name_the_row(cell: Element, parts: list[Element]) -> None:
 
 
 def _name_the_page(bar: Element) -> None:
-    """A navigation bar's identifier is its title, which it may not list as a child."""
+    # A navigation bar's identifier is its title, which it may not list as a child.
     if not any(part.role == "heading" for part in _below(bar)) and bar.id:
         bar.children = [*bar.children, Element("heading", bar.id)]
     bar.label = bar.id = ""
@@ -254,7 +254,7 @@ def _fit_to_screen(parent: Element, bounds: Rect) -> None:
 
 
 def _take_in_suggestions(parent: Element, keyboard: Element, keys: Rect) -> None:
-    """They are texts just above it. An app's own bar there has buttons or fields."""
+    # They are texts just above it. An app's own bar there has buttons or fields.
     strip = Rect(keys.x, keys.y - _SUGGESTIONS_HEIGHT, keys.width, _SUGGESTIONS_HEIGHT)
     rows = [
         sibling
@@ -270,7 +270,7 @@ def _take_in_suggestions(parent: Element, keyboard: Element, keys: Rect) -> None
 
 
 def _hide_what_is_behind_a_sheet(window: Element) -> None:
-    """UIKit gives each presentation a container of its own, and keeps the earlier ones listed."""
+    # UIKit gives each presentation a container of its own, and keeps the earlier ones listed.
     *behind, front = [c for c in window.children if c.native_role == "UITransitionView"] or [window]
     sheets = (c.frame for c in front.children if c.native_role == "UIDropShadowView")
     if behind and (sheet := next(sheets, None)):
@@ -279,7 +279,7 @@ def _hide_what_is_behind_a_sheet(window: Element) -> None:
 
 
 def _mark_alert(root: Element, modal: Modal) -> bool:
-    """An alert's type is often just its class, so the document's `modal` tells which node it is."""
+    # An alert's type is often just its class, so the document's `modal` tells which node it is.
     nodes = list(_below(root))
     alerts = [node for node in nodes if node.role == "alert"]
     alerts = alerts or [node for node in nodes if node.native_role == modal.element_type]
