@@ -60,3 +60,5 @@ class Hooks(Struct, frozen=True, kw_only=True):
     """Undoes what the lease did to this UDID. These alone run from the last feature back."""
     lease_fields: Callable[["Daemon", Lease], dict[str, Any]] = lambda daemon, lease: {}
     """Fields for the grant and for every listing of the lease. They hold no secret."""
+    recap: Callable[["Daemon", "LiveLease"], dict[str, Any]] = lambda daemon, live: {}
+    """What a holder that has lost its context needs to know of this feature's state."""

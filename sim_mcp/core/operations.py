@@ -69,12 +69,20 @@ class Operation:
         """None once no repeat may join it."""
         self.progress: str | None = None
         self.waiters: dict[Reply[Any], tuple[Job, Listener | None]] = {}
+        self.news: list[dict[str, Any]] = []
+        """What its result tells for the first and only time."""
         self.job: Job | None = None
         self.must_finish = request.is_input or bool(
             request.lasting and request.lasting.survives_callers
         )
         self.scope = trio.CancelScope()
         self.ended = trio.Event()
+
+    async def work(self, context: object) -> Any:
+        _running.set(self)
+        with self.scope, failing_on_os_errors():
+            return await self.request.work(context)
+        raise Failure("cancelled", f"{self.request.action.tool} was cancelled with queue_cancel.")
 
     async def cancel(self) -> None:
         """Stop the work, and return once its processes have gone. Its callers get `cancelled`."""
@@ -92,6 +100,13 @@ def report_progress(text: str) -> None:
                 listener(text)
 
 
+def note_news(fields: dict[str, Any]) -> dict[str, Any]:
+    """Mark fields as news that must not be lost if this operation's result reaches nobody."""
+    if fields and (operation := _running.get(None)):
+        operation.news.append(fields)
+    return fields
+
+
 class OperationActor(DaemonActor):
     """An actor that runs operations. One beside the pool serves the calls that need no lease."""
 
@@ -100,8 +115,11 @@ class OperationActor(DaemonActor):
         self._open: list[Operation] = []
         self._uncollected: dict[Hashable, tuple[Operation, float, object]] = {}
 
-    async def run(self, request: Perform[T], work: Callable[[Any], Awaitable[T]]) -> T:
-        return await work(self._daemon)
+    async def run(self, operation: Operation) -> Any:
+        return await operation.work(self._daemon)
+
+    def keep_news(self, operation: Operation) -> None:
+        """Take over the news of an operation whose result has reached nobody."""
 
     @answers(Perform)
     def _perform(self, request: Perform[Any], reply: Reply[Any]) -> None:
@@ -140,7 +158,7 @@ class OperationActor(DaemonActor):
                     self._daemon.operations[operation.id] = operation
                 operation.job = self.job(
                     operation.request.action.tool,
-                    partial(self.run, operation.request, partial(_work, operation)),
+                    partial(self.run, operation),
                     done=partial(self._ended, operation),
                     failed=partial(self._ended, operation),
                     expected=None if operation.id else operation.request.patience,
@@ -150,6 +168,8 @@ class OperationActor(DaemonActor):
         if isinstance(result, Failure) and operation.request.is_input:
             result.outcome = result.outcome or "unknown"
         delivered = [_deliver(reply, result) for reply in operation.waiters]
+        if any(delivered) and not operation.scope.cancel_called:
+            operation.news.clear()
         if operation.key and operation.must_finish and not any(delivered):
             self._uncollected[operation.key] = operation, trio.current_time(), result
         self._retire(operation)
@@ -194,18 +214,12 @@ class OperationActor(DaemonActor):
 
     def _forget(self, operation: Operation) -> None:
         self._daemon.operations.pop(operation.id, None)
+        self.keep_news(operation)
         operation.ended.set()
 
     async def cleanup(self) -> None:
         for operation in self._open:
             self._forget(operation)
-
-
-async def _work(operation: Operation, context: object) -> Any:
-    _running.set(operation)
-    with operation.scope, failing_on_os_errors():
-        return await operation.request.work(context)
-    raise Failure("cancelled", f"{operation.request.action.tool} was cancelled with queue_cancel.")
 
 
 def _deliver(reply: Reply[Any], result: object) -> bool:

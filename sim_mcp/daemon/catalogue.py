@@ -5,9 +5,13 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
+import trio
+from msgspec.structs import replace
+
 from sim_mcp.base.errors import Code, Failure, failing_on_os_errors, suggestion
 from sim_mcp.base.settings import Settings
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease import news
 from sim_mcp.core.model.matching import NOUNS
 from sim_mcp.daemon.features import FEATURES
 from sim_mcp.daemon.tools import doctor, history, lease, pool
@@ -65,6 +69,17 @@ async def call(
     daemon: Daemon, offered: dict[str, Tool], name: str, arguments: dict[str, Any] | None
 ) -> Answer:
     """Call a tool. It never raises: a failure is an answer whose `ok` is false."""
+    answer = await _call(daemon, offered, name, arguments)
+    # A caller who has left takes no news along.
+    await trio.lowlevel.checkpoint_if_cancelled()
+    if live := daemon.live_leases.get(str((arguments or {}).get("lease_id"))):
+        return replace(answer, fields=news.with_news(daemon, live, answer.fields))
+    return answer
+
+
+async def _call(
+    daemon: Daemon, offered: dict[str, Tool], name: str, arguments: dict[str, Any] | None
+) -> Answer:
     try:
         tool = offered.get(name) or _refuse(daemon, offered, name)
         args = decode(tool.arguments, arguments)

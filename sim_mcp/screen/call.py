@@ -233,7 +233,7 @@ class ScreenCall:
 
     async def send(self, deliver: Callable[[], Awaitable[None]], *, counts: bool = True) -> None:
         """Send an input. Raises `Interrupted` if the app stops while that is still under way."""
-        self.lease.observers.check()
+        await self.lease.observers.check_input(self.pid)
         self.before, self.screen = self.before if self.sent else self.screen or self.before, None
         sent_earlier, self.sent = self.sent, self.sent or counts
         self.state.is_disturbed = True

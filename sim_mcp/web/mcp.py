@@ -90,8 +90,11 @@ def build_server(daemon: Daemon) -> Server[Any]:
 @cache
 def describe(name: str) -> types.Tool:
     tool = catalogue.all_tools()[name]
-    hints = types.ToolAnnotations(
-        read_only_hint=tool.effect is Effect.READS, destructive_hint=tool.effect is Effect.DESTROYS
+    # The protocol gives the second hint no meaning beside the first.
+    hints = (
+        types.ToolAnnotations(read_only_hint=True)
+        if tool.effect is Effect.READS
+        else types.ToolAnnotations(destructive_hint=tool.effect is Effect.DESTROYS)
     )
     return types.Tool(
         name=name,

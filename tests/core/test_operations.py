@@ -149,3 +149,23 @@ async def test_a_file_in_the_way_fails_one_call_and_no_other(rig):
             await until_waiting(rig, holder, 1)
             assert "sim-mcp-videos" in (await holder.fails("storage", "video_start"))["error"]
     assert rig.actor(f"lease/{holder.handle}").snapshot().restarts == 0
+
+
+@pytest.mark.crashes
+@pytest.mark.parametrize("restarts", [False, True])
+async def test_a_crash_whose_caller_hung_up_is_in_the_next_reply_and_no_other(rig, restarts):
+    holder = await rig.with_sample_app(args=["-screen", "controls"])
+    actions = rig.daemon.live_leases[holder.id].actions.recent
+    await holder.ok("ui_describe")
+    with rig.mac.inject("idb", "hid", hang=True):
+        async with dropped(rig, holder, "ui_tap", id="crash"):
+            await eventually(lambda: rig.mac.requests("hid"))
+    await eventually(lambda: actions[-1].tool == "ui_tap" and "news" in untold(rig, holder))
+    if restarts:
+        rig.crash(f"lease/{holder.handle}")
+    assert (await holder.ok("lease_heartbeat"))["crash"]["app"] == SAMPLE_BUNDLE_ID
+    assert "crash" not in await holder.ok("lease_heartbeat")
+
+
+def untold(rig, holder):
+    return rig.daemon.ledger.undo_log(holder.udid).helpers

@@ -1,19 +1,17 @@
 """One lease's actor. Everything that its holder does to the device is one of its operations."""
 
 import time
-from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import trio
 
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease import news
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.lease.live import LiveLease
-from sim_mcp.core.operations import OperationActor, Perform
+from sim_mcp.core.operations import Operation, OperationActor
 from sim_mcp.core.pool.messages import Rescan
-
-T = TypeVar("T")
 
 
 class LeaseActor(OperationActor):
@@ -27,12 +25,16 @@ class LeaseActor(OperationActor):
         for feature in self._lease.features:
             await feature.on_lease_start(self._lease)
 
-    async def run(self, request: Perform[T], work: Callable[[Any], Awaitable[T]]) -> T:
-        live, action, began = self._lease.live, request.action, trio.current_time()
+    def keep_news(self, operation: Operation) -> None:
+        while operation.news:
+            news.tell(self._daemon, self._lease.live, operation.news.pop(0))
+
+    async def run(self, operation: Operation) -> Any:
+        live, action, began = self._lease.live, operation.request.action, trio.current_time()
         action.t, action.error = round(time.time() * 1000), Code.INTERRUPTED
         try:
             with live.in_use():
-                result = await work(self._lease)
+                result = await operation.work(self._lease)
         except Failure as failure:
             action.error = failure.code
             if failure.code in (Code.NOT_BOOTED, Code.UNREACHABLE):
@@ -44,3 +46,5 @@ class LeaseActor(OperationActor):
         finally:
             action.ms = round((trio.current_time() - began) * 1000)
             live.actions.add(action)
+            if operation.ended.is_set():
+                self.keep_news(operation)

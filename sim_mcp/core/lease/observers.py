@@ -1,7 +1,8 @@
 """App observers: the one place where an action's reply learns what else the action caused.
 
 Whatever watches a lease's app (for crashes, breakpoints, log errors, failed requests) joins
-`Observers` under a name, and every action then carries its report.
+`Observers` under a name, and every action then carries its report. If that reply reaches nobody,
+the next one does.
 """
 
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import trio
 
 from sim_mcp.base.errors import Failure
+from sim_mcp.core.operations import note_news
 
 
 class AppObserver:
@@ -17,6 +19,9 @@ class AppObserver:
     def blocker(self) -> Failure | None:
         """Why the app cannot be driven or read now, if it cannot."""
         return None
+
+    async def check_input(self, pid: int | None) -> None:
+        """Raise to refuse an input. `pid` has the screen, as far as that is known."""
 
     async def wait_until_blocked(self) -> None:
         """Return once waiting for the screen has become pointless, as at a breakpoint."""
@@ -38,10 +43,15 @@ class Observers:
         self._by_name.pop(name, None)
 
     def check(self) -> None:
-        """Raise the first obstacle."""
+        """Raise the first blocker."""
         for observer in self._by_name.values():
             if blocker := observer.blocker():
                 raise blocker
+
+    async def check_input(self, pid: int | None) -> None:
+        for observer in list(self._by_name.values()):
+            await observer.check_input(pid)
+        self.check()
 
     async def wait_until_blocked(self) -> None:
         async def relay(observer: AppObserver) -> None:
@@ -56,5 +66,5 @@ class Observers:
     async def report(self) -> dict[str, Any]:
         fields: dict[str, Any] = {}
         for observer in list(self._by_name.values()):
-            fields |= await observer.report()
+            fields |= note_news(await observer.report())
         return fields

@@ -3,12 +3,13 @@
 from sim_mcp.features.apps import hand_over, watching
 from sim_mcp.features.apps.atos import ATOS
 from sim_mcp.features.apps.crash_watch import Runs
+from sim_mcp.features.apps.launch_hooks import LaunchHooks
 from sim_mcp.features.apps.log_follower import AppLog
 from sim_mcp.features.apps.tools import app, files, logs
 from sim_mcp.toolkit.feature import Feature, OptionalProgram
 
 FEATURE = Feature(
-    lease_state=(AppLog, Runs),
+    lease_state=(AppLog, LaunchHooks, Runs),
     before_grant=hand_over.stop_others,
     on_lease_start=watching.resume,
     on_screen_read=watching.notice,

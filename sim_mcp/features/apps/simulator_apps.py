@@ -18,6 +18,7 @@ from sim_mcp.features.apps.bundles import (
 )
 from sim_mcp.features.apps.control import AppControl, Pull
 from sim_mcp.features.apps.crash_watch import Runs, is_apples, remember
+from sim_mcp.features.apps.launch_hooks import Launch, LaunchHooks
 from sim_mcp.features.apps.watching import expect_exit, jobs_of, settle, watch
 from sim_mcp.host.copies import copy_out
 from sim_mcp.kinds.simulator.injections import Injections, merged_environment
@@ -76,9 +77,8 @@ class SimulatorApps(AppControl):
         if not restart:
             message = "On a simulator a launch always restarts the app. Leave out `restart`."
             raise Failure("unsupported", message, outcome="refused")
-        libraries = list(Injections.of(self.daemon).applying_to(self.udid, bundle_id))
-        pid = await launch(self.lease, bundle_id, args or (), env)
-        return {"pid": pid, "libraries": libraries or None}
+        launched = await launch(self.lease, bundle_id, args or (), env)
+        return {"pid": launched.pid, **launched.fields}
 
     async def terminate(self, bundle_id: str, *, force: bool) -> Fields | None:
         expect_exit(self.daemon, self.udid, bundle_id)
@@ -118,10 +118,14 @@ async def launch(
     env: Mapping[str, str] | None = None,
     *,
     suspended: bool = False,
-) -> int | None:
-    """Start the app afresh, and return its pid. `suspended` leaves it waiting for a debugger."""
+) -> Launch:
+    """Start the app afresh. `suspended` leaves it waiting for a debugger."""
     daemon, udid = lease.daemon, lease.udid
-    injections = list(Injections.of(daemon).applying_to(udid, bundle_id).values())
+    plan, hooks = Launch(bundle_id, list(args), dict(env or {}), suspended), LaunchHooks.of(lease)
+    for hook in list(hooks.values()):
+        await hook.before(plan)
+    injections = Injections.of(daemon).applying_to(udid, bundle_id)
+    plan.fields["libraries"] = list(injections) or None
     before = daemon.ledger.undo_log(udid)
     injected = [app for app in before.injected if app != bundle_id]
     await undo_log.record(
@@ -130,11 +134,11 @@ async def launch(
         launched=before.launched | {bundle_id: lease.record.ticket.session_id},
         injected=(*injected, bundle_id) if injections else tuple(injected),
     )
-    environment = merged_environment(dict(env or {}), injections)
+    environment = merged_environment(plan.env, list(injections.values()))
     await watch(lease)
     expect_exit(daemon, udid, bundle_id)
-    pid = await Simctl(daemon.runner).launch(
-        udid, bundle_id, args, environment, suspended=suspended
+    pid = plan.pid = await Simctl(daemon.runner).launch(
+        udid, bundle_id, plan.args, environment, suspended=plan.suspended
     )
     runs = Runs.of(lease)
     runs.installed.add(bundle_id)
@@ -142,7 +146,9 @@ async def launch(
     if pid:
         runs.add(bundle_id, pid)
         remember(daemon, lease.live)
-    return pid
+    for hook in list(hooks.values()):
+        await hook.after(plan)
+    return plan
 
 
 async def relaunch(lease: LeaseContext, bundle_id: str) -> None:

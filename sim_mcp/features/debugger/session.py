@@ -159,7 +159,7 @@ class Session:
         if not self.debuggee:
             self._may_be_suspended = True
             app, args = str(self.subject), self.subject.args
-            pid = await simulator_apps.launch(self._lease, app, args, suspended=True)
+            pid = (await simulator_apps.launch(self._lease, app, args, suspended=True)).pid
             if not (pid := pid or await self._pid_of_app()):
                 raise Failure("not_running", f"{app} ended at once. app_crashes may say why.")
             self.debuggee = Debuggee(pid)

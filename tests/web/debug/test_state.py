@@ -2,6 +2,7 @@
 
 import io
 import os
+import time
 from contextlib import AsyncExitStack
 
 import pytest
@@ -129,7 +130,7 @@ async def test_the_screenshot_is_the_newest_of_that_device(rig):
     folder.mkdir(parents=True, exist_ok=True)
     for moment, name in enumerate([f"{ours}-9", f"{ours}-10", f"{other}-11"], 1):
         Image.new("RGBA", (moment, 1)).save(folder / f"{name}.png")
-        os.utime(folder / f"{name}.png", (moment, moment))
+        os.utime(folder / f"{name}.png", (time.time() + moment,) * 2)
     assert Image.open(io.BytesIO((await read(rig, path)).content)).width == 2
 
     (folder / f"{ours}-10.png").write_bytes(b"\x89PNG")
