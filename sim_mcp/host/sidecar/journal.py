@@ -8,9 +8,12 @@ too, so it is synced to disk before the change is made, and kept until it is `Un
 import contextlib
 import logging
 import os
+import shutil
 import signal
 import subprocess
+import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -22,6 +25,7 @@ log = logging.getLogger(__name__)
 
 COMPACT_AFTER_LINES = 2000
 UNDO_SECONDS = 10
+SCRATCH = "scratch"
 
 
 class Spawned(msgspec.Struct, tag="spawned"):
@@ -94,6 +98,13 @@ class Journal:
         """Start a process with these descriptors, and call `spawned`, inside the block."""
         return start_markers.tag(self._path.parent)
 
+    @contextlib.contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A private folder that goes with the block, or with the daemon if that is killed."""
+        (parent := self._path.with_name(SCRATCH)).mkdir(0o700, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
+            yield Path(folder)
+
     def spawned(self, pid: int, stop_signal: int, grace: float) -> None:
         with contextlib.suppress(psutil.NoSuchProcess):
             entry = Spawned(pid, psutil.Process(pid).create_time(), stop_signal, grace)
@@ -154,6 +165,8 @@ def replay(path: Path, *, just_died: bool = False) -> list[int]:
         while _is_running(group.pid) and time.monotonic() < began + group.grace:
             time.sleep(0.02)
         signal_group(group.pid, signal.SIGKILL)
+    # Only now, as a program may write its last file while it stops.
+    shutil.rmtree(path.with_name(SCRATCH), ignore_errors=True)
     if groups:
         # One of them may have been making a change while it was being undone.
         stuck = [change for change in changes if not _undo(change)]

@@ -1,6 +1,5 @@
 """`xcrun devicectl`: the list of phones, and each one's apps and files."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -92,8 +91,9 @@ class Devicectl:
 
 
 async def _run(runner: Runner, command: str, args: Sequence[str], timeout: float) -> Any:
-    with tempfile.TemporaryDirectory(prefix="sim-mcp-") as folder:
-        file = Path(folder, "result.json")
+    # The report of a launch repeats its environment.
+    with runner.journal.scratch() as folder:
+        file = folder / "result.json"
         words = *command.split(), "--quiet", "--json-output", str(file), *args
         done = await runner.run(XCRUN, "devicectl", *words, timeout=timeout)
         report = _report_in(file)
