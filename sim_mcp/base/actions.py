@@ -13,6 +13,7 @@ class Action(Struct, omit_defaults=True):
     ms: int = 0
     error: str | None = None
     """The failure's code."""
+    is_input: bool = False
     steps: list[str] = []
     """Batch steps that repeat its input."""
     refs: int = 0

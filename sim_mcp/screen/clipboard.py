@@ -1,4 +1,4 @@
-"""Clipboards. Simulator.app can sync each simulator's with the Mac's, so one lock guards all."""
+"""Reading, setting and pasting through a device's clipboard. Its text never reaches the disk."""
 
 from contextlib import suppress
 from functools import partial
@@ -18,16 +18,45 @@ from sim_mcp.screen.model.screen import Screen
 from sim_mcp.screen.model.selectors import Selector
 from sim_mcp.screen.settling import settle
 
-_SETTING = "clipboard"
+SETTING = "clipboard"
+"""Its name in the undo log, where it only says that a lease may have changed it."""
+HOLD_SECONDS = 5
 _RESTORE_SECONDS = 10
 _ALLOW_PASTE = Selector(role="button", label="Allow Paste")
 
 
-class Clipboards(DaemonState):
-    """The lock that whoever reads or writes any clipboard holds."""
+class LapsingLock:
+    """A lock that is taken from its holder after `HOLD_SECONDS`, as its device may have hung."""
 
     def __init__(self) -> None:
-        self.lock = trio.Lock()
+        self._holder: trio.lowlevel.Task | None = None
+        self._lapses_at = 0.0
+        self._waiting = trio.lowlevel.ParkingLot()
+
+    async def __aenter__(self) -> None:
+        await trio.lowlevel.checkpoint()
+        while self._holder and trio.current_time() < self._lapses_at:
+            with trio.move_on_at(self._lapses_at):
+                await self._waiting.park()
+        self._holder = trio.lowlevel.current_task()
+        self._lapses_at = trio.current_time() + HOLD_SECONDS
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._holder is trio.lowlevel.current_task():
+            self._holder = None
+            self._waiting.unpark_all()
+
+
+class Clipboards(DaemonState):
+    """What the daemon knows of all clipboards."""
+
+    def __init__(self) -> None:
+        self.lock = LapsingLock()
+        """One for all, as Simulator.app can sync each simulator's with the Mac's."""
+        self.former: dict[str, str] = {}
+        """By UDID, the text from before a lease's first input, where that was read."""
+        self.written: set[str] = set()
+        """The devices on which the daemon has left a holder's text."""
 
 
 async def read(call: ScreenCall) -> str:
@@ -47,7 +76,7 @@ async def paste(call: ScreenCall, text: str) -> None:
     """Enter text by way of the clipboard, and leave that as it was."""
     daemon, udid, driver = call.lease.daemon, call.lease.udid, call.driver
     async with Clipboards.of(daemon).lock:
-        changed_earlier = _SETTING in daemon.ledger.undo_log(udid).changed
+        was_written = udid in Clipboards.of(daemon).written
         former, is_asking = await _note_former(call), False
         try:
             await driver.write_clipboard(text)
@@ -59,8 +88,8 @@ async def paste(call: ScreenCall, text: str) -> None:
             if not is_asking:
                 with trio.move_on_after(_RESTORE_SECONDS, shield=True), suppress(Failure):
                     await driver.write_clipboard(former)
-                    if not changed_earlier:
-                        undo_log.after_restoring(daemon, udid, _SETTING)
+                    if not was_written:
+                        Clipboards.of(daemon).written.discard(udid)
     if is_asking:
         message = "iOS may be asking leave to paste. The text stays on the clipboard until release."
         advice = "Answer with ui_alert, then see what the field holds before typing more."
@@ -68,8 +97,13 @@ async def paste(call: ScreenCall, text: str) -> None:
 
 
 async def _note_former(call: ScreenCall) -> str:
+    daemon, udid = call.lease.daemon, call.lease.udid
     former = await call.driver.read_clipboard()
-    await undo_log.before_changing(call.lease.daemon, call.lease.udid, _SETTING, former)
+    # After any input, the text may be the holder's own.
+    if SETTING not in daemon.ledger.undo_log(udid).changed:
+        Clipboards.of(daemon).former[udid] = former
+    await undo_log.before_changing(daemon, udid, SETTING, "")
+    Clipboards.of(daemon).written.add(udid)
     return former
 
 

@@ -37,7 +37,7 @@ class ScreenState(LeaseState):
         # Reads overlap, so the one that began last counts. `began` is wall-clock time.
         if began >= self.read_at:
             self.latest, self.read_at = screen, began
-            self.other_calls_at_reading = live.actions.added - self.calls
+            self.other_calls_at_reading = live.actions.count - self.calls
         self.keyboards_are_listed |= screen.keyboard is not None
 
 
@@ -45,12 +45,12 @@ def screen_state(live: LiveLease) -> ScreenState:
     state = ScreenState.of(live)
     if not state.refs.issued:
         # The lease may be older than this daemon, and its holder may still have the earlier refs.
-        state.refs.issued = max((action.refs for action in live.actions.recent), default=0)
+        state.refs.issued = live.actions.refs
     return state
 
 
 def latest_screen(live: LiveLease) -> Screen | None:
     """The last reading, unless something since, such as a launch, may have turned the screen."""
     state = ScreenState.of(live)
-    is_fresh = live.actions.added - state.calls == state.other_calls_at_reading
+    is_fresh = live.actions.count - state.calls == state.other_calls_at_reading
     return state.latest if is_fresh else None

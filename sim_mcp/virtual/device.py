@@ -110,11 +110,13 @@ class Device:
         os.unlink(f"{self.folder}/device.json")
         shutil.rmtree(self.folder)
 
-    def preference(self, domain: str, key: str) -> bool | None:
-        value: bool | None = self.data.get("preferences", {}).get(f"{domain} {key}")
+    def preference(self, domain: str, key: str) -> bool | str | list[str] | None:
+        value: bool | str | list[str] | None = self.data.get("preferences", {}).get(
+            f"{domain} {key}"
+        )
         return value
 
-    def set_preference(self, domain: str, key: str, value: bool) -> None:
+    def set_preference(self, domain: str, key: str, value: object) -> None:
         self.data.setdefault("preferences", {})[f"{domain} {key}"] = value
 
     def running(self) -> Json:

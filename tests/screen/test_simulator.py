@@ -217,7 +217,6 @@ async def test_pastes_take_turns_and_leave_the_clipboard_as_it_was(rig):
     order = [call.udid for call in rig.mac.calls("pbcopy")[earlier:]]
     assert order[0] == order[1] != order[2] == order[3]
     assert (await holders[0].ok("clipboard"))["text"] == "mine ✓"
-    assert "clipboard" not in rig.daemon.ledger.undo_log(holders[1].udid).changed
     with rig.mac.inject("idb", "hid", fail=(13, "lost"), times=1):
         await holders[0].fails("idb_failed", "ui_type", text="ü")
     assert rig.mac.clipboard(holders[0].udid) == "mine ✓"
@@ -288,9 +287,17 @@ async def test_no_ref_is_issued_twice_across_a_restart(make_mac, spawn_daemon):
         ref = (await holder.ok("ui_describe")).text.split()[0]
         await holder.ok("app_launch", bundle_id=SAMPLE_BUNDLE_ID)
     first.end()
+    with (first.home.lease_logs / f"{holder.handle}.jsonl").open("a") as log:
+        log.write('\n{"tool":"app_list","summary":""}' * 1000)
     second = spawn_daemon(mac)
     async with connect(f"{await second.ready()}/mcp", second.token) as connection:
-        await Holder(connection, holder.grant).fails("stale_ref", "ui_tap", ref=ref)
+        holder = Holder(connection, holder.grant)
+        await holder.fails("stale_ref", "ui_tap", ref=ref)
+        assert (await holder.ok("lease_actions", limit=1))["left_out"] == "1,002 earlier calls"
+        note = (await holder.ok("lease_actions", format="steps"))["note"]
+        assert (
+            note == "No step repeats these calls: app_launch (1). 1 calls that failed are left out."
+        )
 
 
 async def test_a_ref_from_one_row_s_page_is_stale_on_another_s(sim):

@@ -32,6 +32,7 @@ class LeaseActor(OperationActor):
     async def run(self, operation: Operation) -> Any:
         live, action, began = self._lease.live, operation.request.action, trio.current_time()
         action.t, action.error = round(time.time() * 1000), Code.INTERRUPTED
+        action.is_input = operation.request.is_input
         try:
             with live.in_use():
                 result = await operation.work(self._lease)

@@ -26,15 +26,22 @@ class ActionLog:
     def __init__(self, disk: Disk, handle: str) -> None:
         self._disk = disk
         self._handle = handle
-        self.added = 0
-        self.recent: deque[Action] = deque(maxlen=ACTIONS_KEPT)
-        for line in disk.read_actions(handle)[-ACTIONS_KEPT:]:
+        earlier = self.read_all()
+        self.recent = deque(earlier, maxlen=ACTIONS_KEPT)
+        self.count = len(earlier)
+        self.refs = max((action.refs for action in earlier), default=0)
+        """How many refs the lease had issued under earlier daemons."""
+
+    def read_all(self) -> list[Action]:
+        actions = []
+        for line in self._disk.read_actions(self._handle):
             with suppress(msgspec.DecodeError, UnicodeDecodeError):
-                self.recent.append(msgspec.json.decode(line, type=Action))
+                actions.append(msgspec.json.decode(line, type=Action))
+        return actions
 
     def add(self, action: Action) -> None:
         self.recent.append(action)
-        self.added += 1
+        self.count += 1
         self._disk.append_action(self._handle, msgspec.json.encode(action))
 
 

@@ -1,12 +1,12 @@
 """What was done under a lease."""
 
+from collections import Counter
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
-from sim_mcp.base.actions import Action
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.live import ActionLog
 from sim_mcp.screen.model.steps import MAX_STEPS
@@ -19,7 +19,7 @@ class LeaseActions(Leased):
     """List what was done under your lease, newest last. Works after it has ended too. format
     "steps" gives its input as ui_batch steps that replay by selector."""
 
-    limit: Annotated[int, Meta(ge=1, le=100)] = 100
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 100
     format: Literal["actions", "steps"] | None = None
 
 
@@ -31,16 +31,27 @@ async def lease_actions(daemon: Daemon, args: LeaseActions) -> Fields:
     else:
         log = daemon.live_lease(args.lease_id).actions
     if args.format == "steps":
-        return _export([action for action in log.recent if action.steps], args.limit)
-    shown = (replace(action, steps=[], refs=0) for action in list(log.recent)[-args.limit :])
-    return {"actions": msgspec.to_builtins(list(shown))}
+        return _export(log, args.limit)
+    shown = [replace(a, steps=[], refs=0, is_input=False) for a in list(log.recent)[-args.limit :]]
+    earlier = log.count - len(shown)
+    note = f"{earlier:,} earlier calls" if earlier else None
+    return {"actions": msgspec.to_builtins(shown), "left_out": note}
 
 
-def _export(inputs: list[Action], limit: int) -> Fields:
+def _export(log: ActionLog, limit: int) -> Fields:
+    actions = log.read_all()
+    inputs = [action for action in actions if action.steps]
     steps = [step for action in inputs[-limit:] for step in action.steps]
     notes = []
+    if len(actions) < log.count:
+        notes.append(f"{log.count - len(actions)} calls are missing, as they could not be logged.")
     if len(inputs) > limit:
         notes.append(f"{len(inputs) - limit} earlier calls are left out.")
+    if others := Counter(a.tool for a in actions if a.is_input and not (a.steps or a.error)):
+        names = ", ".join(f"{tool} ({count})" for tool, count in others.items())
+        notes.append(f"No step repeats these calls: {names}.")
+    if failed := sum(bool(a.is_input and a.error and not a.steps) for a in actions):
+        notes.append(f"{failed} calls that failed are left out.")
     if any(step.endswith(" --secret") for step in steps):
         notes.append("Replace each --secret with its text, which was not recorded.")
     if len(steps) > MAX_STEPS:

@@ -9,10 +9,10 @@ from sim_mcp.core import undo_log
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.lease.device_calls import DeviceCall
+from sim_mcp.features.controls import clipboard
 from sim_mcp.features.controls.device_settings import DeviceSettings
 from sim_mcp.kinds.simulator import companion
 from sim_mcp.kinds.simulator.driver_choice import choose_driver, prepare_choice
-from sim_mcp.kinds.simulator.pasteboard import Pasteboard
 from sim_mcp.kinds.simulator.programs import SERVE_SIM
 from sim_mcp.kinds.simulator.serve_sim import (
     MEMORY_WARNING,
@@ -22,7 +22,7 @@ from sim_mcp.kinds.simulator.serve_sim import (
     serve_sim,
 )
 from sim_mcp.kinds.simulator.simctl import Simctl
-from sim_mcp.screen.clipboard import Clipboards
+from sim_mcp.screen.clipboard import SETTING as CLIPBOARD
 
 log = logging.getLogger(__name__)
 
@@ -32,11 +32,20 @@ TEXT_SIZE = "text size"
 LOCATION = "location"
 STATUS_BAR = "status bar"
 ORIENTATION = "orientation"
-CLIPBOARD = "clipboard"
+LANGUAGE = "language"
+LOCALE = "locale"
 DEBUG_OPTION = "Core Animation option "
 
 _UI_OPTIONS = {APPEARANCE: "appearance", TEXT_SIZE: "content_size"}
-_OUTLAST_SHUTDOWN = (APPEARANCE, TEXT_SIZE, LOCATION, STATUS_BAR, companion.AUTOMATION)
+_REGIONAL = {LANGUAGE: "AppleLanguages", LOCALE: "AppleLocale"}
+_OUTLAST_SHUTDOWN = (
+    *_UI_OPTIONS,
+    *_REGIONAL,
+    LOCATION,
+    STATUS_BAR,
+    CLIPBOARD,
+    companion.AUTOMATION,
+)
 
 
 def settings_of(call: DeviceCall) -> DeviceSettings:
@@ -52,6 +61,13 @@ async def set_ui(call: DeviceCall, setting: str, value: str) -> None:
         guard = call.leaving(f"changed the {setting}, whose former value could not be read.")
     async with guard:
         await device.set_ui(option, value)
+
+
+async def set_regional(call: DeviceCall, setting: str, value: str) -> None:
+    """Set the language or the locale."""
+    device, key = settings_of(call), _REGIONAL[setting]
+    async with call.changing(setting, " ".join(await device.read_regional(key)), value):
+        await device.set_regional(key, [value])
 
 
 async def set_location(call: DeviceCall, place: str) -> None:
@@ -140,8 +156,9 @@ async def _restore(daemon: Daemon, udid: str, setting: str, former: str) -> None
     elif setting == STATUS_BAR:
         await device.clear_status_bar()
     elif setting == CLIPBOARD:
-        async with Clipboards.of(daemon).lock:
-            await Pasteboard(daemon.runner, udid).write(former)
+        await clipboard.restore(daemon, udid, former)
+    elif setting in _REGIONAL:
+        await device.set_regional(_REGIONAL[setting], former.split())
     elif setting == companion.AUTOMATION:
         await device.end_automation_mode()
     elif setting == ORIENTATION:

@@ -1,5 +1,6 @@
 """The verbs of simctl that change how a simulator is set up, or hand it something."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -19,6 +20,22 @@ class DeviceSettings:
 
     async def set_ui(self, option: str, value: str) -> None:
         await self._simctl.run("ui", self._udid, option, value)
+
+    async def read_regional(self, key: str) -> list[str]:
+        """The words of `AppleLanguages` or `AppleLocale`, or none if it is not set."""
+        read = "defaults", "read", "-g", key
+        done = await self._simctl.run("spawn", self._udid, *read, tolerate=["does not exist"])
+        # A list is printed as an old-style property list, which quotes only some of its items.
+        return re.findall(r'[^\s(),"]+', done.text)
+
+    async def set_regional(self, key: str, words: Sequence[str]) -> None:
+        """Set `AppleLanguages` or `AppleLocale`, or with no words delete it, and read it back."""
+        kind = "-array" if key == "AppleLanguages" else "-string"
+        change = ("write", "-g", key, kind, *words) if words else ("delete", "-g", key)
+        await self._simctl.run("spawn", self._udid, "defaults", *change, tolerate=["not found"])
+        if (now := await self.read_regional(key)) != list(words):
+            message = f"{key} is {' '.join(now) or 'unset'} after it was changed. Try again."
+            raise Failure(Code.SIMCTL_FAILED, message, outcome="unknown")
 
     async def set_location(self, place: str) -> None:
         """Set the location to `latitude,longitude`, or with no text clear it."""

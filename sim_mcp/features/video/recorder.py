@@ -63,12 +63,13 @@ async def start(lease: LeaseContext) -> tuple[Path, bool]:
         await ask(
             lease.helpers.ensure(NAME, partial(Recorder, lease, path), RECORDER), AwaitStart()
         )
+        _FILE.note(daemon, udid, str(path))
+        await daemon.ledger.flush()
     except Failure:
         await lease.helpers.stop(NAME)
+        _FILE.note(daemon, udid, None)
         await trio.Path(path).unlink(missing_ok=True)
         raise
-    _FILE.note(daemon, udid, str(path))
-    await daemon.ledger.flush()
     return path, False
 
 

@@ -11,6 +11,7 @@ from sim_mcp.host.programs import Program
 from sim_mcp.host.runner import Runner
 from sim_mcp.kinds.mac.agent_link import AgentLink
 from sim_mcp.kinds.mac.tree import element_of, tree_of
+from sim_mcp.screen.clipboard import LapsingLock
 from sim_mcp.screen.driver import Ability, ScreenDriver
 from sim_mcp.screen.model import keys
 from sim_mcp.screen.model.commands import TypingMethod
@@ -47,7 +48,7 @@ class MacScreen(ScreenDriver):
         link: AgentLink,
         runner: Runner,
         pid: int,
-        clipboards: trio.Lock,
+        clipboards: LapsingLock,
         others_simulators: Callable[[], list[tuple[str, str]]],
     ) -> None:
         # `clipboards` is held for a paste, as Simulator.app can sync the Mac's with devices'.

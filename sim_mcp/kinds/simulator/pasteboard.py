@@ -40,15 +40,15 @@ class Pasteboard:
     @asynccontextmanager
     async def _sparing_the_macs(self, text: str) -> AsyncIterator[None]:
         """Put the Mac's own clipboard text back, if devicectl replaces it during the block."""
-        former = await self._read_the_macs()
+        former = await self.read_the_macs()
         try:
             yield
         finally:
             with trio.move_on_after(SECONDS, shield=True), suppress(Failure):
-                if former is not None and former != await self._read_the_macs() == text.encode():
+                if former is not None and former != await self.read_the_macs() == text.encode():
                     await self._runner.run(PBCOPY, stdin=former)
 
-    async def _read_the_macs(self) -> bytes | None:
+    async def read_the_macs(self) -> bytes | None:
         with suppress(Failure):
             return (await self._runner.run(PBPASTE, timeout=SECONDS)).stdout
         return None

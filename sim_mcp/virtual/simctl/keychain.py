@@ -1,4 +1,4 @@
-"""`simctl keychain`. A root stays trusted until the device is erased."""
+"""`simctl keychain`. A root stays trusted until a reset, or until the device is erased."""
 
 from __future__ import annotations
 
@@ -17,6 +17,12 @@ def roots_file(device: Device) -> str:
 
 
 def run(host: Host, args: list[str]) -> None:
+    if args[1:] == ["reset"]:
+        with find(host, args[0]) as device:
+            require(device, "Booted")
+            device.data["keychain"] = {}
+            files.write_text(roots_file(device), "")
+        return
     if len(args) != 3 or args[1] != "add-root-cert" or not files.exists(args[2]):
         raise NotModelled("simctl keychain", *args)
     certificate = files.read_text(args[2])

@@ -1,3 +1,6 @@
+import pytest
+import trio
+
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID
 from tests.support.waiting import eventually, is_alive
 
@@ -26,12 +29,73 @@ async def test_the_next_holder_finds_the_simulator_as_the_last_one_did(rig, devi
     assert "camera permission" in warning
 
 
-async def test_with_nothing_to_undo_no_program_runs(rig_without_idb):
+@pytest.mark.parametrize("how", ["cmd+c", "set after cmd+c", "outside the daemon"])
+async def test_what_a_holder_copied_reaches_neither_the_disk_nor_the_next(rig, device, how):
+    first = await rig.with_sample_app()
+    if how == "outside the daemon":
+        with rig.mac.host.device(first.udid) as phone:
+            phone.data["clipboard"] = "hunter2"
+    else:
+        await first.ok("ui_type", id="password", text="hunter2")
+        await first.ok("ui_key", keys=["cmd+a", "cmd+c"])
+    assert device()["clipboard"] == "hunter2"
+    if how == "set after cmd+c":
+        await first.ok("clipboard", text="hunter3")
+    await rig.daemon.ledger.flush()
+    assert not [
+        f for f in rig.daemon.home.folder.rglob("*") if f.is_file() and b"hunter" in f.read_bytes()
+    ]
+    await first.ok("lease_release")
+    second = await rig.acquire("another" if how == "outside the daemon" else "tester")
+    assert (await second.ok("clipboard"))["text"] == ""
+
+
+async def test_a_clipboard_that_is_synced_with_the_persons_is_left_alone(rig, device):
+    holder = await rig.with_sample_app()
+    await holder.ok("ui_tap", id="email")
+    rig.mac.host.configure(clipboard="the person's")
+    with rig.mac.host.device(holder.udid) as phone:
+        phone.data["clipboard"] = "the person's"
+    await holder.ok("lease_release")
+    await rig.acquire("another")
+    assert not rig.mac.calls("pbcopy")
+
+
+async def test_a_hung_simulator_holds_up_no_other_clipboard(serve, make_mac, monkeypatch):
+    monkeypatch.setattr("sim_mcp.screen.clipboard.HOLD_SECONDS", 0.1)
+    rig = await serve(make_mac())
+    hung, other = await rig.acquire(), await rig.acquire()
+    async with trio.open_nursery() as nursery:
+        with rig.mac.inject("pbpaste", udid=hung.udid, hang=True):
+            nursery.start_soon(hung.ok, "clipboard")
+            await eventually(lambda: rig.mac.calls("pbpaste"))
+            await other.ok("clipboard", text="mine")
+
+
+async def test_language_and_locale_are_undone_and_a_reset_keychain_is_not(rig, device):
+    first = await rig.acquire()
+    with rig.mac.host.device(first.udid) as phone:
+        phone.set_preference("-g", "AppleLanguages", ["en-GB", "fr"])
+        phone.data["keychain"] = {"token": "a"}
+    await first.fails("invalid_argument", "sim_configure", language="-delete")
+    await first.ok("sim_configure", language="de", observe=False)
+    change = {"language": "ZH_hant_tw", "locale": "pt-br", "reset_keychain": True}
+    await first.ok("sim_configure", **change, observe=False)
+    now = device()["preferences"]
+    assert (now["-g AppleLanguages"], now["-g AppleLocale"]) == (["zh-Hant-TW"], "pt_BR")
+    await first.ok("lease_release")
+    await rig.acquire()
+    now = device()["preferences"]
+    assert (now["-g AppleLanguages"], now["-g AppleLocale"]) == (["en-GB", "fr"], None)
+    assert device()["keychain"] == {}
+
+
+async def test_with_nothing_to_undo_no_program_runs_for_the_same_session(rig_without_idb):
     rig = rig_without_idb
     first = await rig.acquire()
     for appearance in ("dark", "light"):
         await first.ok("sim_configure", appearance=appearance)
-    ticket, before = await rig.enqueue(), len(rig.mac.calls())
+    ticket, before = await rig.enqueue("tester"), len(rig.mac.calls())
     await first.ok("lease_release")
     await rig.collect(ticket)
     assert len(rig.mac.calls()) == before

@@ -1,3 +1,4 @@
+import errno
 import os
 import signal
 import struct
@@ -46,3 +47,14 @@ def test_a_long_movie_has_64_bit_sizes_and_times(tmp_path):
     for content, seconds in [(movie, 90), (movie[:-1], None), (b"\0\0\0\0mdat....", None)]:
         (tmp_path / "movie").write_bytes(content)
         assert movie_seconds(tmp_path / "movie") == seconds
+
+
+async def test_a_start_that_cannot_be_stored_records_nothing(rig, monkeypatch):
+    def no_space(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    holder = await rig.acquire()
+    monkeypatch.setattr(os, "fsync", no_space)
+    assert (await holder.fails("storage", "video_start"))["outcome"] == "refused"
+    assert not any(is_alive(call.pid) for call in rig.mac.calls("recordVideo"))
+    await holder.fails("not_recording", "video_stop")

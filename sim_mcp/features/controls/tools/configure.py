@@ -1,5 +1,6 @@
 """Setting a simulator up for a test. Every argument is checked before anything is changed."""
 
+import re
 from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import suppress
 from functools import partial
@@ -15,6 +16,7 @@ from sim_mcp.core.lease.device_calls import DeviceCall
 from sim_mcp.features.apps import watching
 from sim_mcp.features.controls import changes
 from sim_mcp.features.controls.tools.with_screen import on_device_with_screen
+from sim_mcp.kinds.simulator import keychain
 from sim_mcp.kinds.simulator.slimming import feature_warnings
 from sim_mcp.toolkit import Answer, BundleId, Effect, Fields, Name, Toolset, doc
 from sim_mcp.toolkit.arguments import invalid
@@ -24,6 +26,7 @@ toolset = Toolset("sim")
 
 Step = Callable[[DeviceCall], Awaitable[None]]
 
+_LOCALE = re.compile(r"([a-z]{2,3})(?:[-_]([a-z]{4}))?(?:[-_]([a-z]{2}|\d{3}))?", re.I | re.A)
 _LARGE = ("medium", "large", "extra-large", "extra-extra-large", "extra-extra-extra-large")
 TEXT_SIZES = ("extra-small", "small", *_LARGE, *(f"accessibility-{size}" for size in _LARGE))
 SERVICES = (
@@ -45,7 +48,8 @@ STATUS_BAR: dict[str, Collection[str] | range | None] = {
 
 
 class SimConfigure(OnDevice):
-    """Change a simulator's settings. All but permissions and media are undone at release."""
+    """Change a simulator's settings. All but permissions, media and the keychain are undone at
+    release."""
 
     appearance: Literal["light", "dark"] | None = None
     text_size: Annotated[Name | None, doc("small, large, accessibility-extra-large, ...")] = None
@@ -60,13 +64,20 @@ class SimConfigure(OnDevice):
     ] = None
     bundle_id: BundleId | None = None
     media: Annotated[tuple[str, ...], Meta(max_length=100), doc("Files to add to Photos")] = ()
+    language: Annotated[Name | None, doc("de, pt-BR; relaunch the app")] = None
+    locale: Annotated[Name | None, doc("de_DE")] = None
+    reset_keychain: bool = False
     observe: bool = True
 
 
 @toolset.tool(Effect.DESTROYS)
 async def sim_configure(daemon: Daemon, args: SimConfigure) -> Answer:
     if not (steps := dict(_steps(args))):
-        raise invalid("Pass appearance, text_size, location, status_bar, permissions or media.")
+        settings = SimConfigure.__struct_fields__
+        names = [
+            n for n in settings if n not in (*OnDevice.__struct_fields__, "bundle_id", "observe")
+        ]
+        raise invalid(f"Pass one or more of: {', '.join(names)}.")
 
     async def configure(call: DeviceCall) -> Fields:
         applied: list[str] = []
@@ -92,6 +103,14 @@ def _steps(args: SimConfigure) -> Iterator[tuple[str, Step]]:
     if args.text_size:
         size = _choose("`text_size`", args.text_size, TEXT_SIZES)
         yield "text_size", partial(changes.set_ui, setting=changes.TEXT_SIZE, value=size)
+    for setting, code in (changes.LANGUAGE, args.language), (changes.LOCALE, args.locale):
+        if code:
+            yield (
+                setting,
+                partial(changes.set_regional, setting=setting, value=_code(setting, code)),
+            )
+    if args.reset_keychain:
+        yield "reset_keychain", _reset_keychain
     if args.location:
         yield "location", partial(changes.set_location, place=_place(args.location))
     if args.status_bar is not None:
@@ -111,6 +130,8 @@ def _steps(args: SimConfigure) -> Iterator[tuple[str, Step]]:
 def _warnings(call: DeviceCall, args: SimConfigure) -> Iterator[str]:
     if any(map(_stops_the_app, args.permissions or ())):
         yield f"iOS stops {args.bundle_id} when a permission changes. If it ran, launch it again."
+    if args.language or args.locale:
+        yield "An app takes the language and locale when it starts, so launch it again."
     if args.media:
         yield from feature_warnings(call.daemon, call.udid, "photos", "apps may not see these")
 
@@ -124,6 +145,21 @@ async def _permit(action: str, service: str, bundle_id: str, call: DeviceCall) -
         if _stops_the_app(service):
             watching.expect_exit(call.daemon, call.udid, bundle_id)
         await changes.settings_of(call).set_permission(action, service, bundle_id)
+
+
+async def _reset_keychain(call: DeviceCall) -> None:
+    await keychain.reset(call.daemon, call.udid)
+
+
+def _code(setting: str, text: str) -> str:
+    """A language or a locale in Apple's spelling, such as `zh-Hant-TW` or `zh-Hant_TW`."""
+    if not (found := _LOCALE.fullmatch(text.strip())):
+        example = "de, pt-BR or zh-Hans" if setting == changes.LANGUAGE else "de_DE or en_GB"
+        raise invalid(f"`{setting}` cannot be {text!r}. Pass a code such as {example}.")
+    language, script, region = found.groups()
+    separator = "-" if setting == changes.LANGUAGE else "_"
+    parts = language.lower(), script and f"-{script.title()}", region and separator + region.upper()
+    return "".join(filter(None, parts))
 
 
 async def _add_media(paths: list[Path], call: DeviceCall) -> None:
