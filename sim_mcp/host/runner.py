@@ -9,12 +9,15 @@ import signal
 import subprocess
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import BinaryIO
 
 import trio
 from msgspec import Struct
 
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.host.programs import Finder, Program
+from sim_mcp.host.sidecar import descendants
 from sim_mcp.host.sidecar.journal import Journal, signal_group
 
 MAX_OUTPUT = 64 * 2**20
@@ -32,6 +35,8 @@ class Stop(Struct, frozen=True):
 
     signal: int = signal.SIGTERM
     grace: float = 2
+    with_descendants: bool = False
+    """Whether to kill what it started in other groups too, unless it has ended by itself."""
 
 
 TERMINATE = Stop()
@@ -90,6 +95,7 @@ class Runner:
         timeout: float | None = None,
         max_output: int = MAX_OUTPUT,
         stop: Stop = TERMINATE,
+        cwd: Path | None = None,
     ) -> Completed:
         """Run a program to its end. What its exit status means is for the caller to judge.
 
@@ -107,7 +113,7 @@ class Runner:
                     nursery.cancel_scope.cancel()
 
         async with (
-            self.open(program, *args, env=env, stop=stop) as process,
+            self.open(program, *args, env=env, stop=stop, cwd=cwd) as process,
             trio.open_nursery() as nursery,
         ):
             assert process.stdin and process.stdout and process.stderr
@@ -137,17 +143,20 @@ class Runner:
         env: Mapping[str, str] | None = None,
         inherit: Collection[str] | None = None,
         stop: Stop = TERMINATE,
+        cwd: Path | None = None,
+        output: BinaryIO | None = None,
     ) -> AsyncIterator[trio.Process]:
         """Keep a program running, with all three pipes, for as long as the block lasts.
 
-        With `inherit`, it gets only those of the daemon's variables.
+        With `inherit`, it gets only those of the daemon's variables. With `output`, all that it
+        prints goes to that file, and it has only the pipe to its stdin.
         """
         inherited = {k: v for k, v in self._environment.items() if inherit is None or k in inherit}
         with self.journal.starting() as tag:
             process = await self._spawn(
-                [self.find(program), *args], {**inherited, **(env or {})}, tag
+                [self.find(program), *args], {**inherited, **(env or {})}, tag, cwd, output
             )
-            self.journal.spawned(process.pid, stop.signal, stop.grace)
+            self.journal.spawned(process.pid, stop.signal, stop.grace, stop.with_descendants)
         try:
             with self._observer(process.pid, program.name):
                 try:
@@ -159,14 +168,20 @@ class Runner:
             self.journal.reaped(process.pid)
 
     async def _spawn(
-        self, argv: Sequence[str], env: Mapping[str, str], tag: Sequence[int]
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        tag: Sequence[int],
+        cwd: Path | None,
+        output: BinaryIO | None,
     ) -> trio.Process:
         try:
             return await trio.lowlevel.open_process(
                 argv,
                 stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
+                stdout=output or subprocess.PIPE,
+                stderr=output or subprocess.PIPE,
+                cwd=cwd,
                 env=env,
                 pass_fds=tag,
                 start_new_session=True,
@@ -192,13 +207,17 @@ async def _feed(stream: trio.abc.SendStream, data: bytes) -> None:
 
 
 async def _reap(process: trio.Process, stop: Stop) -> None:
-    assert process.stdin and process.stdout and process.stderr
+    assert process.stdin
     await process.stdin.aclose()
+    is_cut_short = stop.with_descendants and (process.returncode is None or process.returncode < 0)
+    noted = await trio.to_thread.run_sync(descendants.find, process.pid) if is_cut_short else ()
     if process.returncode is None:
         signal_group(process.pid, stop.signal)
         with trio.move_on_after(stop.grace):
             await process.wait()
     signal_group(process.pid, signal.SIGKILL)
     await process.wait()
-    await process.stdout.aclose()
-    await process.stderr.aclose()
+    if is_cut_short:
+        await trio.to_thread.run_sync(descendants.kill, process.pid, noted)
+    for pipe in filter(None, (process.stdout, process.stderr)):
+        await pipe.aclose()

@@ -56,6 +56,33 @@ async def test_cancelling_ends_a_grandchild_that_ignores_the_polite_signal(runne
     await eventually(lambda: not is_alive(grandchild))
 
 
+SCATTERS = """
+import subprocess, time
+for apart in ({"process_group": 0}, {"start_new_session": True}):
+    print(subprocess.Popen(["sleep", "600"], **apart).pid, flush=True)
+time.sleep(600)
+"""
+
+
+@pytest.mark.parametrize("ending", ["stopped", "killed", "replayed"])
+async def test_descendants_in_other_groups_end_with_a_program_cut_short(runner, tmp_path, ending):
+    python, log = Program(sys.executable, ""), tmp_path / "log"
+    with log.open("wb") as output:
+        stop = Stop(with_descendants=True)
+        async with runner.open(python, "-c", SCATTERS, stop=stop, output=output) as process:
+            await eventually(lambda: log.read_text().count("\n") == 2)
+            in_session, outside = map(int, log.read_text().split())
+            if ending == "killed":
+                # Nothing leads to an orphan that has left the session.
+                os.kill(outside, signal.SIGKILL)
+                process.kill()
+                await process.wait()
+            elif ending == "replayed":
+                await trio.to_thread.run_sync(journal.replay, tmp_path / "journal")
+                await eventually(lambda: not is_alive(in_session) and not is_alive(outside))
+    await eventually(lambda: not is_alive(in_session) and not is_alive(outside))
+
+
 async def test_a_nul_in_an_argument_is_refused(runner):
     with pytest.raises(Failure, match="null byte"):
         await runner.run(SH, "-c", "a\0b")

@@ -19,7 +19,7 @@ from pathlib import Path
 import msgspec
 import psutil
 
-from sim_mcp.host.sidecar import start_markers
+from sim_mcp.host.sidecar import descendants, start_markers
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +36,7 @@ class Spawned(msgspec.Struct, tag="spawned"):
     stop_signal: int
     """How to ask it to end; 0 if it ends by itself when its stdin closes."""
     grace: float
+    with_descendants: bool = False
 
 
 class Reaped(msgspec.Struct, tag="reaped"):
@@ -105,9 +106,12 @@ class Journal:
         with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
             yield Path(folder)
 
-    def spawned(self, pid: int, stop_signal: int, grace: float) -> None:
+    def spawned(
+        self, pid: int, stop_signal: int, grace: float, with_descendants: bool = False
+    ) -> None:
         with contextlib.suppress(psutil.NoSuchProcess):
-            entry = Spawned(pid, psutil.Process(pid).create_time(), stop_signal, grace)
+            started = psutil.Process(pid).create_time()
+            entry = Spawned(pid, started, stop_signal, grace, with_descendants)
             self._running[pid] = entry
             self._write(entry)
 
@@ -157,6 +161,7 @@ def replay(path: Path, *, just_died: bool = False) -> list[int]:
         for pid in tagged.difference(group.pid for group in groups):
             signal_group(pid, signal.SIGKILL)
             groups.append(Spawned(pid, started=0, stop_signal=0, grace=1))
+    noted = {group.pid: descendants.find(group.pid) for group in groups if group.with_descendants}
     began = time.monotonic()
     for group in groups:
         signal_group(group.pid, group.stop_signal)
@@ -165,6 +170,8 @@ def replay(path: Path, *, just_died: bool = False) -> list[int]:
         while _is_running(group.pid) and time.monotonic() < began + group.grace:
             time.sleep(0.02)
         signal_group(group.pid, signal.SIGKILL)
+        if group.with_descendants:
+            descendants.kill(group.pid, noted[group.pid])
     # Only now, as a program may write its last file while it stops.
     shutil.rmtree(path.with_name(SCRATCH), ignore_errors=True)
     if groups:
