@@ -1,0 +1,1 @@
+"""Building, running and testing an app from a worktree."""
