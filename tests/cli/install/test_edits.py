@@ -2,9 +2,9 @@
 
 import json
 import re
-import tomllib
 
 import pytest
+import tomli
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -49,6 +49,7 @@ TOML_PAIRS = [
     "t = '''it's\n# not a comment'''",
     "'q.k' . \"é\" = [\n  1, # ]\n  { a = '}' },\n]",
     "  when = 1979-05-27 07:32:00  ",
+    'env = { # TOML 1.1\n  A = "\\e[0m", # },\n  at = 07:32,\n}',
     "# about what follows",
     "",
 ]
@@ -56,6 +57,9 @@ TOML_SERVERS = [
     "",
     "mcp_servers = {}",
     "mcp_servers = { other = { command = 'x' } } # mine",
+    "mcp_servers = {\n}",
+    "mcp_servers = { # mine\n  # about, the other\n\tother = {\n command = 'x',\n }\n}",
+    "mcp_servers = { one = {} # mine\n  , two = {},\n}",
     "mcp_servers.other.command = 'x'",
     "[mcp_servers]",
     "[mcp_servers]\nother = { command = 'x' }",
@@ -147,12 +151,14 @@ def test_a_new_entry_is_laid_out_like_its_neighbours():
         "[mcp_servers]\napple-debug = { command = 'x', enabled = true, args = ['y'] }",
         "[mcp_servers]\napple-debug.enabled = true",
         "mcp_servers = { a = {}, apple-debug.enabled = true, apple-debug.cwd = '/' }",
+        "[mcp_servers]\napple-debug = {\n  command = 'x', # a, b\n  enabled = true,\n  cwd = '/'\n}",
+        "mcp_servers = {\n  apple-debug = { enabled = true } # mine\n  , a = {}\n}",
     ],
 )
 def test_every_way_to_write_our_table_in_toml_is_updated_and_removed(ours):
     rest = "\n\n# About the next table.\n[next]\nkey = 1\n"
     updated = Document(CODEX, (ours + rest).encode()).registered(FIRST)
-    assert tomllib.loads(updated.decode())["mcp_servers"]["apple-debug"] == {
+    assert tomli.loads(updated.decode())["mcp_servers"]["apple-debug"] == {
         "url": "http://127.0.0.1:1/mcp?token=first",
         "enabled": True,
     }

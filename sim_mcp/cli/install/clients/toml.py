@@ -1,18 +1,19 @@
-"""Editing TOML, one key at a time.
+"""Editing TOML 1.1, one key at a time.
 
 tomlkit counts the comments above a table as part of the table before it, and would delete them
-with it. So this finds the span of each header and pair in text that `tomllib` has accepted, and
+with it. So this finds the span of each header and pair in text that `tomli` has accepted, and
 cuts its edits into that text. `delete` takes out exactly the characters that `put` adds.
 """
 
 import re
-import tomllib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import tomli
 import tomlkit
 
 from sim_mcp.cli.install.clients.text import (
+    NEWLINE,
     Keys,
     Malformed,
     before_blanks,
@@ -26,6 +27,7 @@ _STRING = rf""""{{3}}(?:[^\\]|\\.)*?"{{3,5}}|'{{3}}.*?'{{3,5}}|{_QUOTED}"""
 _TOKEN = re.compile(rf"""{_STRING}|\#[^\n]*|[^][{{}},"'\#\r\n]+|.""", re.DOTALL)
 _KEY = re.compile(rf"(?:{_QUOTED}|[\w. \t-])+")
 _GAP = re.compile(r"(?:[\s,]|\#[^\n]*)*+")
+_COMMA = re.compile(r"(?:\s|\#[^\n]*+)*+(,[ \t]*)")
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
 _BLANKS = re.compile(r"[ \t]*")
 
@@ -49,8 +51,8 @@ def started(text: str, required: dict[str, Any]) -> str:
 def load(text: str) -> dict[str, Any]:
     try:
         # As text, `nan` equals itself when two documents are compared.
-        return tomllib.loads(text, parse_float=str)
-    except tomllib.TOMLDecodeError as error:
+        return tomli.loads(text, parse_float=str)
+    except tomli.TOMLDecodeError as error:
         last_line = f"line {text.count(chr(10)) + 1}"
         raise Malformed(
             f"is not valid TOML: {str(error).replace('end of document', last_line)}"
@@ -70,9 +72,7 @@ def put(text: str, keys: Keys, value: Any) -> str:
         assert owner.value is not None
         if owner.keys == keys:
             return splice(text, owner.value, owner.end, _value(value))
-        point = _past(_BLANKS, text, owner.value + 1)
-        comma = "" if text[point] == "}" else ", "
-        return splice(text, point, point, _pair(keys[len(owner.keys) :], value) + comma)
+        return _put_inline(text, owner.value + 1, _pair(keys[len(owner.keys) :], value))
 
     if not isinstance(value, dict):
         for item in items:
@@ -96,12 +96,26 @@ def delete(text: str, keys: Keys) -> str:
     return text
 
 
+def _put_inline(text: str, opening: int, pair: str) -> str:
+    """Make `pair` the first of the inline table whose content starts at `opening`."""
+    point = _past(_BLANKS, text, opening)
+    if text[point] not in "#\r\n":
+        return splice(text, point, point, pair if text[point] == "}" else f"{pair}, ")
+    point, first = _past(_REST_OF_LINE, text, point), _past(_GAP, text, point)
+    indent = text[before_blanks(text, first) : first] + ("  " if text[first] == "}" else "")
+    return splice(text, point, point, f"{newline_of(text)}{indent}{pair},")
+
+
 def _cut_inline(text: str, item: _Item) -> str:
-    following = _past(_GAP, text, item.end)
-    if text[following] != "}":
-        return splice(text, item.start, following)
-    previous = before_blanks(text, item.start) - 1
-    return splice(text, previous if text[previous] == "," else item.start, item.end)
+    start, line_start = item.start, before_blanks(text, item.start)
+    if comma := _COMMA.match(text, item.end):
+        text = splice(text, comma.start(1), comma.end(1))
+    elif text[line_start - 1] == ",":
+        start = line_start - 1
+    text = splice(text, start, item.end)
+    if text[line_start - 1] == "\n" and NEWLINE.match(text, end := _past(_BLANKS, text, start)):
+        return splice(text, before_newline(text, line_start), end)
+    return text
 
 
 def _cut_line(text: str, item: _Item) -> str:
@@ -147,7 +161,7 @@ def _read_pair(text: str, start: int, table: Keys, *, is_inline: bool) -> list[_
 
 def _read_key(text: str, start: int) -> tuple[Keys, int]:
     end = _past(_KEY, text, start)
-    keys, nested = [], tomllib.loads(f"{text[start:end]} = 0")
+    keys, nested = [], tomli.loads(f"{text[start:end]} = 0")
     while nested:
         [(key, nested)] = nested.items()
         keys.append(key)
@@ -160,7 +174,7 @@ def _value_end(text: str, start: int) -> int:
         depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
         if depth == 0:
             return before_blanks(text, token.end()) if token[0][-1] in " \t" else token.end()
-    raise AssertionError("tomllib accepted a value that has no end")
+    raise AssertionError("tomli accepted a value that has no end")
 
 
 def _past(pattern: re.Pattern[str], text: str, position: int) -> int:
