@@ -34,12 +34,12 @@ def install(
     Parameters
     ----------
     client
-        Any of claude-code, codex, muse, gemini, opencode, antigravity, copilot and claude-desktop,
-        with commas between. `all` means those on this machine.
+        Any of claude-code, codex, muse, gemini, opencode, antigravity, copilot, cursor, vscode and
+        claude-desktop, with commas between. `all` means those on this machine.
     dry_run
         Show what would change, and change nothing.
     status
-        Say whether each client's entry is there and up to date.
+        Say whether each client's entry is there, is up to date and will load.
     remove
         Take the entry out.
     """

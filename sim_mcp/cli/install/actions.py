@@ -9,7 +9,8 @@ from urllib.parse import quote_plus
 
 from sim_mcp.cli.install.clients.document import Document
 from sim_mcp.cli.install.clients.entry import Change
-from sim_mcp.cli.install.clients.table import SERVER, Endpoint
+from sim_mcp.cli.install.clients.table import Endpoint
+from sim_mcp.cli.install.clients.text import Keys, value_at
 from sim_mcp.cli.install.files import ClientFile
 
 
@@ -19,15 +20,20 @@ def report(file: ClientFile, endpoint: Endpoint) -> list[str]:
         return ["not installed"]
     faults = []
     if changes := document.changes(endpoint):
-        faults.append(f"Differs in {', '.join('.'.join(change.keys) for change in changes)}.")
+        faults.append(f"Differs in {', '.join(_name(change.keys) for change in changes)}.")
     if _is_exposed(file, endpoint):
         faults.append("Other users can read the file.")
+    blocks = _blocks(file, endpoint)
     if not faults:
-        return ["installed"]
-    return ["out of date", *faults, f"Run: sim-mcp install --client {file.client.name}"]
+        return ["will not load" if blocks else "installed", *blocks]
+    return ["out of date", *faults, f"Run: sim-mcp install --client {file.client.name}", *blocks]
 
 
 def register(file: ClientFile, endpoint: Endpoint, *, dry_run: bool) -> list[str]:
+    return _register(file, endpoint, dry_run) + _blocks(file, endpoint)
+
+
+def _register(file: ClientFile, endpoint: Endpoint, dry_run: bool) -> list[str]:
     document = file.read()
     if not document.changes(endpoint):
         if not _is_exposed(file, endpoint):
@@ -50,15 +56,27 @@ def register(file: ClientFile, endpoint: Endpoint, *, dry_run: bool) -> list[str
 
 
 def unregister(file: ClientFile, *, dry_run: bool) -> list[str]:
-    if not file.read().has_entry:
+    if not (places := file.read().places):
         return ["not installed"]
     if dry_run:
-        return ["would remove", f"- {SERVER}"]
+        return ["would remove", *(f"- {_name(keys)}" for keys in places)]
     original = file.original()
     file.rewrite(
         lambda now: now.unregistered(original) if now.has_entry else now.content, private=False
     )
     return ["removed"]
+
+
+def _blocks(file: ClientFile, endpoint: Endpoint) -> list[str]:
+    return [
+        f"{file.client.name} will not load it, because of {'.'.join(block.keys)} in {path}. "
+        f"{block.fix}."
+        for path, block in file.blocks(endpoint.url)
+    ]
+
+
+def _name(keys: Keys) -> str:
+    return ".".join(keys[1:])
 
 
 def _gains_token(file: ClientFile, endpoint: Endpoint) -> bool:
@@ -73,7 +91,7 @@ def _is_exposed(file: ClientFile, endpoint: Endpoint) -> bool:
 
 def _preview(document: Document, endpoint: Endpoint) -> Iterator[str]:
     for change in document.changes(endpoint):
-        line = f"{_sign(document, change)} {'.'.join((SERVER, *change.keys))}"
+        line = f"{_sign(document, change)} {_name(change.keys)}"
         if change.value is not None:
             value = json.dumps(change.value, ensure_ascii=False)
             if token := endpoint.token:
@@ -85,7 +103,4 @@ def _preview(document: Document, endpoint: Endpoint) -> Iterator[str]:
 def _sign(document: Document, change: Change) -> str:
     if change.value is None:
         return "-"
-    table = document.entry
-    for key in change.keys[:-1]:
-        table = table[key]
-    return "~" if change.keys[-1] in table else "+"
+    return "+" if value_at(document.data, change.keys) is None else "~"

@@ -8,11 +8,14 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import Any
 
 from sim_mcp.base.errors import Code, Failure
+from sim_mcp.cli.install.clients import jsonc
+from sim_mcp.cli.install.clients.blocks import Block
 from sim_mcp.cli.install.clients.document import Document
 from sim_mcp.cli.install.clients.table import Client
-from sim_mcp.cli.install.clients.text import Malformed
+from sim_mcp.cli.install.clients.text import Malformed, value_at
 
 BACKUP_SUFFIX = ".bak-sim-mcp"
 ATTEMPTS = 5
@@ -22,9 +25,10 @@ APPLICATIONS = Path("/Applications")
 
 
 class ClientFile:
-    def __init__(self, client: Client, path: Path) -> None:
+    def __init__(self, client: Client, path: Path, settings_folder: Path) -> None:
         self.client = client
         self.path = path
+        self._settings_folder = settings_folder
         # Beside a link and not its target, which is often in a repository of dotfiles.
         self.backup = path.with_name(path.name + BACKUP_SUFFIX)
 
@@ -47,6 +51,14 @@ class ClientFile:
         with suppress(Malformed):
             return Document(self.client, _read(self.backup))
         return Document(self.client, None)
+
+    def blocks(self, url: str) -> Iterator[tuple[Path, Block]]:
+        """The settings that keep the client from loading our entry, each with its file."""
+        for block in self.client.blocks:
+            path = self._settings_folder / block.file if block.file else self.path
+            value = value_at(_settings(path) if block.file else self.read().data, block.keys)
+            if value is not None and block.applies(value, url):
+                yield path, block
 
     def rewrite(self, edit: Callable[[Document], bytes | None], *, private: bool) -> None:
         """Apply `edit`, whose None deletes the file. If a client writes meanwhile, repeat."""
@@ -94,24 +106,51 @@ class Account:
     def has(self, client: Client) -> bool:
         base = client.base(self.home, self._environment)
         signs = [base / sign for sign in client.signs]
-        if client.app:
-            signs += [APPLICATIONS / client.app, self.home / "Applications" / client.app]
-        return any(sign.exists() for sign in signs) or bool(
-            client.program and shutil.which(client.program, path=self._environment.get("PATH", ""))
+        for app in client.apps:
+            signs += [APPLICATIONS / app, self.home / "Applications" / app]
+        path = self._environment.get("PATH", "")
+        return any(sign.exists() for sign in signs) or any(
+            shutil.which(program, path=path) for program in client.programs
         )
 
     def files(self, client: Client) -> list[ClientFile]:
         """The files that hold our entry, or should."""
         base = client.base(self.home, self._environment)
-        files = [ClientFile(client, base / name) for name in client.files]
-        if len(files) == 1:
-            return files
+        is_moved = self._environment.get(client.folder_variable or "")
+
+        def file_at(path: Path) -> ClientFile:
+            folder = path.parent if is_moved else path.parent / client.settings_folder
+            return ClientFile(client, path, folder)
+
+        files = [file_at(base / name) for name in client.files]
         if client.files_are_alternatives:
             existing = [file for file in files if file.path.exists()]
-            return [file for file in existing if _may_hold_entry(file)] or (existing or files)[:1]
-        # One edition's file may be a link to the other's.
-        editions = {file.target: file for file in files if file.path.parent.exists()}
-        return list(editions.values()) or files[:1]
+            chosen = list(filter(_may_hold_entry, existing)) or (existing or files)[:1]
+        else:
+            chosen = [file for file in files if file.path.parent.exists()] or files[:1]
+        if client.has_profiles:
+            chosen += [file_at(path) for file in chosen for path in _profile_files(file.path)]
+        chosen += filter(_may_hold_entry, (file_at(base / name) for name in client.former_files))
+        # One edition's file may be a link to another's.
+        return list({file.target: file for file in chosen}.values())
+
+
+def _profile_files(default: Path) -> Iterator[Path]:
+    """The files of the VS Code profiles that do not share the default profile's."""
+    profiles = _settings(default.parent / "globalStorage/storage.json").get("userDataProfiles")
+    for profile in profiles if isinstance(profiles, list) else ():
+        name = value_at(profile, ("location",))
+        if isinstance(name, str) and not value_at(profile, ("useDefaultFlags", "mcp")):
+            folder = default.parent / "profiles" / name
+            if folder.is_dir():
+                yield folder / default.name
+
+
+def _settings(path: Path) -> dict[str, Any]:
+    """A JSON file that is only consulted. If it is broken, that is for its client to say."""
+    with suppress(Malformed, OSError, RecursionError, ValueError):
+        return jsonc.load((_read(path) or b"{}").decode("utf-8-sig"))
+    return {}
 
 
 def _may_hold_entry(file: ClientFile) -> bool:

@@ -7,6 +7,8 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.cli import EXIT_CODES, app
 from sim_mcp.cli.install import files as client_files
 
+OWNERS_OF_VARIABLES = {"SIM", "XDG", "CLAUDE", "CODEX", "GEMINI", "COPILOT", "OPENCODE", "VSCODE"}
+
 
 class User:
     """Somebody with an empty home folder, at a shell."""
@@ -50,7 +52,7 @@ def user(tmp_path, monkeypatch, capsys):
     home = tmp_path / "Zoë's home"
     home.mkdir()
     for name in list(os.environ):
-        if name.startswith(("SIM_MCP_", "XDG_", "CLAUDE_", "CODEX_", "GEMINI_", "COPILOT_")):
+        if name.partition("_")[0] in OWNERS_OF_VARIABLES:
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("PATH", str(home / "bin"))

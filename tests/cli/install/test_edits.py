@@ -125,7 +125,8 @@ def test_entries_written_by_hand_go_and_the_comments_around_them_stay(random):
     ours = [("apple-debug", '{"command": "stale"}')] * random.randint(1, 2)
     content = json_file(random, ours)
     document = Document(GEMINI, content)
-    assert Document(GEMINI, document.registered(FIRST)).entry.keys() == {"type", "url", "headers"}
+    servers = Document(GEMINI, document.registered(FIRST)).data["mcpServers"]
+    assert servers["apple-debug"].keys() == {"type", "url", "headers"}
     left = document.unregistered(Document(GEMINI, b'{"mcpServers": {}}'))
     assert b"stale" not in left
     assert is_subsequence(left, content)
@@ -151,7 +152,7 @@ def test_a_new_entry_is_laid_out_like_its_neighbours():
         "[mcp_servers]\napple-debug = { command = 'x', enabled = true, args = ['y'] }",
         "[mcp_servers]\napple-debug.enabled = true",
         "mcp_servers = { a = {}, apple-debug.enabled = true, apple-debug.cwd = '/' }",
-        "[mcp_servers]\napple-debug = {\n  command = 'x', # a, b\n  enabled = true,\n  cwd = '/'\n}",
+        "[mcp_servers]\napple-debug = {\n  command = 'x', # a,\n  enabled = true,\n  cwd = '/'\n}",
         "mcp_servers = {\n  apple-debug = { enabled = true } # mine\n  , a = {}\n}",
     ],
 )

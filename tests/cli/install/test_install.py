@@ -13,7 +13,10 @@ from sim_mcp.host.launchd.plist import Plist
 
 URL = "http://127.0.0.1:3100/mcp"
 DESKTOP = "Library/Application Support/Claude/claude_desktop_config.json"
-EVERY = "claude-code,codex,muse,gemini,opencode,antigravity,copilot,claude-desktop"
+EVERY = "claude-code,codex,muse,gemini,opencode,antigravity,copilot,cursor,vscode,claude-desktop"
+SUPPORT = "Library/Application Support" if sys.platform == "darwin" else ".config"
+VSCODE = f"{SUPPORT}/Code/User"
+OPENCODE = ".config/opencode/opencode.json"
 GEMINI = ".gemini/settings.json"
 OTHER = '{\n  "mcpServers": {\n    "other": {"env": {"KEY": "their-secret"}}\n  }\n}\n'
 
@@ -41,8 +44,11 @@ def test_each_client_gets_its_own_form_of_entry(user):
             "url": signed,
             "mode": "optional",
         },
+        ".cursor/mcp.json": {"url": URL, **headers},
         DESKTOP: {"command": sys.executable, "args": ["-P", "-m", "sim_mcp.cli", "stdio"]},
     }
+    vscode = entry(user.home / VSCODE / "mcp.json", "servers")
+    assert vscode == {"type": "stdio", **expected[DESKTOP]}
     assert {name: entry(user.home / name) for name in expected} == expected
     opencode = entry(user.home / ".config/opencode/opencode.jsonc", "mcp")
     assert opencode == {"type": "remote", "url": URL, "oauth": False, **headers}
@@ -55,13 +61,13 @@ def test_each_client_gets_its_own_form_of_entry(user):
 def test_a_second_run_changes_nothing_and_removal_takes_the_files_that_we_made(user, monkeypatch):
     user.install(EVERY)
     before = user.files
-    assert user.install(EVERY).count("already installed") == 8
+    assert user.install(EVERY).count("already installed") == 10
     assert user.files == before
     monkeypatch.setenv("SIM_MCP_PORT", "4000")
-    assert user.install(EVERY).count("updated") == 7
-    assert user.install(EVERY, "--remove").count("removed") == 8
+    assert user.install(EVERY).count("updated") == 8
+    assert user.install(EVERY, "--remove").count("removed") == 10
     assert list(user.files) == [".sim-mcp/token"]
-    assert user.install(EVERY, "--remove").count("not installed") == 8
+    assert user.install(EVERY, "--remove").count("not installed") == 10
 
 
 def test_all_means_the_clients_that_are_here(user):
@@ -69,8 +75,14 @@ def test_all_means_the_clients_that_are_here(user):
     user.write("bin/codex", "", 0o755)
     (user.home / ".gemini/antigravity").mkdir(parents=True)
     (user.home / "Applications/Claude.app").mkdir(parents=True)
+    (user.home / "Applications/Cursor.app").mkdir()
     user.install("all")
-    made = {".codex/config.toml", ".gemini/antigravity/mcp_config.json", DESKTOP}
+    made = {
+        ".cursor/mcp.json",
+        ".codex/config.toml",
+        ".gemini/antigravity/mcp_config.json",
+        DESKTOP,
+    }
     assert user.files.keys() - {"bin/codex", ".sim-mcp/token"} == made
 
 
@@ -127,7 +139,7 @@ def test_looking_writes_nothing_and_shows_no_secret(user, monkeypatch):
     assert f'~ apple-debug.url = "{URL}"' in preview
     assert "- apple-debug.args" in preview
     assert f'+ apple-debug.url = "{URL}?token=<token>"' in preview
-    assert (status.count("out of date"), status.count("not installed")) == (1, 7)
+    assert (status.count("out of date"), status.count("not installed")) == (1, 9)
 
 
 def test_the_backup_is_private_and_made_once(user, monkeypatch):
@@ -199,6 +211,101 @@ def test_opencode_is_edited_in_the_file_that_has_the_entry(user):
     second = user.write(".config/opencode/opencode.json", '{"mcp": {"apple-debug": {}}}')
     user.install("opencode")
     assert (first.read_text(), entry(second, "mcp")["url"]) == ("{}", URL)
+
+
+@pytest.mark.parametrize("beside", ["", '"apple-debug": {"url": "http://stale", "timeout": 5}, '])
+def test_an_entry_in_opencode_2s_list_is_updated_and_removed(user, beside):
+    ours = '"apple-debug": {"type": "remote", "url": "http://stale", "codemode": false}'
+    path = user.write(OPENCODE, f'{{"mcp": {{{beside}"servers": {{"docs": {{}}, {ours}}}}}}}')
+    assert "out of date" in user.install("opencode", "--status")
+    assert f'~ servers.apple-debug.url = "{URL}"' in user.install("opencode", "--dry-run")
+    user.install("opencode")
+    mcp = json.loads(path.read_text())["mcp"]
+    assert "stale" not in path.read_text()
+    assert ("apple-debug" in mcp) == bool(beside)
+    assert mcp["servers"]["apple-debug"] == {
+        "type": "remote",
+        "url": URL,
+        "codemode": False,
+        "oauth": False,
+        "headers": {"Authorization": f"Bearer {user.token}"},
+    }
+    user.install("opencode", "--remove")
+    assert json.loads(path.read_text()) == {"mcp": {"servers": {"docs": {}}}}
+
+
+def test_the_file_that_opencode_2_no_longer_reads_is_never_the_only_one_with_the_entry(user):
+    former = user.write(".config/opencode/config.json", "{}")
+    user.install("opencode")
+    assert former.read_text() == "{}"
+    former.write_text('{"mcp": {"apple-debug": {"url": "http://stale"}}}')
+    former.with_name("opencode.jsonc").unlink()
+    user.install("opencode")
+    assert entry(former, "mcp") == entry(former.with_name("opencode.jsonc"), "mcp")
+    user.install("opencode", "--remove")
+    assert former.read_text() == "{}"
+
+
+def test_each_edition_and_profile_of_vscode_gets_the_entry_and_none_the_token(user, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    stable, insiders = (
+        f"Library/Application Support/{x}/User" for x in ("Code", "Code - Insiders")
+    )
+    profiles = [
+        {"location": "-5f1c", "name": "iOS"},
+        {"location": "77aa", "name": "Sharing", "useDefaultFlags": {"mcp": True}},
+        {"location": "gone", "name": "Deleted"},
+    ]
+    user.write(f"{stable}/globalStorage/storage.json", json.dumps({"userDataProfiles": profiles}))
+    for folder in (f"{stable}/profiles/-5f1c", f"{stable}/profiles/77aa", insiders):
+        user.write(f"{folder}/settings.json", "{}")
+    by_hand = {"type": "http", "url": URL, "headers": {"Authorization": "Bearer secret"}}
+    path = user.write(f"{stable}/mcp.json", json.dumps({"servers": {"apple-debug": by_hand}}))
+    user.install("all")
+    made = {name for name in user.files if name.endswith("/mcp.json")}
+    assert made == {f"{x}/mcp.json" for x in (stable, f"{stable}/profiles/-5f1c", insiders)}
+    assert entry(path, "servers").keys() == {"type", "command", "args"}
+    assert user.install("vscode", "--remove").count("removed") == 3
+
+
+def ours(*section, **fields):
+    content = {"apple-debug": fields}
+    for key in reversed(section):
+        content = {key: content}
+    return content
+
+
+CLAUDE = ".claude/settings.json"
+BY_NAME = {"serverName": "apple-debug"}
+
+
+@pytest.mark.parametrize(
+    ("client", "name", "content", "setting"),
+    [
+        ("gemini", GEMINI, {"mcp": {"allowed": ["docs"]}}, "mcp.allowed"),
+        ("gemini", GEMINI, {"mcp": {"allowed": []}}, "mcp.allowed"),
+        ("gemini", GEMINI, {"mcp": {"allowed": ["apple-debug"], "excluded": ["docs"]}}, None),
+        ("gemini", GEMINI, {"mcp": {"excluded": ["Apple-Debug"]}}, "mcp.excluded"),
+        ("gemini", ".gemini/mcp-server-enablement.json", ours(enabled=False), "enabled"),
+        ("codex", ".codex/config.toml", "mcp_servers.apple-debug.enabled = false", "enabled"),
+        ("opencode", OPENCODE, ours("mcp", enabled=False), "enabled"),
+        ("opencode", OPENCODE, ours("mcp", "servers", disabled=True), "disabled"),
+        ("copilot", ".copilot/settings.json", {"disabledMcpServers": ["apple-debug"]}, "Servers"),
+        ("copilot", ".copilot/settings.json", "{ broken", None),
+        ("vscode", f"{VSCODE}/settings.json", '{"chat.mcp.access": "none", /**/}', "access"),
+        ("claude-code", CLAUDE, {"deniedMcpServers": [BY_NAME]}, "deniedMcpServers"),
+        ("claude-code", CLAUDE, {"deniedMcpServers": [{"serverUrl": "http://127.*"}]}, "Servers"),
+        ("claude-code", CLAUDE, {"allowedMcpServers": [BY_NAME]}, None),
+        ("claude-code", CLAUDE, {"allowedMcpServers": [BY_NAME, {"serverUrl": "x"}]}, "Servers"),
+    ],
+)
+def test_a_setting_that_keeps_the_entry_from_loading_is_named(user, client, name, content, setting):
+    path = user.write(name, content if isinstance(content, str) else json.dumps(content))
+    for words in (["--dry-run"], [], [], ["--status"]):
+        output = user.install(client, *words)
+        assert ("will not load" in output) == bool(setting)
+        assert not setting or f"{setting} in {path}. " in output
+    assert ("installed" in output) == (not setting)
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,8 @@ class Change(NamedTuple):
 
 def wanted(client: Client, section: Section, endpoint: Endpoint, current: Entry) -> Entry:
     if client.access == "bridge":
-        ours, others = _bridged(endpoint, current), _HTTP_FIELDS
+        ours = {**section.transport, **_bridged(endpoint, current)}
+        others: Keys = (*_HTTP_FIELDS, "headers")
     else:
         ours = {**section.transport, **_direct(client, endpoint, current)}
         others = _HTTP_FIELDS + _STDIO_FIELDS

@@ -1,6 +1,10 @@
-"""What the JSON and TOML editors share."""
+"""What the JSON and TOML editors, and those who use them, share."""
 
 import re
+from typing import Any
+
+SERVER = "apple-debug"
+"""The key of our entry."""
 
 Keys = tuple[str, ...]
 """The way to a value, from the top of a document."""
@@ -10,6 +14,13 @@ NEWLINE = re.compile(r"\r\n|\n|\r")
 
 class Malformed(Exception):
     """A file that cannot be edited. The message quotes nothing, as the text holds secrets."""
+
+
+def value_at(data: Any, keys: Keys) -> Any:
+    """None if there is no such value."""
+    for key in keys:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data
 
 
 def newline_of(text: str) -> str:
