@@ -2,7 +2,8 @@
 
 One JSON object a line: `Spawned` after each start of a helper, `Reaped` after each end. These need
 to outlast only the daemon, as processes die with the machine. A `HostChange` outlasts the machine
-too, so it is synced to disk before the change is made, and kept until it is `Undone`.
+too, so it is synced to disk before the change is made, and kept until it is `Undone`. A program
+that is `Debugged` is let go of, unless it has been `Released`.
 """
 
 import contextlib
@@ -20,6 +21,7 @@ import msgspec
 import psutil
 
 from sim_mcp.host.sidecar import descendants, start_markers
+from sim_mcp.host.sidecar.debugged import Debugged, let_go
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +67,11 @@ class Undone(msgspec.Struct, tag="undone"):
     probe: Words
 
 
-Entry = Spawned | Reaped | HostChange | Undone
+class Released(msgspec.Struct, tag="released"):
+    session: str
+
+
+Entry = Spawned | Reaped | HostChange | Undone | Debugged | Released
 _decoder: msgspec.json.Decoder[Entry] = msgspec.json.Decoder(Entry)
 
 
@@ -76,7 +82,12 @@ class Journal:
         self._path = path
         self._running: dict[int, Spawned] = {}
         self._changes = {change.probe: change for change in _read(path)[1]}
+        self._debugged: dict[str, Debugged] = {}
         self._lines = 0
+
+    @property
+    def _open(self) -> list[Entry]:
+        return [*self._running.values(), *self._debugged.values(), *self.host_changes]
 
     @property
     def host_changes(self) -> list[HostChange]:
@@ -84,7 +95,7 @@ class Journal:
 
     def changing(self, change: HostChange) -> None:
         """Record a change of the Mac. If this raises `OSError`, the change must not be made."""
-        _rewrite(self._path, [*self._running.values(), *self.host_changes, change])
+        _rewrite(self._path, [*self._open, change])
         self._changes[change.probe] = change
 
     def amend(self, change: HostChange) -> None:
@@ -119,13 +130,21 @@ class Journal:
         if self._running.pop(pid, None):
             self._write(Reaped(pid))
 
+    def debugging(self, entry: Debugged) -> None:
+        self._debugged[entry.session] = entry
+        self._write(entry)
+
+    def released(self, session: str) -> None:
+        if self._debugged.pop(session, None):
+            self._write(Released(session))
+
     def _write(self, entry: Entry) -> None:
         self._lines += 1
         try:
             if self._lines < COMPACT_AFTER_LINES:
                 _append(self._path, [entry])
                 return
-            _rewrite(self._path, [*self._running.values(), *self.host_changes])
+            _rewrite(self._path, self._open)
             self._lines = 0
         except OSError as error:
             # Holders keep working on a full disk. The rewrite catches up once there is room.
@@ -154,7 +173,7 @@ def replay(path: Path, *, just_died: bool = False) -> list[int]:
     A group whose leader has exited cannot prove that it is ours. It is ended only if the daemon
     has `just_died`, when its id has had no time to be reused.
     """
-    running, changes = _read(path)
+    running, changes, debugged = _read(path)
     groups = [entry for entry in running if _is_ours(entry, leaderless=just_died)]
     with start_markers.tagged_groups(path.parent) as tagged:
         # One that the journal lacks has only just begun, so it has nothing to save.
@@ -172,6 +191,8 @@ def replay(path: Path, *, just_died: bool = False) -> list[int]:
         signal_group(group.pid, signal.SIGKILL)
         if group.with_descendants:
             descendants.kill(group.pid, noted[group.pid])
+    for session in debugged:
+        let_go(session, is_recent=just_died)
     # Only now, as a program may write its last file while it stops.
     shutil.rmtree(path.with_name(SCRATCH), ignore_errors=True)
     if groups:
@@ -217,9 +238,10 @@ def signal_group(group: int, number: int) -> None:
         os.killpg(group, number)
 
 
-def _read(path: Path) -> tuple[list[Spawned], list[HostChange]]:
+def _read(path: Path) -> tuple[list[Spawned], list[HostChange], list[Debugged]]:
     running: dict[int, Spawned] = {}
     changes: dict[Words, HostChange] = {}
+    debugged: dict[str, Debugged] = {}
     for line in path.read_bytes().splitlines() if path.exists() else []:
         # The daemon may have died halfway through its last line.
         with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError):
@@ -232,7 +254,11 @@ def _read(path: Path) -> tuple[list[Spawned], list[HostChange]]:
                     changes[entry.probe] = entry
                 case Undone():
                     changes.pop(entry.probe, None)
-    return list(running.values()), list(changes.values())
+                case Debugged():
+                    debugged[entry.session] = entry
+                case Released():
+                    debugged.pop(entry.session, None)
+    return list(running.values()), list(changes.values()), list(debugged.values())
 
 
 def _is_ours(entry: Spawned, *, leaderless: bool) -> bool:
