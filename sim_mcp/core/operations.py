@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 
 import trio
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from actors import Job, Reply, Request, answers
 from sim_mcp.base.actions import Action
@@ -46,6 +47,8 @@ class Lasting(Struct, frozen=True):
     """Whether it goes on if its callers leave before any was told to repeat the call."""
     outdated_by_input: bool = False
     """Whether a repeat that follows a later input is new work."""
+    still_holds: Callable[[Any], Awaitable[bool]] | None = None
+    """Tests a kept result, in the repeat's own turn. If that fails, the work is done again."""
 
 
 class Perform(Request[T], kw_only=True):
@@ -130,8 +133,12 @@ class OperationActor(DaemonActor):
             if kept[0].key and kept[1] > oldest
         }
         if key in self._uncollected:
-            _deliver(reply, self._uncollected.pop(key)[2])
-            return
+            result = self._uncollected.pop(key)[2]
+            test = request.lasting and request.lasting.still_holds
+            if not test or isinstance(result, Failure):
+                _deliver(reply, result)
+                return
+            request = replace(request, work=partial(_unless_kept, result, test, request.work))
         operation = next((o for o in self._open if key and o.key == key), None) or self._add(
             request
         )
@@ -220,6 +227,15 @@ class OperationActor(DaemonActor):
     async def cleanup(self) -> None:
         for operation in self._open:
             self._forget(operation)
+
+
+async def _unless_kept(
+    result: T,
+    still_holds: Callable[[T], Awaitable[bool]],
+    work: Callable[[Any], Awaitable[T]],
+    context: object,
+) -> T:
+    return result if await still_holds(result) else await work(context)
 
 
 def _deliver(reply: Reply[Any], result: object) -> bool:

@@ -44,17 +44,26 @@ def after_telling(daemon: Daemon, udid: str, told: tuple[str, ...]) -> None:
     note(daemon, udid, leftovers=tuple(each for each in leftovers if each not in told))
 
 
-class HelperRecord(Generic[T]):
-    """What one helper of a lease needs to start again after a restart. Hand-over erases it."""
+class DeviceRecord(Generic[T]):
+    """What one feature has stored about each device, for as long as the device exists."""
+
+    _field = "records"
 
     def __init__(self, name: str, kind: type[T]) -> None:
         self._name = name
         self._kind = kind
 
     def read(self, daemon: Daemon, udid: str) -> T | None:
-        saved = daemon.ledger.undo_log(udid).helpers.get(self._name)
+        saved = getattr(daemon.ledger.undo_log(udid), self._field).get(self._name)
         return None if saved is None else msgspec.convert(saved, self._kind)
 
     def note(self, daemon: Daemon, udid: str, value: T | None) -> None:
-        helpers = daemon.ledger.undo_log(udid).helpers | {self._name: msgspec.to_builtins(value)}
-        note(daemon, udid, helpers={k: v for k, v in helpers.items() if v is not None})
+        saved = getattr(daemon.ledger.undo_log(udid), self._field)
+        saved = saved | {self._name: msgspec.to_builtins(value)}
+        note(daemon, udid, **{self._field: {k: v for k, v in saved.items() if v is not None}})
+
+
+class HelperRecord(DeviceRecord[T]):
+    """What one helper of a lease needs to start again after a restart. Hand-over erases it."""
+
+    _field = "helpers"

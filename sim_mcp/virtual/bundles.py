@@ -5,6 +5,7 @@ import re
 import shutil
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 from xml.parsers.expat import ExpatError
 
 from .device import Device
@@ -36,7 +37,11 @@ def build(folder: Path, info: dict[str, Any]) -> Path:
 
 
 def install(device: Device, bundle: Path) -> None:
-    """Installing over a running app ends it, and keeps its data."""
+    """Installing over a running app ends it, and keeps its data.
+
+    How the copy is made is unknown, so the device's `installs` lists what applies: "in_place" keeps
+    the container, "lingering" leaves the former one, and "altered" changes the copy's bytes.
+    """
     try:
         info = plistlib.loads((bundle / "Info.plist").read_bytes())
     except (OSError, ValueError, ExpatError) as error:
@@ -45,18 +50,27 @@ def install(device: Device, bundle: Path) -> None:
     if not isinstance(bundle_id, str) or not re.fullmatch(r"\w[\w.-]*", bundle_id):
         raise BadBundle
     device.terminate(bundle_id)
-    shutil.rmtree(_container(device, bundle_id), ignore_errors=True)
     for name in ("Documents", "Library/Caches", "Library/Preferences", "tmp"):
         (data_container(device, bundle_id) / name).mkdir(parents=True, exist_ok=True)
-    path = shutil.copytree(bundle, _container(device, bundle_id) / bundle.name)
+    habits, former = device.data.get("installs", []), _container(device, bundle_id)
+    container = Path(device.folder, "data/Containers/Bundle/Application", str(uuid4()).upper())
+    path = shutil.copytree(bundle, container / bundle.name, symlinks=True)
+    if "altered" in habits:
+        (path / "_CodeSignature").mkdir(exist_ok=True)
+        (path / "_CodeSignature/CodeResources").write_text(container.name)
+    if former and "lingering" not in habits:
+        shutil.rmtree(former)
+        if "in_place" in habits:
+            path = container.rename(former) / bundle.name
     kept = {key: value for key, value in info.items() if _KEPT_KEYS.fullmatch(key)}
     device.data["apps"][bundle_id] = kept | {"ApplicationType": "User", "Path": str(path)}
 
 
 def uninstall(device: Device, bundle_id: str) -> None:
     device.terminate(bundle_id)
+    if container := _container(device, bundle_id):
+        shutil.rmtree(container)
     device.data["apps"].pop(bundle_id, None)
-    shutil.rmtree(_container(device, bundle_id), ignore_errors=True)
     shutil.rmtree(data_container(device, bundle_id), ignore_errors=True)
 
 
@@ -70,5 +84,6 @@ def group_containers(device: Device) -> dict[str, Path]:
     return {path.name: path for path in sorted(groups)}
 
 
-def _container(device: Device, bundle_id: str) -> Path:
-    return Path(device.folder, "data/Containers/Bundle/Application", bundle_id)
+def _container(device: Device, bundle_id: str) -> Path | None:
+    info = device.data["apps"].get(bundle_id, {})
+    return Path(info["Path"]).parent if info.get("ApplicationType") == "User" else None

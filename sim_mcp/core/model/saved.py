@@ -62,6 +62,8 @@ class UndoLog(Struct, frozen=True, omit_defaults=True):
     """The apps that were given a synthetic camera, which has not been stopped since."""
     leftovers: tuple[str, ...] = ()
     """What could not be undone, in words for the next holder."""
+    records: dict[str, Any] = {}
+    """By name, what a feature knows of the device itself. It outlasts hand-over."""
 
 
 class StateFile(Struct, frozen=True):

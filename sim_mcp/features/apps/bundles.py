@@ -1,8 +1,8 @@
 """Apps as files: builds on the Mac, and what a simulator has installed."""
 
 import plistlib
-from contextlib import suppress
 from pathlib import Path
+from typing import Any
 from xml.parsers.expat import ExpatError
 
 import msgspec
@@ -14,6 +14,8 @@ from sim_mcp.host.runner import Runner
 from sim_mcp.kinds.simulator.simctl import Simctl
 
 PLUTIL = Program("plutil", "put /usr/bin, where macOS keeps it, on the daemon's PATH")
+
+NOT_INSTALLED = "not_installed"
 
 BUILD_FOR_SIMULATOR = (
     "Build with -destination 'generic/platform=iOS Simulator', and pass the .app in "
@@ -48,7 +50,16 @@ def read_bundle(bundle: Path) -> AppBundle:
         build=None if build is None else str(build),
         built_at=max(path.stat().st_mtime for path in code),
         platform=str(listed or info.get("DTPlatformName", "")),
+        schemes=_schemes(info),
     )
+
+
+def _schemes(info: dict[str, Any]) -> tuple[str, ...]:
+    try:
+        kinds = info.get("CFBundleURLTypes", ())
+        return tuple(each.lower() for kind in kinds for each in kind.get("CFBundleURLSchemes", ()))
+    except (AttributeError, TypeError):
+        return ()
 
 
 def _what_else(path: Path) -> str:
@@ -88,7 +99,7 @@ async def container_of(runner: Runner, udid: str, bundle_id: str, kind: str) -> 
         # simctl's own words are "No such file" and its usage text.
         if not (app := (await installed_apps(runner, udid)).get(bundle_id)):
             message = f"{bundle_id} is not installed on this simulator. See app_list."
-            raise Failure("not_installed", message) from failure
+            raise Failure(NOT_INSTALLED, message) from failure
         if kind in (kinds := ("data", "app", *app.groups)):
             raise
         message = f"`container` must be one of: {', '.join(kinds)}."
@@ -96,12 +107,3 @@ async def container_of(runner: Runner, udid: str, bundle_id: str, kind: str) -> 
     if not done.text.startswith("/"):
         raise Failure(Code.NOT_FOUND, f"{bundle_id} has no {kind} container.")
     return Path(done.text.removesuffix("\n"))
-
-
-def tree_stamp(path: Path) -> int:
-    """A number that changes when a file in the bundle does. It blocks, and reads no content."""
-    stamps = []
-    for file in (path, *(path.rglob("*") if (path / "Info.plist").exists() else ())):
-        with suppress(OSError):
-            stamps.append((file, (stat := file.stat()).st_size, stat.st_ctime_ns))
-    return hash(frozenset(stamps))

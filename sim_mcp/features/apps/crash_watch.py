@@ -20,6 +20,7 @@ from sim_mcp.core.lease.observers import AppObserver
 from sim_mcp.core.undo_log import HelperRecord
 from sim_mcp.features.apps.crash_folder import CrashFile, Entry, find_crashes
 from sim_mcp.features.apps.log_follower import AppLog
+from sim_mcp.features.apps.model.bundles import is_apples
 from sim_mcp.features.apps.model.crashes import Report, shortened, stack_lines
 from sim_mcp.host.process_watch import HostProcess
 
@@ -103,10 +104,6 @@ class Runs(LeaseState):
         if crash.report.exception.startswith("EXC_BAD_ACCESS"):
             return crash.report.reason
         return run.last_words or crash.report.reason
-
-
-def is_apples(bundle_id: str) -> bool:
-    return bundle_id.startswith("com.apple.")
 
 
 class _Watched(Struct, frozen=True):

@@ -1,9 +1,7 @@
 """The apps of a leased simulator, through simctl."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from pathlib import Path
-from time import time
 
 import trio
 
@@ -11,22 +9,21 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.core import undo_log
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.features.apps.bundles import (
-    BUILD_FOR_SIMULATOR,
     container_of,
     installed_apps,
-    read_bundle,
 )
 from sim_mcp.features.apps.control import AppControl, Pull
-from sim_mcp.features.apps.crash_watch import Runs, is_apples, remember
+from sim_mcp.features.apps.crash_watch import Runs, remember
+from sim_mcp.features.apps.installing import receipts
+from sim_mcp.features.apps.installing.install import install
 from sim_mcp.features.apps.launch_hooks import Launch, LaunchHooks
+from sim_mcp.features.apps.model.bundles import is_apples
 from sim_mcp.features.apps.watching import expect_exit, jobs_of, settle, watch
 from sim_mcp.host.copies import copy_out
 from sim_mcp.kinds.simulator.injections import Injections, merged_environment
 from sim_mcp.kinds.simulator.simctl import Simctl
 from sim_mcp.kinds.simulator.slimming import link_warnings
 from sim_mcp.toolkit import Fields
-
-INSTALL_SECONDS = 600
 
 
 class SimulatorApps(AppControl):
@@ -35,29 +32,13 @@ class SimulatorApps(AppControl):
         return Simctl(self.daemon.runner)
 
     async def install(self, path: Path) -> Fields:
-        bundle = await trio.to_thread.run_sync(read_bundle, path, abandon_on_cancel=True)
-        if bundle.is_for_device:
-            message = f"{path} was built for a real device ({bundle.platform}), not the simulator."
-            raise Failure("device_build", f"{message} {BUILD_FOR_SIMULATOR}", outcome="refused")
-        expect_exit(self.daemon, self.udid, bundle.bundle_id)
-        await self._simctl.install(self.udid, str(path), INSTALL_SECONDS)
-        runs = Runs.of(self.lease)
-        runs.installed.add(bundle.bundle_id)
-        runs.bundle_folders = list(dict.fromkeys([str(path.parent), *runs.bundle_folders]))[:20]
-        remember(self.daemon, self.lease.live)
-        built_at = datetime.fromtimestamp(bundle.built_at).astimezone()
-        return {
-            "bundle_id": bundle.bundle_id,
-            "version": bundle.version,
-            "build": bundle.build,
-            "built_at": built_at.isoformat(" ", "seconds"),
-            "built_sec_ago": max(round(time() - bundle.built_at), 0),
-        }
+        return await install(self.lease, path)
 
     async def uninstall(self, bundle_id: str) -> Fields:
         expect_exit(self.daemon, self.udid, bundle_id)
         await self._simctl.uninstall(self.udid, bundle_id)
         Runs.of(self.lease).installed.discard(bundle_id)
+        receipts.withdraw(self.lease, bundle_id)
         return {}
 
     async def rows(self, *, system: bool) -> list[Fields]:
@@ -86,6 +67,9 @@ class SimulatorApps(AppControl):
 
     async def open_url(self, url: str) -> Fields:
         lease, runs = self.lease, Runs.of(self.lease)
+        for receipt in receipts.own_receipts(lease).values():
+            if url.partition(":")[0].lower() in receipt.schemes:
+                await receipts.build_to_launch(lease, receipt.bundle_id)
         # A link may start an app, which is then watched like any other.
         await watch(lease)
         # Listing is slow, and most links go to an app that is under watch already.
@@ -122,6 +106,7 @@ async def launch(
     """Start the app afresh. `suspended` leaves it waiting for a debugger."""
     daemon, udid = lease.daemon, lease.udid
     plan, hooks = Launch(bundle_id, list(args), dict(env or {}), suspended), LaunchHooks.of(lease)
+    plan.fields["build"] = await receipts.build_to_launch(lease, bundle_id)
     for hook in list(hooks.values()):
         await hook.before(plan)
     injections = Injections.of(daemon).applying_to(udid, bundle_id)

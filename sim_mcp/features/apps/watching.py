@@ -8,8 +8,9 @@ import trio
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
-from sim_mcp.features.apps.crash_watch import CrashObserver, Runs, is_apples, remember, restore
+from sim_mcp.features.apps.crash_watch import CrashObserver, Runs, remember, restore
 from sim_mcp.features.apps.log_follower import AppLog, LogFollower, LogObserver
+from sim_mcp.features.apps.model.bundles import is_apples
 from sim_mcp.kinds.simulator.simctl import Simctl
 
 FOLLOWER_SECONDS = 3

@@ -3,6 +3,10 @@
 from msgspec import Struct
 
 
+def is_apples(bundle_id: str) -> bool:
+    return bundle_id.startswith("com.apple.")
+
+
 class AppBundle(Struct, frozen=True, kw_only=True):
     bundle_id: str
     version: str | None
@@ -10,6 +14,12 @@ class AppBundle(Struct, frozen=True, kw_only=True):
     built_at: float
     platform: str
     """As its Info.plist spells it, such as iPhoneSimulator or iPhoneOS. Empty if it does not."""
+    schemes: tuple[str, ...] = ()
+    """Those of the links that it opens, in lower case."""
+
+    @property
+    def full_version(self) -> str | None:
+        return " ".join(filter(None, (self.version, self.build and f"({self.build})"))) or None
 
     @property
     def is_for_device(self) -> bool:

@@ -1,9 +1,7 @@
 """Installing, starting and stopping apps on a leased simulator or phone."""
 
 import re
-from collections.abc import Awaitable, Callable
 from functools import partial
-from time import time
 from typing import Annotated
 
 import msgspec
@@ -15,12 +13,8 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.operations import Lasting
-from sim_mcp.features.apps.bundles import tree_stamp
-from sim_mcp.features.apps.control import AppControl
-from sim_mcp.features.apps.phone_apps import PhoneApps
-from sim_mcp.features.apps.simulator_apps import SimulatorApps
-from sim_mcp.screen import arrival
-from sim_mcp.screen.state import ScreenState, latest_screen
+from sim_mcp.features.apps.installing.content import stamp
+from sim_mcp.features.apps.launching import apps_of, launch_and_show, open_and_show
 from sim_mcp.toolkit import (
     Answer,
     BundleId,
@@ -36,16 +30,14 @@ from sim_mcp.toolkit import (
 )
 from sim_mcp.toolkit.arguments import invalid
 from sim_mcp.toolkit.leased import start_or_collect
-from sim_mcp.toolkit.replies import MAX_CHARS, present
+from sim_mcp.toolkit.replies import MAX_CHARS
 
 toolset = Toolset("app", kinds=("simulator", "device"))
 
+INSTALL_ATTEMPTS = 3
+
 # Models write `3` where they mean "3". Clients are shown only the string.
 Word = str | int | float | bool
-
-
-def apps_of(lease: LeaseContext) -> AppControl:
-    return PhoneApps(lease) if lease.record.kind == "device" else SimulatorApps(lease)
 
 
 class AppInstall(Leased):
@@ -57,25 +49,26 @@ class AppInstall(Leased):
 @toolset.tool(Effect.CHANGES, core=True)
 async def app_install(daemon: Daemon, args: AppInstall) -> Fields:
     path = absolute_path("app_path", args.app_path)
-    stamp = partial(trio.to_thread.run_sync, tree_stamp, path, abandon_on_cancel=True)
-    is_own = False
+    stamped = partial(trio.to_thread.run_sync, stamp, path, abandon_on_cancel=True)
 
-    async def install(lease: LeaseContext) -> tuple[int, Fields]:
-        nonlocal is_own
-        is_own = True
-        return await stamp(), {"status": "installed", **await apps_of(lease).install(path)}
+    async def is_latest(result: tuple[str, Fields]) -> bool:
+        return result[0] == await stamped()
 
-    lasting = Lasting(("install", path), "installing", outdated_by_input=True)
-    while True:
-        action = Action("app_install", str(path))
-        result = await start_or_collect(
-            daemon, args.lease_id, action, install, lasting, is_input=True
-        )
-        if isinstance(result, dict):
-            return {"app_path": str(path), **result}
-        # An earlier call's install counts only if the bundle has not been built again since.
-        if is_own or result[0] == await stamp():
-            return {"app_path": str(path), **result[1]}
+    async def install(lease: LeaseContext) -> tuple[str, Fields]:
+        # A call that has joined this one may mean a build that was finished meanwhile.
+        for _ in range(INSTALL_ATTEMPTS):
+            if await is_latest(result := (await stamped(), await apps_of(lease).install(path))):
+                return result
+        message = f"{path} keeps changing. Let its build finish, then install it again."
+        raise Failure("bad_bundle", message, outcome="unknown")
+
+    lasting = Lasting(
+        ("install", path), "installing", outdated_by_input=True, still_holds=is_latest
+    )
+    action = Action("app_install", str(path))
+    result = await start_or_collect(daemon, args.lease_id, action, install, lasting, is_input=True)
+    fields = result if isinstance(result, dict) else {"status": "installed", **result[1]}
+    return {"app_path": str(path), **fields}
 
 
 class AppUninstall(Leased):
@@ -125,13 +118,13 @@ async def app_launch(daemon: Daemon, args: AppLaunch) -> Answer:
     words = None if args.args is None else [word_text("args", word) for word in args.args]
     env = {variable_name(name): word_text("env", value) for name, value in args.env.items()}
 
-    # No blocker stops it: starting afresh is one way out of a breakpoint.
-    async def launch(lease: LeaseContext) -> Fields:
-        fields = await apps_of(lease).launch(args.bundle_id, words, env, restart=args.restart)
-        return {"bundle_id": args.bundle_id, **fields}
-
     action = Action("app_launch", args.bundle_id)
-    work = partial(_observed, launch, action, args.observe)
+
+    async def work(lease: LeaseContext) -> Answer:
+        return await launch_and_show(
+            lease, action, args.bundle_id, words, env, restart=args.restart, observe=args.observe
+        )
+
     return await perform(daemon, args.lease_id, action, work, is_input=True)
 
 
@@ -147,29 +140,6 @@ def variable_name(name: str) -> str:
         raise invalid(f"`env` has the name {name[:100]!r}, which no variable can have.")
     # Those who know simctl add this themselves.
     return name.removeprefix("SIMCTL_CHILD_")
-
-
-async def _observed(
-    work: Callable[[LeaseContext], Awaitable[Fields]],
-    action: Action,
-    observe: bool,
-    lease: LeaseContext,
-) -> Answer:
-    """Do what may start or kill an app, and add what came of it to the reply."""
-    before = latest_screen(lease.live)
-    try:
-        fields = await work(lease)
-    except Failure as failure:
-        raise failure.with_details(**await lease.observers.report()) from failure
-    ScreenState.of(lease).jumped_at = time()
-    if not (await apps_of(lease).settle() and observe):
-        return Answer(fields | await lease.observers.report())
-    if pid := fields.get("pid"):
-        report = await arrival.show(lease, action, arrival.shown_by(pid), arrival.LAUNCH_SECONDS)
-    else:
-        report = await arrival.show(lease, action, arrival.other_than(before))
-    fields = fields | report.fields | present(fields)
-    return Answer(fields | await lease.observers.report(), report.text)
 
 
 class AppTerminate(Leased):
@@ -206,10 +176,6 @@ class AppOpenUrl(Leased):
 
 @toolset.tool(Effect.DESTROYS, core=True)
 async def app_open_url(daemon: Daemon, args: AppOpenUrl) -> Answer:
-    async def open_url(lease: LeaseContext) -> Fields:
-        lease.observers.check()
-        return {"url": args.url, **await apps_of(lease).open_url(args.url)}
-
     action = Action("app_open_url", args.summary)
-    work = partial(_observed, open_url, action, args.observe)
+    work = partial(open_and_show, action=action, url=args.url, observe=args.observe)
     return await perform(daemon, args.lease_id, action, work, is_input=True)

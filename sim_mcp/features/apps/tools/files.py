@@ -15,10 +15,10 @@ from sim_mcp.core.operations import Lasting
 from sim_mcp.features.apps.control import Pull
 from sim_mcp.features.apps.crash_folder import CrashFile, find_crashes
 from sim_mcp.features.apps.crash_watch import Runs, remember
+from sim_mcp.features.apps.launching import apps_of
 from sim_mcp.features.apps.log_follower import AppLog
 from sim_mcp.features.apps.model.crashes import shortened, stack_lines
 from sim_mcp.features.apps.symbols import SEARCH_SECONDS, symbolicated
-from sim_mcp.features.apps.tools.app import apps_of
 from sim_mcp.toolkit import BundleId, Effect, Fields, Leased, Toolset, absolute_path, doc, perform
 from sim_mcp.toolkit.leased import start_or_collect
 from sim_mcp.toolkit.replies import present

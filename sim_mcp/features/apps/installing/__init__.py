@@ -1,0 +1,1 @@
+"""Putting builds on a simulator, and knowing whose build it has."""
