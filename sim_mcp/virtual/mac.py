@@ -25,6 +25,7 @@ from .idb.accessibility import AUTOMATION
 from .phones.handle import Phones
 from .records import Call, DeviceSpec, Fault, Input, Request
 from .ui.display import ORIENTATIONS
+from .xcode.handle import Xcode
 
 SAMPLE_BUNDLE_ID = "com.example.Sample"
 SETTINGS_BUNDLE_ID = "com.apple.Preferences"
@@ -51,6 +52,7 @@ class VirtualMac:
             raise FileNotFoundError(f"{self.folder} holds no virtual Mac")
         self.host = Host(str(self.folder))
         self.phones = Phones(self.host)
+        self.xcode = Xcode(self.host)
         self._tmp: str | None = None
         programs = {_SPELLINGS.get(name, name) for name in plugins.names("programs")}
         for program in programs - set(self.host.settings["without"]):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .. import plugins
+from .. import files, plugins
 from ..ui.app import App
 from ..ui.node import Node, ignore
 
@@ -36,6 +36,10 @@ class Sample(App):
             "tab": "Home",
             "card": [0, 0],
         }
+        # One that was built from the sample project has the title that its source gives.
+        bundle = self.device.data["apps"][self.bundle_id].get("Path")
+        if files.exists(title := f"{bundle}/Title.txt"):
+            self.state["title"] = files.read_text(title)
         self._go(self.argument("-screen"))
 
     def open_url(self, url: str) -> None:
@@ -82,7 +86,7 @@ class Sample(App):
             self._log_out()
 
     def screen_login(self, page: Page) -> None:
-        page.title("Sign in")
+        page.title(self.state.get("title", "Sign in"))
         self._corner_button(page)
         page.field("email", "Email")
         page.field("password", "Password", "AXSecureTextField")

@@ -15,14 +15,19 @@ _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[\w$/:.-]+|\S')
 def run(host: Host, args: list[str]) -> None:
     if args != ["-convert", "json", "-o", "-", "--", "-"]:
         raise NotModelled("plutil", *args)
-    tokens = deque(_TOKEN.findall(sys.stdin.read()))
     try:
-        value = _value(tokens)
-        if tokens:
-            raise ValueError
+        value = parse(sys.stdin.read())
     except (IndexError, ValueError):
         raise Exit(1, "<stdin>: Property List error: Unexpected character at line 1") from None
     print(json.dumps(value, ensure_ascii=False, separators=(",", ":")), end="")
+
+
+def parse(text: str) -> Any:
+    tokens = deque(_TOKEN.findall(text))
+    value = _value(tokens)
+    if tokens:
+        raise ValueError
+    return value
 
 
 def _value(tokens: deque[str]) -> Any:
