@@ -1,5 +1,6 @@
 """The one kind of error that callers are meant to see. Any other exception is a bug."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -71,15 +72,18 @@ class Failure(Exception):
 
 @contextmanager
 def failing_on_os_errors() -> Iterator[None]:
-    """Make a fault of the file system the failure of one call, and not the crash of an actor."""
+    """Make an error of the system the failure of one call, and not the crash of an actor."""
     try:
         yield
     except* OSError as group:
         error: BaseException = group
         while isinstance(error, ExceptionGroup):
             error = error.exceptions[0]
-        message = f"The Mac refused: {error}. Mend that, then try again."
-        raise Failure("storage", message) from error
+        logging.getLogger(__name__).warning("a call failed", exc_info=group)
+        if getattr(error, "filename", None):
+            raise Failure("storage", f"{error}. Mend that, then try again.") from error
+        message = f"The system refused: {error!r}. Try again; `sim-mcp logs` has the details."
+        raise Failure("system_error", message) from error
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

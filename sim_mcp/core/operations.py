@@ -70,6 +70,11 @@ class Operation:
         self.request = request
         self.key = request.lasting and request.lasting.key
         """None once no repeat may join it."""
+        self.is_outdated_by_input = bool(request.lasting and request.lasting.outdated_by_input)
+        # Two installs that are polled in turn must not start each other again for ever.
+        self.outdates_others = request.is_input and not request.lasting
+        self.is_promised = False
+        """Whether a caller was told to repeat the call."""
         self.progress: str | None = None
         self.waiters: dict[Reply[Any], tuple[Job, Listener | None]] = {}
         self.news: list[dict[str, Any]] = []
@@ -139,21 +144,24 @@ class OperationActor(DaemonActor):
                 _deliver(reply, result)
                 return
             request = replace(request, work=partial(_unless_kept, result, test, request.work))
-        operation = next((o for o in self._open if key and o.key == key), None) or self._add(
-            request
-        )
+        operation = self._joinable(key) or self._add(request)
         timer = self.after(request.patience, partial(self._overdue, operation, reply))
         operation.waiters[reply] = timer, request.listener
         self.if_abandoned(reply, partial(self._part, operation, reply))
         self._advance()
 
+    def _joinable(self, key: Hashable) -> Operation | None:
+        is_overtaken = False
+        for operation in reversed(self._open):
+            if key and operation.key == key:
+                return None if is_overtaken and operation.is_outdated_by_input else operation
+            is_overtaken |= operation.outdates_others and not operation.job
+        return None
+
     def _add(self, request: Perform[Any]) -> Operation:
         if len(self._open) >= MAX_OPEN_CALLS:
             message = f"{MAX_OPEN_CALLS} calls are open already. Wait for their answers."
             raise Failure(Code.BUSY, message, outcome="refused")
-        for earlier in (*self._open, *(kept[0] for kept in self._uncollected.values())):
-            if request.is_input and (terms := earlier.request.lasting) and terms.outdated_by_input:
-                earlier.key = None
         self._open.append(operation := Operation(request))
         return operation
 
@@ -161,6 +169,8 @@ class OperationActor(DaemonActor):
         next_input = next((each for each in self._open if each.request.is_input), None)
         for operation in self._open:
             if not operation.job and (operation is next_input or not operation.request.is_input):
+                if operation.outdates_others:
+                    self._outdate_those_begun()
                 if operation.id:
                     self._daemon.operations[operation.id] = operation
                 operation.job = self.job(
@@ -171,13 +181,22 @@ class OperationActor(DaemonActor):
                     expected=None if operation.id else operation.request.patience,
                 )
 
+    def _outdate_those_begun(self) -> None:
+        for earlier in (*self._open, *(kept[0] for kept in self._uncollected.values())):
+            if earlier.job and earlier.is_outdated_by_input:
+                earlier.key = None
+
     def _ended(self, operation: Operation, result: object) -> None:
         if isinstance(result, Failure) and operation.request.is_input:
             result.outcome = result.outcome or "unknown"
         delivered = [_deliver(reply, result) for reply in operation.waiters]
         if any(delivered) and not operation.scope.cancel_called:
             operation.news.clear()
-        if operation.key and operation.must_finish and not any(delivered):
+        # A failure that nobody was promised may have been mended by the time of a repeat.
+        is_wanted = operation.is_promised or (
+            operation.must_finish and not isinstance(result, Failure)
+        )
+        if operation.key and is_wanted and not any(delivered):
             self._uncollected[operation.key] = operation, trio.current_time(), result
         self._retire(operation)
 
@@ -191,7 +210,7 @@ class OperationActor(DaemonActor):
         elif request.lasting:
             fields = {"status": request.lasting.status, "progress": operation.progress}
             note = "Repeat the call to get the result."
-            operation.must_finish |= reply.send(
+            operation.is_promised |= reply.send(
                 fields | {"operation_id": operation.id, "note": note}
             )
         elif request.is_input:
@@ -206,7 +225,9 @@ class OperationActor(DaemonActor):
         if operation not in self._open or not (waiter := operation.waiters.pop(reply, None)):
             return
         waiter[0].cancel()
-        if operation.waiters or (operation.job and operation.must_finish):
+        if operation.waiters or (
+            operation.job and (operation.must_finish or operation.is_promised)
+        ):
             return
         if operation.job:
             operation.job.cancel()

@@ -23,8 +23,16 @@ _scan = _json.make_scanner(_Defaults)  # type: ignore[arg-type]
 
 
 def loads(text: str) -> Any:
-    """Parse text that is known to be JSON."""
-    return _scan(text.lstrip(), 0)[0]
+    try:
+        value, end = _scan(text, 0)
+        if not text[end:].strip():
+            return value
+    except (StopIteration, SystemError):
+        pass
+    # It has the words for what is wrong.
+    import json
+
+    return json.loads(text)
 
 
 def dumps(value: object, *, ensure_ascii: bool = True) -> str:

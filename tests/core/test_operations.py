@@ -8,9 +8,11 @@ import pytest
 import trio
 
 from sim_mcp.base.actions import Action
+from sim_mcp.base.errors import Failure
+from sim_mcp.core.lease import news
 from sim_mcp.core.operations import Lasting, progress_listener, report_progress
 from sim_mcp.features.apps import simulator_apps
-from sim_mcp.toolkit import start_or_collect
+from sim_mcp.toolkit import perform, start_or_collect
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID
 from tests.support.waiting import eventually, is_alive
 
@@ -74,6 +76,43 @@ async def test_a_repeat_collects_an_install_that_still_holds(rig, holder, meanwh
     repeat = await holder.ok("app_install", app_path=str(rig.mac.sample_app))
     assert (repeat["status"], repeat["bundle_id"]) == ("installed", SAMPLE_BUNDLE_ID)
     assert len(rig.mac.calls("simctl", "install")) == installs
+
+
+async def test_a_dropped_install_that_failed_is_done_again(rig, holder):
+    with rig.mac.inject("simctl", "install", fail=(1, "No.")):
+        await install_past_its_call(rig, holder)
+    await holder.ok("app_install", app_path=str(rig.mac.sample_app))
+
+
+async def test_only_an_input_that_ran_outdates_work(rig, holder):
+    may_end, runs = trio.Event(), []
+
+    async def work(name, lease):
+        runs.append(name)
+        await may_end.wait()
+
+    def call(name, patience=0):
+        lasting, action = Lasting(name, "at work", outdated_by_input=True), Action(name, "")
+        options = {"is_input": True, "patience": patience}
+        return start_or_collect(
+            rig.daemon, holder.id, action, partial(work, name), lasting, **options
+        )
+
+    first = await call("a")
+    with pytest.raises(Failure, match="not sent"):
+        await perform(rig.daemon, holder.id, Action("tap", ""), work, is_input=True, patience=0)
+    assert await call("a") == first
+    may_end.set()
+    await call("b", 60)
+    await call("a", 60)
+    assert runs == ["a", "b"]
+
+
+async def test_no_news_replaces_earlier_news(rig, holder):
+    for name in "ABC":
+        news.tell(rig.daemon, rig.daemon.live_leases[holder.id], {"crash": name, "lost": [name]})
+    told = await holder.ok("lease_heartbeat")
+    assert [*told["earlier_crash"], told["crash"]] == told["lost"] == ["A", "B", "C"]
 
 
 async def test_a_dropped_pull_is_not_what_its_repeat_gets(rig, holder, monkeypatch):

@@ -15,6 +15,8 @@ from sim_mcp.core.pool.messages import Rescan
 
 
 class LeaseActor(OperationActor):
+    """The actor that runs a holder's operations, logs them, and owns the lease's helpers."""
+
     def __init__(self, daemon: Daemon, live: LiveLease) -> None:
         super().__init__(daemon)
         self._lease = LeaseContext(daemon, live, self)

@@ -10,6 +10,8 @@ from sim_mcp.core.lease.live import LiveLease
 from sim_mcp.core.undo_log import HelperRecord
 
 MAX_ITEMS = 20
+_EARLIER = "earlier_"
+"""The prefix of the list of a field's former values, such as `earlier_crash`."""
 _UNTOLD = HelperRecord("news", dict[str, Any])
 
 
@@ -26,9 +28,10 @@ def with_news(daemon: Daemon, live: LiveLease, fields: dict[str, Any]) -> dict[s
         return fields
     _UNTOLD.note(daemon, live.record.udid, None)
     merged = dict(fields)
-    for name, older in untold.items():
+    # The oldest news is put in front last.
+    for name, older in sorted(untold.items(), key=lambda item: item[0].startswith(_EARLIER)):
         if isinstance(newer := merged.setdefault(name, older), list) and newer is not older:
             merged[name] = [*older, *newer][-MAX_ITEMS:]
         elif newer != older:
-            merged[name if name.startswith("earlier_") else f"earlier_{name}"] = older
+            merged[_EARLIER + name] = [older, *merged.get(_EARLIER + name, ())]
     return merged

@@ -32,7 +32,7 @@ _LOOKALIKES = str.maketrans(
 
 
 class Selector(Struct, frozen=True):
-    """Every condition that is given must hold."""
+    """The conditions that an element must meet, all of them."""
 
     ref: str | None = None
     id: str | None = None
