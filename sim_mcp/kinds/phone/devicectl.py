@@ -1,10 +1,12 @@
 """`xcrun devicectl`: the list of phones, and each one's apps and files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import trio
 
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.host.programs import XCRUN
@@ -17,6 +19,11 @@ from sim_mcp.kinds.phone.model import Display, Phone
 QUESTION_SECONDS = 15
 """For a question that a phone in reach answers at once."""
 
+HOLD_SECONDS = 1800
+OVERLAP_SECONDS = 60
+"""One process holds the tunnel for `HOLD_SECONDS`, and the next starts this long before its end."""
+
+_RETRY_SECONDS = 3
 _NO_SUCH_TOOL = 72
 
 
@@ -39,6 +46,42 @@ class Devicectl:
                 return phone
         raise phones.unplugged()
 
+    @asynccontextmanager
+    async def tunnel_held(self) -> AsyncIterator[None]:
+        """Keep the tunnel up, and so at one address. Over Wi-Fi it lasts only while in use."""
+        failure = None
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._hold_in_turns, nursery)
+            # Caught here, or the nursery would wrap it in a group.
+            try:
+                yield
+            except Failure as raised:
+                failure = raised
+            nursery.cancel_scope.cancel()
+        if failure:
+            raise failure
+
+    async def _hold_in_turns(self, nursery: trio.Nursery) -> None:
+        while True:
+            with trio.move_on_after(HOLD_SECONDS - OVERLAP_SECONDS) as turn:
+                nursery.start_soon(self._hold, turn)
+                await trio.sleep_forever()
+
+    async def _hold(self, turn: trio.CancelScope) -> None:
+        # Waiting for a notification that nobody posts uses the phone and changes nothing on it.
+        command = "devicectl", "device", "notification", "observe", "--quiet", *self._device
+        limits = "--session-timeout", str(HOLD_SECONDS), "--timeout", str(HOLD_SECONDS + 30)
+        with suppress(Failure):
+            await self._runner.run(
+                XCRUN, *command, "--name", "sim-mcp.tunnel", *limits, timeout=HOLD_SECONDS + 60
+            )
+        if not turn.cancel_called:
+            # Should this devicectl refuse the command, a question keeps the tunnel for some seconds.
+            with suppress(Failure, OSError):
+                await self.is_locked()
+            await trio.sleep(_RETRY_SECONDS)
+            turn.cancel()
+
     async def is_locked(self) -> bool:
         seconds = min(self._timeout, QUESTION_SECONDS)
         state = await _run(self._runner, "device info lockState", self._device, seconds)
@@ -55,6 +98,11 @@ class Devicectl:
         """The pid of each running app, by `App.folder`."""
         return output.parse_pids(await self._run("info processes"))
 
+    async def running(self) -> set[int]:
+        """The pid of every process."""
+        listed = dig(await self._run("info processes"), "runningProcesses") or ()
+        return {process.get("processIdentifier") for process in listed}
+
     async def install(self, path: Path) -> str | None:
         """Install an app, and return its bundle id."""
         installed = dig(await self._run("install app", str(path)), "installedApplications")
@@ -68,10 +116,11 @@ class Devicectl:
         self, bundle_id: str, args: Sequence[str], env: Mapping[str, str], *, restart: bool
     ) -> int | None:
         options = ["--terminate-existing"] if restart else []
-        if env:
-            options += ["--environment-variables", msgspec.json.encode(env).decode()]
         # Without the dashes, devicectl would take the app's flags for its own.
-        result = await self._run("process launch", *options, bundle_id, *(args and ["--", *args]))
+        words = *options, bundle_id, *(args and ["--", *args])
+        # Every user of the Mac can read a process's arguments, and these may be secrets.
+        handed_on = {f"DEVICECTL_CHILD_{name}": value for name, value in env.items()}
+        result = await self._run("process launch", *words, env=handed_on)
         pid: int | None = dig(result, "process.processIdentifier")
         return pid
 
@@ -86,16 +135,23 @@ class Devicectl:
     def _device(self) -> tuple[str, str]:
         return "--device", self._udid
 
-    async def _run(self, command: str, *args: str) -> Any:
-        return await _run(self._runner, f"device {command}", (*self._device, *args), self._timeout)
+    async def _run(self, command: str, *args: str, env: Mapping[str, str] | None = None) -> Any:
+        words = *self._device, *args
+        return await _run(self._runner, f"device {command}", words, self._timeout, env)
 
 
-async def _run(runner: Runner, command: str, args: Sequence[str], timeout: float) -> Any:
+async def _run(
+    runner: Runner,
+    command: str,
+    args: Sequence[str],
+    timeout: float,
+    env: Mapping[str, str] | None = None,
+) -> Any:
     # The report of a launch repeats its environment.
     with runner.journal.scratch() as folder:
         file = folder / "result.json"
         words = *command.split(), "--quiet", "--json-output", str(file), *args
-        done = await runner.run(XCRUN, "devicectl", *words, timeout=timeout)
+        done = await runner.run(XCRUN, "devicectl", *words, env=env, timeout=timeout)
         report = _report_in(file)
     if dig(report, "info.outcome") == "success":
         return report.get("result")

@@ -1,7 +1,9 @@
 """What `doctor` says of a phone: first of devicectl's lane, then of the screen's."""
 
+import trio
+
 from sim_mcp.base.errors import Code, Failure
-from sim_mcp.base.findings import Finding, Status
+from sim_mcp.base.findings import Finding
 from sim_mcp.core.actor import ask
 from sim_mcp.kinds.phone import model as phones
 from sim_mcp.kinds.phone.lifecycle import PhoneState
@@ -9,6 +11,7 @@ from sim_mcp.kinds.phone.link import Link
 from sim_mcp.kinds.phone.model import NO_TUNNEL, Phone
 from sim_mcp.kinds.phone.wda import NOT_LISTENING, SCREENSHOT, STATUS, Call, Wda
 from sim_mcp.kinds.phone.wda_actor import Exchange
+from sim_mcp.kinds.phone.xcodebuild import CANNOT_LISTEN
 
 _FIXES = {
     Code.LOCKED: phones.UNLOCK,
@@ -17,6 +20,7 @@ _FIXES = {
     "developer_mode_off": phones.DEVELOPER_MODE,
     Code.NOT_AUTHORISED: f"{phones.AUTOMATION}, then restart the runner",
     Code.NOT_TRUSTED: phones.TRUST,
+    CANNOT_LISTEN: phones.FREE_THE_PORT,
     "bad_settings": "set SIM_MCP_DEVICE_ID to the phone that the URL leads to",
     NOT_LISTENING: "check SIM_MCP_DEVICE_WDA_URL, and that macOS allows Local Network access",
 }
@@ -34,11 +38,12 @@ async def examine(phone: Phone, link: Link, phone_state: PhoneState | None) -> l
     if phone.developer_mode is False:
         return [Finding(apps, "warn", f"{known_as}: Developer Mode is off", phones.DEVELOPER_MODE)]
     try:
-        phone = await link.wake()
+        async with link.awake() as phone:
+            screen = await _screen_lane(f"phone {phone.name}, runner", phone, link, phone_state)
     except Failure as failure:
         return [_warning(apps, f"{known_as}: ", failure, phones.CONNECT)]
-    works = Finding(apps, "ok", f"{known_as}: unlocked, {phone.transport}, tunnel {phone.address}")
-    return [works, await _screen_lane(f"phone {phone.name}, runner", phone, link, phone_state)]
+    detail = f"{known_as}: unlocked, {phone.transport}, tunnel {phone.address}"
+    return [Finding(apps, "ok", detail), screen]
 
 
 async def _screen_lane(
@@ -48,6 +53,7 @@ async def _screen_lane(
     try:
         other = await link.somebody_elses(phone)
         if not (server := (phone_state and phone_state.record.server) or other):
+            await trio.to_thread.run_sync(link.builds.require_private, phone.udid)
             trouble = phone_state.record.trouble if phone_state else None
             if trouble and trouble.code not in _JUST_RULED_OUT:
                 return _warning(name, "Built, but its last run was of no use. ", trouble)
@@ -60,12 +66,7 @@ async def _screen_lane(
             detail = "No runner answers, and none is built. The ui_* tools need one."
             return Finding(name, "warn", detail, phones.SET_UP)
         return _warning(name, lead, failure)
-    status: Status = "ok"
-    detail, fix = f"reachable at {server.url}, and authorised", None
-    if not (other or link.binds_to_tunnel):
-        status, detail = "warn", f"{detail}, but open to the phone's whole network"
-        fix = "keep the phone on a network that you trust, or off Wi-Fi"
-    return Finding(name, status, detail, fix)
+    return Finding(name, "ok", f"reachable at {server.url}, and authorised")
 
 
 async def _call(call: Call, server: Wda, phone_state: PhoneState | None) -> None:

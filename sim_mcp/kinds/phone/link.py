@@ -1,7 +1,7 @@
 """The way to one phone: finding its WebDriverAgent, starting one, and saying why there is none."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NoReturn
 
@@ -12,9 +12,12 @@ from sim_mcp.base.settings import Settings
 from sim_mcp.host.runner import Runner
 from sim_mcp.kinds.phone import model as phones
 from sim_mcp.kinds.phone import xcodebuild
-from sim_mcp.kinds.phone.devicectl import Devicectl, list_phones
+from sim_mcp.kinds.phone.devicectl import QUESTION_SECONDS, Devicectl, list_phones
 from sim_mcp.kinds.phone.model import NO_TUNNEL, Phone
 from sim_mcp.kinds.phone.wda import NOT_LISTENING, STATUS, USUAL_PORT, Wda, url_at
+
+_STARTS = 3
+_POLL_SECONDS = 0.3
 
 
 class Link:
@@ -24,8 +27,6 @@ class Link:
         self.udid = udid
         self.devicectl = Devicectl(runner, udid, settings.device_timeout_ms / 1000)
         self.builds = xcodebuild.RunnerBuilds(runner, state_folder)
-        self.binds_to_tunnel = True
-        """False if the latest runner had to accept anyone on the phone's network."""
         self.runs_its_own = False
 
     @property
@@ -35,34 +36,43 @@ class Link:
 
     async def serve(self, ready: Callable[[Wda], None]) -> NoReturn:
         """Keep a WebDriverAgent answering until cancelled. Raises why none does."""
-        phone = await self.wake()
-        other = await self.somebody_elses(phone)
-        self.runs_its_own = not other
-        if other:
-            try:
-                await other.call(STATUS)
-            except Failure as failure:
-                if failure.code != NOT_LISTENING or self.is_configured:
-                    raise
-                problem = "The phone's screen needs a runner, and none has been built for it."
-                raise phones.needs_owner(Code.NO_RUNNER, problem, phones.SET_UP) from failure
+        async with self.awake() as phone:
+            other = await self.somebody_elses(phone)
+            self.runs_its_own = not other
+            if not other:
+                await self._run(_address(phone), ready)
+            await self._require_answer(other)
             ready(other)
             await trio.sleep_forever()
-        for is_first in (True, False):
-            ending = await self._run(phone, ready, bound=True)
-            if ending.code != xcodebuild.CANNOT_LISTEN:
-                raise ending
-            former, phone = phone, await self.wake()
-            # A tunnel that was rebuilt meanwhile is no reason to open up.
-            if not (is_first and phone.address != former.address):
-                break
-        raise await self._run(phone, ready, bound=False)
 
-    async def wake(self) -> Phone:
-        """Raise unless the phone is there and unlocked. Asking that raises its tunnel."""
+    async def _require_answer(self, other: Wda) -> None:
+        try:
+            await other.call(STATUS)
+        except Failure as failure:
+            if failure.code != NOT_LISTENING or self.is_configured:
+                raise
+            problem = "The phone's screen needs a runner, and none has been built for it."
+            raise phones.needs_owner(Code.NO_RUNNER, problem, phones.SET_UP) from failure
+
+    @asynccontextmanager
+    async def awake(self) -> AsyncIterator[Phone]:
+        """The phone, with its tunnel held. Raises unless it is there and unlocked."""
+        async with self.devicectl.tunnel_held():
+            yield await self._wake()
+
+    async def _wake(self) -> Phone:
+        await self._require_unlocked()
+        deadline = trio.current_time() + QUESTION_SECONDS
+        # The process that holds the tunnel may not have reached the phone yet.
+        while not (phone := await self.devicectl.locate()).address:
+            if trio.current_time() >= deadline:
+                break
+            await trio.sleep(_POLL_SECONDS)
+        return phone
+
+    async def _require_unlocked(self) -> None:
         if await self.devicectl.is_locked():
             raise phones.locked()
-        return await self.devicectl.locate()
 
     async def somebody_elses(self, phone: Phone) -> Wda | None:
         """Where a WebDriverAgent would be that is not ours to start. None if ours is to be used."""
@@ -81,29 +91,22 @@ class Link:
             raise phones.needs_owner(Code.BAD_SETTINGS, problem, "name it in SIM_MCP_DEVICE_ID")
         return True
 
-    async def _run(self, phone: Phone, ready: Callable[[Wda], None], *, bound: bool) -> Failure:
-        """Run the runner, and return why it ended."""
-        address, port = _address(phone), self._settings.device_wda_port
-        variables = {"USE_IP": address} if bound else {}
-        variables |= {"USE_PORT": str(port)} if port else {}
+    async def _run(self, address: str, ready: Callable[[Wda], None]) -> NoReturn:
+        """Run the runner at the tunnel's address, and nowhere else. Raises why it ended."""
 
-        async def announce(port: int) -> None:
-            self.binds_to_tunnel, current = bound, address
-            if not bound:
-                # Only from now on does xcodebuild hold the tunnel, and so its address, in place.
-                with suppress(Failure):
-                    current = _address(await self.devicectl.locate())
-            ready(self._wda(url_at(current, port)))
+        def announce(port: int) -> None:
+            ready(self._wda(url_at(address, port)))
 
-        async with trio.open_nursery() as nursery:
+        for starts_left in reversed(range(_STARTS)):
             try:
-                await self.builds.run(
-                    self.udid, variables, lambda port: nursery.start_soon(announce, port)
-                )
+                await self.builds.run(self.udid, address, self._settings.device_wda_port, announce)
             except Failure as failure:
-                ending = failure
-            nursery.cancel_scope.cancel()
-        return ending
+                if failure.code != xcodebuild.CANNOT_LISTEN or not starts_left:
+                    raise
+                # Only a tunnel that was rebuilt meanwhile is worth another start.
+                if address == (address := _address(await self._wake())):
+                    raise
+        raise AssertionError("the last start raises")
 
     def _wda(self, url: str) -> Wda:
         return Wda(url, self._settings.device_wda_timeout_ms / 1000)
@@ -111,7 +114,7 @@ class Link:
     async def cause_of(self, failure: Failure) -> Failure:
         """The true cause of a failure, as a dead runner and a locked or absent phone look alike."""
         try:
-            await self.wake()
+            await self._require_unlocked()
         except Failure as cause:
             if cause.code in (Code.LOCKED, Code.UNREACHABLE):
                 return cause.with_details(outcome=failure.outcome or "unknown")

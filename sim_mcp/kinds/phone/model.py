@@ -15,6 +15,7 @@ DEVELOPER_MODE = "turn on Settings > Privacy & Security > Developer Mode on the 
 AUTOMATION = "turn on Settings > Developer > Enable UI Automation on the phone"
 TRUST = "trust the developer in Settings > General > VPN & Device Management on the phone"
 SET_UP = "run: sim-mcp device setup"
+FREE_THE_PORT = "stop any other runner on the phone, or plug the phone in again"
 
 
 class Phone(Struct, frozen=True, kw_only=True):

@@ -1,12 +1,13 @@
 """Building WebDriverAgent's runner, and running it. Its server lives as long as xcodebuild does."""
 
+import ipaddress
 import plistlib
 import re
 import shutil
 import signal
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import NoReturn
 from xml.parsers.expat import ExpatError
@@ -29,10 +30,13 @@ EXITED = "runner_exited"
 
 # An interrupt lets xcodebuild end the test session on the phone.
 _STOP = Stop(signal.SIGINT, 5)
-_READY = re.compile(r"ServerURLHere->.*:(\d+)<-ServerURLHere")
+_READY = re.compile(r"ServerURLHere->\w+://\[?(.*?)]?:(\d+)/?<-ServerURLHere")
 _LONGEST_LINE = 4000
 _WEB_SERVER = "WebDriverAgentLib/Routing/FBWebServer.m"
-_STARTS_THE_STREAM = b"[self initScreenshotsBroadcaster];"
+_STARTS_THE_STREAM = re.compile(rb"\[\s*self\s+initScreenshotsBroadcaster\s*]\s*;")
+_LIBRARY = "Build/Products/*-iphoneos/WebDriverAgentLib.framework/WebDriverAgentLib"
+_EXPOSED = "listened-everywhere"
+"""A file beside a build that must not be started again."""
 
 
 class RunnerBuilds:
@@ -78,10 +82,15 @@ class RunnerBuilds:
         try:
             shutil.copytree(source, copy, ignore=shutil.ignore_patterns(".git", "node_modules"))
             server = copy / _WEB_SERVER
-            server.write_bytes(server.read_bytes().replace(_STARTS_THE_STREAM, b""))
+            code, removed = _STARTS_THE_STREAM.subn(b"", server.read_bytes())
+            server.write_bytes(code)
         except OSError as error:
             message = f"WebDriverAgent's source could not be copied: {error}. Check {source}."
             raise Failure("storage", message) from error
+        if b"bindingIPAddress" not in code:
+            raise _open_to_all(f"{source} is older than WebDriverAgent 10.2")
+        if b"FBMjpegServer" in code and not removed:
+            raise _open_to_all(f"The video stream of {source} cannot be switched off")
         return copy
 
     async def build(self, source: Path, udid: str, team: str, tell: Callable[[str], None]) -> None:
@@ -103,46 +112,58 @@ class RunnerBuilds:
         if await self._follow(command, hear) or not self.test_plan(udid):
             advice = f"Check that Xcode > Settings > Accounts is signed in to the team {team}."
             raise Failure("build_failed", f"The runner did not build: {said.gist} {advice}")
+        (self.folder / udid / _EXPOSED).unlink(missing_ok=True)
+
+    def require_private(self, udid: str) -> None:
+        """Raise if this phone's runner is known to ignore the address that it is given."""
+        build = self.folder / udid
+        is_old = any(b"USE_IP" not in library.read_bytes() for library in build.glob(_LIBRARY))
+        if is_old or (build / _EXPOSED).exists():
+            raise _open_to_all("This build of the runner ignores the address that it is given")
 
     async def run(
-        self, udid: str, variables: Mapping[str, str], listening: Callable[[int], None]
+        self, udid: str, address: str, port: int | None, listening: Callable[[int], None]
     ) -> NoReturn:
-        """Run the runner, call `listening` with its port, and raise why it has ended."""
+        """Run the runner at `address`, call `listening` with its port, and raise why it ended."""
+        variables = {"USE_IP": address} | ({"USE_PORT": str(port)} if port else {})
         plan = await trio.to_thread.run_sync(self._plan_with, udid, variables)
-        # Xcode would keep each run's log, and with it whatever was typed.
-        results = self.folder / udid / "run.xcresult"
-        command = (
-            *("xcodebuild", "test-without-building", "-xctestrun", str(plan)),
-            *("-destination", f"id={udid}", "-resultBundlePath", str(results)),
-        )
         said, has_started, verdict = _Said(), False, None
 
         def hear(line: str) -> None:
             nonlocal has_started, verdict
-            if has_started:
+            if has_started or verdict:
                 return  # From here on, the log repeats whatever is typed.
             said.append(line)
-            if ready := _READY.search(line):
+            ready = _READY.search(line)
+            if ready and _is_same_address(ready[1], address):
                 has_started, limit.deadline = True, float("inf")
-                listening(int(ready[1]))
-            elif verdict := verdict or _verdict(line):
+                listening(int(ready[2]))
+            elif verdict := self._condemn(udid, ready[1]) if ready else _verdict(line):
                 limit.cancel()
 
-        shutil.rmtree(results, ignore_errors=True)
-        try:
-            with trio.move_on_after(START_SECONDS) as limit:
-                await self._follow(command, hear)
-        finally:
-            shutil.rmtree(results, ignore_errors=True)
+        # Xcode's record of a run holds whatever was typed.
+        with self._runner.journal.scratch() as record, trio.move_on_after(START_SECONDS) as limit:
+            command = (
+                *("xcodebuild", "test-without-building", "-xctestrun", str(plan)),
+                *("-destination", f"id={udid}", "-derivedDataPath", str(record / "logs")),
+                *("-resultBundlePath", str(record / "run.xcresult")),
+            )
+            await self._follow(command, hear)
         if has_started:
             raise Failure(EXITED, "The runner exited.")
         how = f"did not start in {START_SECONDS} s" if limit.cancelled_caught else "did not start"
         advice = "If its signature has expired, run `sim-mcp device setup` again."
         raise verdict or Failure(Code.RUNNER_FAILED, f"The runner {how}: {said.gist} {advice}")
 
+    def _condemn(self, udid: str, host: str) -> Failure:
+        with suppress(OSError):
+            (self.folder / udid / _EXPOSED).touch()
+        return _open_to_all(f"The runner was stopped, as it listened at {host}, not on the tunnel")
+
     def _plan_with(self, udid: str, variables: Mapping[str, str]) -> Path:
         """A copy beside the original, whose paths are relative to its folder."""
         try:
+            self.require_private(udid)
             if not (original := self.test_plan(udid)):
                 raise FileNotFoundError("it has gone")
             plan = plistlib.loads(original.read_bytes())
@@ -194,9 +215,21 @@ def _verdict(line: str) -> Failure | None:
     if re.search(r"[Cc]ertificate is not trusted|explicitly trusted", line):
         return phones.needs_owner(Code.NOT_TRUSTED, "The phone distrusts the runner.", phones.TRUST)
     if "Last attempt to start web server failed" in line:
-        advice = "If another runner is on the phone, stop it or set SIM_MCP_DEVICE_WDA_URL."
-        return Failure(CANNOT_LISTEN, f"The runner could not open its port. {advice}")
+        problem = "The runner could not open its port on the tunnel, and may listen nowhere else."
+        return phones.needs_owner(CANNOT_LISTEN, problem, phones.FREE_THE_PORT)
     return None
+
+
+def _is_same_address(host: str, address: str) -> bool:
+    try:
+        return ipaddress.ip_address(host) == ipaddress.ip_address(address)
+    except ValueError:
+        return False
+
+
+def _open_to_all(cause: str) -> Failure:
+    problem = f"{cause}, which would open the phone to anybody on its Wi-Fi."
+    return phones.needs_owner(Code.RUNNER_FAILED, problem, f"{phones.SET_UP}, without --source")
 
 
 async def _lines(stream: trio.abc.ReceiveStream) -> AsyncGenerator[str, None]:

@@ -12,6 +12,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..device import Device
 
+RUNNER_ID = "com.ABCDE12345.WebDriverAgentRunner.xctrunner"
+
 
 def dock_of(host: Host) -> Host:
     return Host(f"{host.folder}/phones")

@@ -15,7 +15,7 @@ from ..host import Host
 from ..ui import keyboard
 from ..ui.display import Display
 from ..ui.hand import Hand
-from . import source
+from . import RUNNER_ID, source
 
 if TYPE_CHECKING:
     from ..files import Json
@@ -55,8 +55,8 @@ def _route(request: str, *, needs_session: bool = True) -> Callable[[Any], Any]:
 
 
 class Agent:
-    def __init__(self, dock: Host, udid: str) -> None:
-        self._dock, self.udid = dock, udid
+    def __init__(self, dock: Host, udid: str, record: str) -> None:
+        self._dock, self.udid, self._record = dock, udid, record
         self._is_granted = self.phone().data["automation"]
         self.session: str | None = None
         self._elements: list[Json] = []
@@ -105,6 +105,23 @@ class Agent:
     def _locked(self, display: Display, given: Json) -> bool:
         return bool(display.device.data["locked"])
 
+    @_route("GET /wda/activeAppInfo", needs_session=False)
+    def _active_app(self, display: Display, given: Json) -> Json:
+        app, launched_by_xctest = display.app, {"args": [], "env": {}}
+        facts = {"pid": app.launch["pid"], "bundleId": app.bundle_id, "name": ""}
+        return facts | {"processArguments": launched_by_xctest}
+
+    @_route("POST /wda/setPasteboard", needs_session=False)
+    def _set_pasteboard(self, display: Display, given: Json) -> None:
+        # iOS keeps the pasteboard from an app in the background, and does not say so.
+        if display.app.bundle_id == RUNNER_ID:
+            display.device.data["clipboard"] = base64.b64decode(given["content"]).decode()
+
+    @_route("POST /wda/getPasteboard", needs_session=False)
+    def _get_pasteboard(self, display: Display, given: Json) -> str:
+        text = display.device.data["clipboard"] if display.app.bundle_id == RUNNER_ID else ""
+        return base64.b64encode(text.encode()).decode()
+
     @_route("GET /screenshot", needs_session=False)
     def _screenshot(self, display: Display, given: Json) -> str:
         from ..ui import picture
@@ -150,7 +167,8 @@ class Agent:
         if not isinstance(given.get("value"), list):
             raise Refusal(500, "unknown error", "unrecognized selector sent to instance")
         text, app = "".join(given["value"]), display.app
-        print(f"    t = 1.00s Type '{text}' into Application", flush=True)
+        print(activity := f"    t = 1.00s Type '{text}' into Application", flush=True)
+        files.append(self._record, {"activity": activity})
         for character in text if display.listening else "":
             if character == "\n":
                 app.react(lambda: keyboard.press(app, keyboard.RETURN, []))

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+
+from .. import quick_json
 from ..errors import NotModelled
 
 TYPE_CHECKING = False
@@ -16,6 +19,7 @@ if TYPE_CHECKING:
     Command: TypeAlias = Callable[[Device, Options, list[str]], Json]
 
 _CORE_DEVICE = "com.apple.dt.CoreDeviceError"
+_CHILD = "DEVICECTL_CHILD_"
 
 
 class Error(Exception):
@@ -123,14 +127,15 @@ def _launch(phone: Device, options: Options, words: list[str]) -> Json:
     if bundle_id not in phone.data["apps"]:
         reason = f"The requested application {bundle_id} is not installed."
         raise Error(*failed, ("NSOSStatusErrorDomain", -10814, reason))
-    import json
-
-    env = json.loads(options.get("--environment-variables", "{}"))
+    env = {k.removeprefix(_CHILD): v for k, v in os.environ.items() if k.startswith(_CHILD)}
+    if "--environment-variables" in options:
+        env = quick_json.loads(options["--environment-variables"])
     if not all(isinstance(value, str) for value in env.values()):
         raise NotModelled("a variable that is not a string")
     if "--terminate-existing" in options:
         phone.terminate(bundle_id)
-    return {"process": {"processIdentifier": phone.launch(bundle_id, args, env)}}
+    process = {"processIdentifier": phone.launch(bundle_id, args, env)}
+    return {"launchOptions": {"arguments": args, "environmentVariables": env}, "process": process}
 
 
 def _terminate(phone: Device, options: Options, words: list[str]) -> Json:

@@ -22,6 +22,8 @@ _NEW = {
     "developer_mode": True,
     "automation": True,
     "dormant": True,
+    "transport": "wired",
+    "tunnels": 0,
     "binds": True,
     "system_alert": None,
     "listening": None,
@@ -51,6 +53,7 @@ class Phones:
         udid = f"00008150-{os.urandom(8).hex().upper()}"
         identity = {"name": name, "type": DeviceType(model).name, "runtime": "iOS 26.5"}
         identity |= {"identifier": str(uuid.uuid4()).upper(), "address": loopbacks()[0]}
+        identity["next_address"] = loopbacks()[1]
         Device.create(self.host, udid, identity | _NEW | {"created": number})
         self.set(udid, ready_at=0, upright_screenshots=True, **state)
         return udid
@@ -59,8 +62,9 @@ class Phones:
         """Change `plugged`, `locked`, `automation` or any other key of `_NEW`, or `address`.
 
         With `automation` False a runner starts and is refused everything; with None it fails to
-        start. `binds` is whether a runner can listen on the tunnel alone. A `system_alert` is
-        its text and then its buttons; it is in no tree, and swallows touches.
+        start. `binds` is whether a runner can listen on the tunnel alone; with None it does not
+        try. `transport` is "localNetwork" for Wi-Fi. A `system_alert` is its text and then its
+        buttons; it is in no tree, and swallows touches.
         """
         with self.host.device(udid) as phone:
             if unknown := state.keys() - phone.data.keys() - {"upright_screenshots"}:
@@ -80,8 +84,9 @@ class Phones:
         with self.host.device(udid) as phone:
             bundles.install(phone, self.bundle(app))
 
-    def build_runner(self, udid: str, derived_data: Path) -> None:
-        signing.write_products(derived_data, udid)
+    def build_runner(self, udid: str, derived_data: Path, *, old: bool = False) -> None:
+        """An `old` runner is from before WebDriverAgent 10.2, and knows nothing of USE_IP."""
+        signing.write_products(derived_data, udid, reads_use_ip=not old)
 
     def show_source(self, udid: str, answer: Path) -> None:
         """Give this file as the answer to `/source`."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import paired
+from . import paired, tunnel
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,12 +35,12 @@ def _hardware(device: Device, reality: str) -> Json:
 
 def _record(phone: Device, layout: int) -> Json:
     data, version = phone.data, phone.runtime.version
-    tunnel = "disconnected" if data["dormant"] else "connected"
-    tunnel = tunnel if data["plugged"] else data["listed_when_unplugged"]
+    link = "connected" if tunnel.is_up(phone) else "disconnected"
+    link = link if data["plugged"] else data["listed_when_unplugged"]
     state, address = ("state", "String") if layout >= 5 else ("tunnelState", "")
     pairing = "paired" if data["paired"] else "unpaired"
-    connection = {"pairingState": pairing, "transportType": "wired", state: tunnel}
-    if tunnel == "connected":
+    connection = {"pairingState": pairing, "transportType": data["transport"], state: link}
+    if link == "connected":
         connection[f"tunnelIPAddress{address}"] = data["address"]
     mode = "enabled" if data["developer_mode"] else "disabled"
     if layout >= 5:

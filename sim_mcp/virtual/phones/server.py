@@ -22,7 +22,7 @@ from urllib.parse import parse_qsl
 from .. import faults, files
 from ..errors import NoSuchDevice
 from ..host import Host
-from . import dock_of
+from . import dock_of, tunnel
 from .agent import Agent, Refusal
 
 _TICK = 0.1
@@ -75,13 +75,13 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def serve(host: Host, udid: str, only_at: str | None, fixed_port: str | None) -> None:
+def serve(host: Host, udid: str, only_at: str | None, fixed_port: str | None, record: str) -> None:
     """Returns if it cannot listen. Bound or not, it listens on loopback alone."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    agent = Agent(dock_of(host), udid)
-    data = agent.phone().data
-    address, server = data["address"], None
-    can_bind = not only_at or (data["binds"] and only_at == address)
+    agent = Agent(dock_of(host), udid, record)
+    phone, server = agent.phone(), None
+    address, began_in = phone.data["address"], tunnel.identity(phone)
+    can_bind = not only_at or (phone.data["binds"] and began_in and only_at == address)
     ports = [int(fixed_port)] if fixed_port else range(8100, 8200)
     for port in ports if can_bind else ():
         with contextlib.suppress(OSError):
@@ -93,15 +93,12 @@ def serve(host: Host, udid: str, only_at: str | None, fixed_port: str | None) ->
     threading.Thread(target=_end_when_unplugged, args=[agent], daemon=True).start()
     _note(agent, {"address": address, "port": port, "bound": bool(only_at)})
     print(f"ServerURLHere->http://{only_at or '192.0.2.1'}:{port}<-ServerURLHere", flush=True)
-    while True:
+    while not only_at or tunnel.identity(agent.phone()) == began_in:
         server.handle_request()
-        if (moved := agent.phone().data["address"]) != address:
-            server.server_close()
-            if only_at:
-                _note(agent, None)
-                signal.pause()
-            server = _Server(address := moved, port, host, agent)
-            _note(agent, {"address": address, "port": port, "bound": False})
+    # Its address has gone with the tunnel, and it never binds again.
+    server.server_close()
+    _note(agent, None)
+    signal.pause()
 
 
 def _note(agent: Agent, listening: object) -> None:

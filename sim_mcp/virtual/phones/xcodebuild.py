@@ -7,13 +7,14 @@ from .. import phones
 from ..device import Device
 from ..errors import Exit, NotModelled
 from ..host import Host
-from ..phones import signing
+from ..phones import RUNNER_ID, signing
 
 _PATHS = ("-project", "-derivedDataPath", "-xctestrun", "-resultBundlePath")
 _VALUED = ("-scheme", "-destination", *_PATHS)
 _FLAGS = ("-allowProvisioningUpdates", "-allowProvisioningDeviceRegistration")
 _SETTINGS = ("CODE_SIGN_STYLE", "DEVELOPMENT_TEAM", "PRODUCT_BUNDLE_IDENTIFIER")
 _FAILED = "** TEST EXECUTE FAILED **"
+_RUNNER = {"CFBundleExecutable": "WebDriverAgentRunner-Runner", "ApplicationType": "User"}
 
 
 def run(host: Host, args: list[str]) -> None:
@@ -33,8 +34,7 @@ def run(host: Host, args: list[str]) -> None:
     if action == "build-for-testing":
         _build(phone, options)
     else:
-        _begin_results(options.get("-resultBundlePath"))
-        _test(host, phone, Path(options.get("-xctestrun", "")))
+        _test(host, phone, Path(options.get("-xctestrun", "")), _begin_results(options))
 
 
 def _build(phone: Device, options: dict[str, str]) -> None:
@@ -47,19 +47,22 @@ def _build(phone: Device, options: dict[str, str]) -> None:
         print('error: Signing for "WebDriverAgentRunner" requires a development team.')
         raise Exit(65, "** TEST BUILD FAILED **")
     print("CodeSign WebDriverAgentRunner-Runner.app")
-    signing.write_products(Path(options["-derivedDataPath"]), phone.udid)
+    reads = any("USE_IP" in file.read_text() for file in Path(project).parent.rglob("*.m"))
+    signing.write_products(Path(options["-derivedDataPath"]), phone.udid, reads_use_ip=reads)
     print("** TEST BUILD SUCCEEDED **")
 
 
-def _begin_results(path: str | None) -> None:
-    if not path:
-        raise NotModelled("test results in Xcode's own folder")
+def _begin_results(options: dict[str, str]) -> Path:
+    """Make the result bundle, and return the file in which the runner's log is kept."""
+    if not (path := options.get("-resultBundlePath")) or "-derivedDataPath" not in options:
+        raise NotModelled("test results or logs in Xcode's own folder")
     if Path(path).exists():
         raise Exit(64, f'xcodebuild: error: Existing file at -resultBundlePath "{path}"')
-    Path(path).mkdir(parents=True)
+    (staging := Path(path, "Staging")).mkdir(parents=True)
+    return staging / "StandardOutputAndStandardError.txt"
 
 
-def _test(host: Host, phone: Device, plan: Path) -> None:
+def _test(host: Host, phone: Device, plan: Path, record: Path) -> None:
     from ..phones.server import serve
 
     profile = plan.parent / signing.PROFILE
@@ -70,5 +73,9 @@ def _test(host: Host, phone: Device, plan: Path) -> None:
     if phone.data["automation"] is None:
         raise Exit(65, f"Timed out while enabling automation mode.\n{_FAILED}")
     variables = plistlib.loads(plan.read_bytes())["WebDriverAgentRunner"]["EnvironmentVariables"]
-    serve(host, phone.udid, variables.get("USE_IP"), variables.get("USE_PORT"))
+    obeys = b"USE_IP" in (plan.parent / signing.LIBRARY).read_bytes()
+    only_at = variables.get("USE_IP") if obeys and phone.data["binds"] is not None else None
+    with phone:
+        phone.data["apps"][RUNNER_ID] = _RUNNER
+    serve(host, phone.udid, only_at, variables.get("USE_PORT"), str(record))
     raise Exit(65, _FAILED)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import sys
+import time
 
 from .. import files, phones
 from ..errors import Exit, NoSuchDevice, NotModelled
-from ..phones import commands, listing
+from ..phones import commands, listing, tunnel
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from ..device import Device
     from ..files import Json
     from ..host import Host
 
@@ -23,6 +25,8 @@ def run(host: Host, args: list[str]) -> None:
     name = " ".join(words[:2] if words[:1] == ["list"] else words[:3])
     if name == "device pasteboard copy":
         return _copy_to_pasteboard(host, options, words[3:])
+    if name == "device notification observe":
+        return _observe(host, options)
     if name != "list devices" and name not in commands.BY_NAME:
         raise NotModelled("devicectl", name)
     own = () if name == "list devices" else ("--device", *commands.BY_NAME[name][1])
@@ -46,6 +50,24 @@ def run(host: Host, args: list[str]) -> None:
         raise Exit(1, error.summary) from None
     files.write(options["--json-output"], {"info": info | {"outcome": "success"}, "result": result})
     return None
+
+
+def _observe(host: Host, options: dict[str, str]) -> None:
+    """Wait for a Darwin notification that never comes, until the session or the phone is gone."""
+    if options.keys() - {"--quiet"} != {"--device", "--name", "--session-timeout", "--timeout"}:
+        raise NotModelled("devicectl device notification observe", *options)
+    if (seconds := float(options["--session-timeout"])) >= float(options["--timeout"]):
+        raise Exit(64, "Error: --session-timeout must be less than --timeout.")
+    deadline = time.monotonic() + seconds
+    try:
+        with _find(host, options) as phone:
+            _connect(phone)
+    except commands.Error as error:
+        raise Exit(1, error.summary) from None
+    while time.monotonic() < deadline:
+        time.sleep(0.2)
+        if not files.exists(phone.folder) or not phone.host.device(phone.udid).data["plugged"]:
+            raise Exit(1, "ERROR: The connection was interrupted.")
 
 
 def _copy_to_pasteboard(host: Host, options: dict[str, str], words: list[str]) -> None:
@@ -82,13 +104,21 @@ def _parse(args: list[str]) -> tuple[dict[str, str], list[str]]:
 
 
 def _on_phone(host: Host, name: str, options: dict[str, str], words: list[str]) -> Json:
+    with _find(host, options) as phone:
+        _connect(phone)
+        return commands.BY_NAME[name][0](phone, options, words)
+
+
+def _find(host: Host, options: dict[str, str]) -> Device:
     if not (phone := phones.find(host, options.get("--device", ""))):
         raise commands.Error(1000, "The specified device was not found.")
-    with phone:
-        if not phone.data["plugged"]:
-            problem = "was unable to locate a device matching the requested device identifier"
-            raise commands.Error(1011, f"CoreDeviceService {problem}.")
-        if not phone.data["paired"]:
-            raise NotModelled("a command for a phone that is not paired")
-        phone.data["dormant"] = False
-        return commands.BY_NAME[name][0](phone, options, words)
+    return phone
+
+
+def _connect(phone: Device) -> None:
+    if not phone.data["plugged"]:
+        problem = "was unable to locate a device matching the requested device identifier"
+        raise commands.Error(1011, f"CoreDeviceService {problem}.")
+    if not phone.data["paired"]:
+        raise NotModelled("a command for a phone that is not paired")
+    tunnel.use(phone)

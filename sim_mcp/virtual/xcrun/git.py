@@ -5,6 +5,13 @@ from pathlib import Path
 from ..errors import Exit, NotModelled
 from ..host import Host
 
+_WEB_SERVER = """\
+[self startHTTPServer];
+[self initScreenshotsBroadcaster];
+NSString *bindingIP = FBConfiguration.sharedInstance.bindingIPAddress; // USE_IP
+- (void)initScreenshotsBroadcaster { self.mjpegServer = [[FBMjpegServer alloc] init]; }
+"""
+
 
 def run(host: Host, args: list[str]) -> None:
     match args:
@@ -15,6 +22,6 @@ def run(host: Host, args: list[str]) -> None:
             Path(folder, "WebDriverAgent.xcodeproj").mkdir(parents=True)
             server = Path(folder, "WebDriverAgentLib/Routing/FBWebServer.m")
             server.parent.mkdir(parents=True)
-            server.write_text("[self startHTTPServer];\n[self initScreenshotsBroadcaster];\n")
+            server.write_text(_WEB_SERVER)
         case _:
             raise NotModelled("git", *args)
