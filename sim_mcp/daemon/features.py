@@ -1,6 +1,7 @@
 """The list of features. Adding one touches its own package and this file."""
 
 from sim_mcp.features.apps.feature import FEATURE as APPS
+from sim_mcp.features.apps.phone_watch import FEATURE as PHONE_APPS
 from sim_mcp.features.camera.feature import FEATURE as CAMERA
 from sim_mcp.features.controls.feature import FEATURE as CONTROLS
 from sim_mcp.features.debugger.feature import FEATURE as DEBUGGER
@@ -20,6 +21,7 @@ FEATURES = (
     HARNESS,
     SCREEN,
     APPS,
+    PHONE_APPS,
     CONTROLS,
     CAMERA,
     PROXY,

@@ -7,12 +7,16 @@ import trio
 from sim_mcp.base.errors import Failure
 from sim_mcp.features.apps.bundles import read_bundle
 from sim_mcp.features.apps.control import AppControl, Pull
+from sim_mcp.features.apps.phone_watch import PhoneWatch
 from sim_mcp.kinds.phone import files
 from sim_mcp.kinds.phone.devicectl import Devicectl
 from sim_mcp.kinds.phone.lifecycle import PhoneState, phone_state_of, require_writes
 from sim_mcp.kinds.phone.wda import Call
 from sim_mcp.toolkit import Fields
 from sim_mcp.toolkit.arguments import invalid
+
+SETTLE_SECONDS = 0.5
+"""Time for an app to die of its launch, where no screen is read meanwhile."""
 
 
 class PhoneApps(AppControl):
@@ -27,7 +31,9 @@ class PhoneApps(AppControl):
     async def install(self, path: Path) -> Fields:
         devicectl = self._writing()
         known = await trio.to_thread.run_sync(_inspect_bundle, path, abandon_on_cancel=True)
-        return {"bundle_id": await devicectl.install(path), **known}
+        async with PhoneWatch.of(self.lease).changing_apps() as watch:
+            watch.forget(bundle_id := await devicectl.install(path))
+        return {"bundle_id": bundle_id, **known}
 
     async def uninstall(self, bundle_id: str) -> Fields:
         devicectl = self._writing()
@@ -39,7 +45,9 @@ class PhoneApps(AppControl):
         if not found:
             # Only what is known to be a development build may go.
             return {"note": "No app with exactly this id is listed."}
-        await devicectl.uninstall(bundle_id)
+        async with PhoneWatch.of(self.lease).changing_apps() as watch:
+            await devicectl.uninstall(bundle_id)
+            watch.forget(bundle_id)
         return {}
 
     async def rows(self, *, system: bool) -> list[Fields]:
@@ -59,8 +67,15 @@ class PhoneApps(AppControl):
         words = list(usual if args is None else args)
         unasked = "SIM_MCP_DEVICE_LAUNCH_ARGS" if usual else "none"
         ignored = "If the app was running, it only came to the front, without `args` and `env`."
+        devicectl = self._writing()
+        async with PhoneWatch.of(self.lease).changing_apps() as watch:
+            pid = await devicectl.launch(bundle_id, words, env, restart=restart)
+            watch.forget(bundle_id)
+            if pid:
+                watch.add(bundle_id, pid)
+            await watch.used(bundle_id)
         return {
-            "pid": await self._writing().launch(bundle_id, words, env, restart=restart),
+            "pid": pid,
             "args": words or None,
             "args_from": unasked if args is None else "call",
             "note": ignored if (words or env) and not restart else None,
@@ -74,16 +89,22 @@ class PhoneApps(AppControl):
         except Failure as failure:
             raise failure.with_details(outcome="refused") from failure
         running = (pids.get(each.folder) for each in apps if each.bundle_id == bundle_id)
-        if not (pid := next(running, None)):
-            return None
-        await devicectl.terminate(pid, kill=force)
+        async with PhoneWatch.of(self.lease).changing_apps() as watch:
+            if not (pid := next(running, None)):
+                return None
+            await devicectl.terminate(pid, kill=force)
+            watch.forget(bundle_id)
         return {"pid": pid}
 
     async def open_url(self, url: str) -> Fields:
-        await self._phone.send(Call("/url", {"url": url}, acts=True, private=True))
+        require_writes(self.daemon)
+        async with PhoneWatch.of(self.lease).changing_apps():
+            await self._phone.send(Call("/url", {"url": url}, acts=True, private=True))
         return {}
 
     async def settle(self) -> bool:
+        if not self._phone.shows_screen:
+            await trio.sleep(SETTLE_SECONDS)
         return self._phone.shows_screen
 
     async def pull(self, request: Pull, copy: Path, limit: int) -> tuple[dict[str, int], Fields]:

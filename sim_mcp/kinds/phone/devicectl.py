@@ -76,7 +76,7 @@ class Devicectl:
                 XCRUN, *command, "--name", "sim-mcp.tunnel", *limits, timeout=HOLD_SECONDS + 60
             )
         if not turn.cancel_called:
-            # Should this devicectl refuse the command, a question keeps the tunnel for some seconds.
+            # If this devicectl lacks the command, a question keeps the tunnel for some seconds.
             with suppress(Failure, OSError):
                 await self.is_locked()
             await trio.sleep(_RETRY_SECONDS)

@@ -84,8 +84,10 @@ class Phones(KindWithScreen):
 
     def screen(self, lease: LeaseContext) -> ScreenDriver:
         device = self.daemon.state.devices.get(lease.udid)
+        phone_state = phone_state_of(self.daemon, lease.udid)
         return WdaScreen(
-            phone_state_of(self.daemon, lease.udid).send,
+            phone_state.send,
+            phone_state.will_copy,
             writable=self.daemon.settings.device_writes,
             usual_scale=3 if device and device.identity.is_iphone else 2,
         )

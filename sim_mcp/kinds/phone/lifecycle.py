@@ -1,4 +1,4 @@
-"""One phone's state for the life of the daemon, and its hand-over. Its apps are never quit."""
+"""One phone's state for the life of the daemon, and what is undone at its hand-over."""
 
 import logging
 from functools import partial
@@ -13,8 +13,9 @@ from sim_mcp.core.kind import Lifecycle
 from sim_mcp.core.model.events import WorkDone
 from sim_mcp.core.model.records import Work
 from sim_mcp.kinds.phone import model as phones
+from sim_mcp.kinds.phone import pasteboard
 from sim_mcp.kinds.phone.link import Link
-from sim_mcp.kinds.phone.wda import Call, decode
+from sim_mcp.kinds.phone.wda import FRONT_APP, Call, FrontApp, decode
 from sim_mcp.kinds.phone.wda_actor import (
     RUNNER,
     START_PATIENCE,
@@ -26,7 +27,7 @@ from sim_mcp.kinds.phone.wda_actor import (
 
 log = logging.getLogger(__name__)
 
-TURN_BACK_SECONDS = 60
+UNDO_SECONDS = 60
 """The runner may have to start first."""
 ORIENTATIONS = {
     "portrait": "PORTRAIT",
@@ -57,6 +58,13 @@ class PhoneState:
             require_writes(self._daemon)
         return await ask(self.runner, Exchange(call, start_patience))
 
+    async def front_app(self) -> FrontApp:
+        """Ask the runner that is up. None is started for this."""
+        return decode(await ask(self.runner, Exchange(FRONT_APP, may_start=False)), FrontApp)
+
+    async def will_copy(self) -> None:
+        await undo_log.before_changing(self._daemon, self.link.udid, "clipboard", "")
+
     async def rotate(self, orientation: str) -> None:
         former = decode(await self.send(Call("/orientation")), str)
         await undo_log.before_changing(self._daemon, self.link.udid, "orientation", former)
@@ -85,7 +93,23 @@ class PhoneLifecycle(Lifecycle):
             if runner := self._daemon.target_helpers[self._udid].find("runner"):
                 await ask(runner, AwaitQuiet())
             await self._turn_back()
+            await self._blank_pasteboard()
         return await super().do(work)
+
+    async def _blank_pasteboard(self) -> None:
+        daemon, udid = self._daemon, self._udid
+        if "clipboard" not in daemon.ledger.undo_log(udid).changed:
+            return
+        phone_state = phone_state_of(daemon, udid)
+        try:
+            require_writes(daemon)
+            send = partial(phone_state.send, start_patience=UNDO_SECONDS)
+            await pasteboard.blank(send, phone_state.link.devicectl)
+        except Failure as failure:
+            # The phone may be locked. The record stays, so the next hand-over tries again.
+            undo_log.note_leftover(daemon, udid, f"copied something that is still there. {failure}")
+        else:
+            undo_log.after_restoring(daemon, udid, "clipboard")
 
     async def _turn_back(self) -> None:
         daemon, udid = self._daemon, self._udid
@@ -93,7 +117,7 @@ class PhoneLifecycle(Lifecycle):
             return
         try:
             back = Call("/orientation", {"orientation": former}, acts=True)
-            await phone_state_of(daemon, udid).send(back, TURN_BACK_SECONDS)
+            await phone_state_of(daemon, udid).send(back, UNDO_SECONDS)
         except Failure as failure:
             # The next move of the phone puts it right, so this is not worth a quarantine.
             log.warning("%s was not turned back: %s", udid, failure)

@@ -52,6 +52,10 @@ class Display(Struct, frozen=True):
         return round(self.pixels[0] / self.scale), round(self.pixels[1] / self.scale)
 
 
+def is_runner(bundle_id: str) -> bool:
+    return bundle_id.endswith("WebDriverAgentRunner.xctrunner")
+
+
 def needs_owner(code: str, problem: str, fix: str) -> Failure:
     return Failure(code, f"{problem} Ask the user to {fix}.", outcome="refused")
 

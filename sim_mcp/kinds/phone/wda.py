@@ -1,5 +1,6 @@
 """WebDriverAgent's HTTP: its envelope, its errors and its one session."""
 
+from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 import httpx2
@@ -53,10 +54,18 @@ class Call(Struct, frozen=True):
     in_session: bool = True
 
 
+Send = Callable[[Call], Awaitable[bytes]]
+
+FRONT_APP = Call("/wda/activeAppInfo", in_session=False)
 STATUS = Call("/status", in_session=False)
 """It never crosses into XCTest, so an answer shows only that the runner is reachable."""
 SCREENSHOT = Call("/screenshot", in_session=False)
 """An answer shows that it is authorised too."""
+
+
+class FrontApp(Struct, frozen=True, rename="camel"):
+    bundle_id: str
+    pid: int
 
 
 class _Envelope(Struct):

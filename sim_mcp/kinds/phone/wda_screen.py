@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.kinds.phone import model as phones
+from sim_mcp.kinds.phone import pasteboard
 from sim_mcp.kinds.phone.model import NO_ALERT
-from sim_mcp.kinds.phone.wda import SCREENSHOT, Call, decode
+from sim_mcp.kinds.phone.wda import SCREENSHOT, Call, Send, decode
 from sim_mcp.kinds.phone.wda_tree import UNUSED, Node, parse_tree
 from sim_mcp.screen.driver import Ability, ScreenDriver
 from sim_mcp.screen.model.element import Element, Tree
@@ -16,7 +17,6 @@ from sim_mcp.screen.model.geometry import Point, Rect
 from sim_mcp.screen.model.roles import FIELDS
 
 T = TypeVar("T")
-Send = Callable[[Call], Awaitable[bytes]]
 
 MOST_MATCHES = 30
 """The frame of each costs a request."""
@@ -36,8 +36,17 @@ class WdaScreen(ScreenDriver):
         Ability.KEYS: "Use ui_type, where a line feed is Return, and name a field to clear it.",
     }
 
-    def __init__(self, send: Send, *, writable: bool, usual_scale: int) -> None:
+    def __init__(
+        self,
+        send: Send,
+        will_copy: Callable[[], Awaitable[None]],
+        *,
+        writable: bool,
+        usual_scale: int,
+    ) -> None:
         self._send = send
+        self._will_copy = will_copy
+        self._root = Element("app")
         self._writable = writable
         self.usual_scale = usual_scale
         self._source = b""
@@ -56,6 +65,7 @@ class WdaScreen(ScreenDriver):
         """
         source = await self._send(Call(f"/source?format=json&excluded_attributes={UNUSED}"))
         tree = parse_tree(source)
+        self._root = tree.root
         has_answered = self._has_acted and source != self._source
         self._source, self._has_acted, self._may_hide_an_alert = source, False, False
         if tree.root.label.strip() in ("", "SpringBoard"):
@@ -87,6 +97,8 @@ class WdaScreen(ScreenDriver):
             raise Failure("bad_capture", "The capture is damaged. Try again.") from error
 
     async def tap(self, point: Point, count: int = 1, hold: float = 0) -> None:
+        if pasteboard.copies_at(self._root, point):
+            await self._will_copy()
         once = [_DOWN, _pause(hold or _TAP_SECONDS), _UP]
         await self._touch(_move(point), *once, *[_pause(_GAP_SECONDS), *once] * (count - 1))
 

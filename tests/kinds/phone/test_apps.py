@@ -15,6 +15,7 @@ async def test_a_launch_says_where_its_arguments_came_from(lease):
     assert usual["args_from"] == "SIM_MCP_DEVICE_LAUNCH_ARGS"
     assert usual["args"] == phone.app["args"] == ["-DemoMode", "a, b"]
     assert phone.app["env"] == {"MODE": 'x "y"', "N": "3"}
+    assert not any("MODE" in word for call in phone.mac.calls() for word in call.args)
     forward = await phone.ok("app_launch", **APP, restart=False)
     assert (forward["pid"], "only came to the front" in forward["note"]) == (usual["pid"], True)
     for args in ([], ["--device", "--", "$(id)"]):

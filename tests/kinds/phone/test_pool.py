@@ -92,7 +92,8 @@ async def test_a_phone_is_read_only_until_the_operator_says_otherwise(lease):
         refusal = await phone.fails("read_only", tool, **arguments)
         assert refusal["outcome"] == "refused"
     assert {r for r in phone.requests if "POST" in r} == {"POST /session", "POST /appium/settings"}
-    assert {call.args[2] for call in phone.mac.calls("devicectl")} == {"devices", "info"}
+    commands = {call.args[2] for call in phone.mac.calls("devicectl")}
+    assert commands == {"devices", "info", "notification"}
 
 
 async def test_what_a_phone_cannot_do_is_unsupported(phone):
@@ -124,7 +125,7 @@ async def test_a_hand_over_waits_for_the_last_input_turns_back_and_quits_nothing
         await phone.until_requested("POST /actions")
         nursery.start_soon(successor.call, "lease_release")
         await eventually(lambda: not phone.rig.daemon.live_leases)
-        ticket = await phone.rig.enqueue(kind="device")
+        ticket = await phone.rig.enqueue("tester", kind="device")
         status = await phone.rig.ok("queue_status", ticket_id=ticket["ticket_id"], wait_sec=0.3)
         assert status["status"] == "waiting"
     await phone.rig.collect(ticket)

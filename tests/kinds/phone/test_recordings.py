@@ -1,7 +1,11 @@
 """Real outputs. Their tunnel addresses are only compared, never dialled."""
 
 import json
+import tempfile
 from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import msgspec
@@ -21,9 +25,17 @@ def result(name):
     return json.loads(recorded(f"device/devicectl-{name}.json").read_text())["result"]
 
 
+@contextmanager
+def scratch():
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
 def replaying(name):
     class Replay:
-        async def run(self, program, *args, timeout):
+        journal = SimpleNamespace(scratch=scratch)
+
+        async def run(self, program, *args, env, timeout):
             with open(args[args.index("--json-output") + 1], "wb") as file:  # noqa: PTH123
                 file.write(recorded(f"device/devicectl-{name}.json").read_bytes())
             return Completed(0, b"", "")

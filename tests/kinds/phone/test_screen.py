@@ -23,6 +23,8 @@ async def test_a_warm_tap_costs_four_requests_and_no_process(phone):
     assert "another request was kept waiting" not in phone.requests
     assert phone.state["wda_settings"] == {"waitForIdleTimeout": 0, "animationCoolOffTimeout": 0}
     assert phone.state["listening"]["bound"]
+    # The first action in an app also asks which app that is.
+    await phone.ok("ui_tap", id="notifications")
     requests, calls = len(phone.requests), len(phone.mac.calls())
     assert 'heading "Controls"' in (await phone.ok("ui_tap", label="Controls")).text
     assert len(phone.requests) - requests <= 4
@@ -153,18 +155,11 @@ async def test_a_phone_locked_during_a_tap_says_so_and_keeps_its_lease(phone):
     assert (phone.requests.count("POST /actions"), phone.app["counts"]) == (1, {})
 
 
-@pytest.mark.parametrize("binds", [True, False])
-async def test_a_tunnel_is_followed_to_its_new_address(lease, binds):
-    phone = await lease({"binds": binds})
+async def test_a_tunnel_is_followed_to_its_new_address(phone):
     await phone.open("controls")
     await phone.ok("ui_describe")
-    before = phone.state["listening"]
-    assert before["bound"] == binds
-    checks = {check["name"]: check for check in (await phone.rig.ok("doctor"))["checks"]}
-    detail = checks["phone Test iPhone, runner"]["detail"]
-    assert ("and authorised" in detail, "whole network" in detail) == (True, not binds)
-    phone.set(address=loopbacks()[1], dormant=True, binds=True)
-    await eventually(lambda: phone.state["listening"] != before)
+    phone.set(address=loopbacks()[1], dormant=True)
+    await eventually(lambda: not phone.state["listening"])
     await phone.ok("ui_tap", x=200, y=265, observe=False)
     assert phone.state["listening"]["address"] == loopbacks()[1]
     assert phone.state["listening"]["bound"]

@@ -40,7 +40,7 @@ async def sim_mcp(mac, *args, **variables):
     return done.returncode, done.stdout.decode()
 
 
-async def test_setup_builds_a_runner_and_status_tells_reachable_from_authorised(make_mac):
+async def test_setup_builds_a_runner_and_status_tells_reachable_from_authorised(make_mac, tmp_path):
     mac, port = make_mac([]), free_port()
     udid = mac.phones.add()
     code, said = await sim_mcp(mac, "setup", "--team", "abcde12345", SIM_MCP_DEVICE_WDA_PORT=port)
@@ -48,10 +48,11 @@ async def test_setup_builds_a_runner_and_status_tells_reachable_from_authorised(
     build = mac.calls("build-for-testing")[0].args
     assert "DEVELOPMENT_TEAM=ABCDE12345" in build
     [server] = Path(build[build.index("-project") + 1]).parent.rglob("FBWebServer.m")
-    assert server.read_text().split() == ["[self", "startHTTPServer];"]
+    assert "[self startHTTPServer];" in server.read_text()
+    assert "[self initScreenshotsBroadcaster];" not in server.read_text()
 
     mac.phones.set(udid, automation=False)
-    again = [mac.bin / "xcrun", *mac.calls("test-without-building")[0].args]
+    again = [mac.bin / "xcrun", *mac.calls("test-without-building")[0].args[:-1], tmp_path / "run"]
     with subprocess.Popen(again, stdout=subprocess.PIPE) as runner:
         try:
             assert b"ServerURLHere" in await trio.to_thread.run_sync(runner.stdout.readline)
