@@ -15,7 +15,7 @@ import trio
 from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Code, Failure, Outcome
 from sim_mcp.core.lease.context import LeaseContext
-from sim_mcp.screen import provider
+from sim_mcp.screen import provider, typed_text
 from sim_mcp.screen.driver import Ability
 from sim_mcp.screen.model import listing, matching
 from sim_mcp.screen.model.element import Element, Tree
@@ -111,7 +111,9 @@ class ScreenCall:
 
     async def _read_tree(self) -> Tree:
         try:
-            return await self.driver.read()
+            tree = await self.driver.read()
+            if not await typed_text.empty_others(self.lease, self.driver, tree.root):
+                return tree
         except Failure:
             if not self.change_driver():
                 raise
@@ -136,7 +138,8 @@ class ScreenCall:
         raise Failure(
             Code.SCREEN_NOT_READY,
             "The screen has no elements to read. The device or the app may be starting, or the app "
-            "may be frozen or have no accessibility. Use ui_wait, or ui_screenshot with x and y.",
+            "may be frozen or have no accessibility. Use ui_wait, or ui_screenshot"
+            f"{' with x and y' if self.driver.can(Ability.TOUCH) else ''}.",
         )
 
     async def _read_until_ready(self) -> Screen | None:

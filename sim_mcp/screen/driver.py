@@ -9,7 +9,7 @@ An input returns once it is sent. It is sent at most once, and a `Failure` from 
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from enum import Enum
 from typing import Any, ClassVar
 
@@ -21,20 +21,42 @@ from sim_mcp.screen.model.keys import Chord
 
 
 class Ability(Enum):
-    """What a driver may be able to do. Each value names the lack, and what to use instead."""
+    """What a driver may be able to do: its name in a refusal, and the tools that need it."""
 
-    TOUCH = "touches at points", "Use ui_tap on an element, or ui_set_value."
-    FINGER = "a finger that stays down", 'Use ui_touch with action "hold" or "drag".'
-    PINCH = "pinches", "Use the app's own zoom controls."
-    SHAKE = "shaking", "Use the app's own menu."
-    PRESS = "an element's own actions", "Leave out `action`; `duration` gives a long press."
-    TYPE = "typing at the focus", "Name the field in ui_type, or use ui_set_value."
-    KEYS = "single keys", "Use ui_type, or ui_tap on a button."
-    BUTTONS = "hardware buttons", "Use ui_key or ui_tap."
-    CLIPBOARD = "a clipboard", "Use ui_type to enter text, and ui_inspect to read it."
-    HIT_TEST = "hit tests", "Use ui_describe."
-    ATTRIBUTES = "named attributes", "Leave out `attribute`."
-    PREDICATES = "predicates", "Name the element by ref, id, label or value."
+    TOUCH = "touches at points", "ui_swipe", "ui_scroll", "ui_gesture", "ui_touch"
+    DOUBLE_TAP = ("double taps",)
+    FINGER = ("a finger that stays down",)
+    PINCH = ("pinches",)
+    SHAKE = ("shaking",)
+    PRESS = ("an element's own actions",)
+    TYPE = ("typing at the focus",)
+    KEYS = "single keys", "ui_key"
+    BUTTONS = "hardware buttons", "ui_button"
+    CLIPBOARD = "a clipboard", "clipboard"
+    HIT_TEST = ("hit tests",)
+    ATTRIBUTES = ("named attributes",)
+    PREDICATES = ("predicates",)
+
+    def __init__(self, noun: str, *tools: str) -> None:
+        self.noun = noun
+        self.tools = tools
+
+
+_INSTEAD = {
+    Ability.TOUCH: ("ui_tap on an element", "ui_set_value"),
+    Ability.DOUBLE_TAP: ("a plain ui_tap",),
+    Ability.FINGER: ('ui_touch with action "hold" or "drag"', "ui_tap"),
+    Ability.PINCH: ("the app's own zoom controls",),
+    Ability.SHAKE: ("the app's own menu",),
+    Ability.PRESS: ("ui_tap without `action`",),
+    Ability.TYPE: ("ui_type on a named field", "ui_set_value"),
+    Ability.KEYS: ("ui_type, where a line feed is Return", "ui_tap on a button"),
+    Ability.BUTTONS: ("ui_key", "ui_tap"),
+    Ability.CLIPBOARD: ("ui_type to enter text", "ui_inspect to read it"),
+    Ability.HIT_TEST: ("ui_describe",),
+    Ability.ATTRIBUTES: ("the call without `attribute`",),
+    Ability.PREDICATES: ("a ref, id, label or value to name the element",),
+}
 
 
 class ScreenDriver(ABC):
@@ -45,8 +67,12 @@ class ScreenDriver(ABC):
     abilities: frozenset[Ability] = frozenset()
     settable: frozenset[str] = frozenset()
     """The roles that `set_value` takes."""
+    buttons: ClassVar[Collection[str]] = ()
+    """The names that `press_button` takes."""
     instead: ClassVar[Mapping[Ability, str]] = {}
-    """Better advice than an ability's own."""
+    """A way around a lack that only this driver has, to follow "Use"."""
+    emptied_between_holders: ClassVar[frozenset[str]] = frozenset()
+    """The roles of the fields from which one session's text is taken before another reads it."""
     untypable: ClassVar[re.Pattern[str] | None] = None
     """Runs of text that `type_text` cannot enter. They are pasted."""
     pastes_by_itself = False
@@ -75,8 +101,13 @@ class ScreenDriver(ABC):
             raise self.lacks(ability)
 
     def lacks(self, ability: Ability) -> Failure:
-        what, advice = ability.value
-        return self.unsupported(what, self.instead.get(ability, advice))
+        own = [self.instead[ability]] if ability in self.instead else []
+        return self.unsupported(ability.noun, self.advise(*_INSTEAD[ability], *own))
+
+    def advise(self, *ways: str) -> str:
+        """A sentence that offers these, except any that begins with a tool that would not work."""
+        useless = {tool for ability in Ability if not self.can(ability) for tool in ability.tools}
+        return f"Use {', or '.join(way for way in ways if way.split()[0] not in useless)}."
 
     def unsupported(self, what: str, advice: str) -> Failure:
         message = f"{self.subject} does not support {what}. {advice}"
@@ -129,7 +160,7 @@ class ScreenDriver(ABC):
 
     async def set_value(self, element: Element, value: str) -> None:
         """Replace a field's text, or set a slider to a number from 0 to 100."""
-        raise self.unsupported(f"setting a {element.role}", "Use ui_tap or ui_touch.")
+        raise self.unsupported(f"setting a {element.role}", self.advise("ui_tap", "ui_touch"))
 
     async def type_text(self, text: str) -> None:
         """Type text, in which a line feed is the Return key."""

@@ -6,7 +6,7 @@ from typing import assert_never
 from msgspec.structs import replace
 
 from sim_mcp.base.errors import Code, Failure
-from sim_mcp.screen import held_touch, scrolling, tabs, text, touch_point, values
+from sim_mcp.screen import held_touch, scrolling, tabs, text, touch_point, typed_text, values
 from sim_mcp.screen.call import ScreenCall, require_usable
 from sim_mcp.screen.driver import Ability, ScreenDriver
 from sim_mcp.screen.model import commands as c
@@ -15,6 +15,7 @@ from sim_mcp.screen.model.alerts import button_for
 from sim_mcp.screen.model.element import Element
 from sim_mcp.screen.model.export import as_step, secret_step
 from sim_mcp.screen.model.geometry import Point
+from sim_mcp.screen.model.keys import PASTE
 from sim_mcp.screen.model.roles import FIELDS, PRESSABLE
 from sim_mcp.screen.model.screen import Screen
 from sim_mcp.screen.model.selectors import Selector, invalid
@@ -42,6 +43,10 @@ class InputSender:
     def _driver(self) -> ScreenDriver:
         return self._call.driver
 
+    @property
+    def _shown(self) -> Screen | None:
+        return self._call.screen or self._call.before or self._call.state.latest
+
     async def do(self, command: c.Input) -> None:
         match command:
             case c.Tap():
@@ -67,6 +72,9 @@ class InputSender:
                 await self._keys(command)
             case c.Button(name, hold):
                 self._driver.require(Ability.BUTTONS)
+                if name not in (buttons := self._driver.buttons):
+                    advice = f"It has: {', '.join(buttons)}."
+                    raise self._driver.unsupported(f"the {name} button", advice)
                 await self._look_if_observing()
                 self.step = as_step(command)
                 await self._call.send(partial(self._driver.press_button, name, hold))
@@ -81,6 +89,8 @@ class InputSender:
         point, presses = None, driver.can(Ability.PRESS) and tap.count == 1 and not tap.hold
         if tap.action:
             driver.require(Ability.PRESS)
+        if tap.count > 1:
+            driver.require(Ability.DOUBLE_TAP)
         if isinstance(tap.spot, Selector) and (presses or tap.action):
             screen, element = await self._find(tap.spot)
             if element.hidden and not visibility.is_off_screen(screen, element):
@@ -92,7 +102,7 @@ class InputSender:
         elif tap.action:
             raise invalid("`action` needs an element, not x and y.")
         elif isinstance(tap.spot, Selector) and not driver.can(Ability.TOUCH):
-            raise driver.unsupported("double taps or long presses", "Use a plain ui_tap.")
+            raise driver.unsupported("long presses", "Use a plain ui_tap.")
         else:
             point, spot = await self._locate(tap.spot)
             deliver = partial(self._driver.tap, point, tap.count, tap.hold)
@@ -100,6 +110,7 @@ class InputSender:
         if self.element and self.element.role in FIELDS:
             call.state.field = self.element.ref
         if self.element and self.element.role == "key" and call.may_take_a_secret:
+            typed_text.note(call.lease, driver, self._shown, None)
             self.element, self.step = None, secret_step()
             if not call.is_batch:
                 # Its point or its ref would tell which.
@@ -142,6 +153,10 @@ class InputSender:
         await self._call.send(partial(self._driver.set_value, field, whole))
 
     def _will_type(self, command: c.Type) -> None:
+        call = self._call
+        typed_text.note(
+            call.lease, call.driver, self._shown, self.element, command.text, clear=command.clear
+        )
         # Text that is not plainly bound for an open field is recorded only once seen in one.
         role = self.element.role if self.element and command.field else None
         # Return or Tab may move on to the password.
@@ -246,6 +261,8 @@ class InputSender:
         self._driver.require(Ability.KEYS)
         await self._look_if_observing()
         spells = any(chord.types_a_character for chord in command.chords)
+        if spells or PASTE in command.chords:
+            typed_text.note(self._call.lease, self._driver, self._shown, None)
         self.step = secret_step() if spells and self._call.may_take_a_secret else as_step(command)
         deliver = partial(self._driver.press_keys, command.chords, command.hold, command.gap)
         await self._call.send(deliver)

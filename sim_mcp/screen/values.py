@@ -58,7 +58,7 @@ async def set_control(
     elif element.role == "picker" and driver.can(Ability.TOUCH):
         await _turn_wheel(call, screen, element, value)
     else:
-        raise driver.unsupported(f"setting a {element.role}", "Use ui_tap or ui_touch.")
+        raise driver.unsupported(f"setting a {element.role}", driver.advise("ui_tap", "ui_touch"))
 
 
 async def _set_toggle(

@@ -6,13 +6,15 @@ from tests.screen.drivers import every_stage
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "needs(*abilities): only for drivers that have these")
+    config.addinivalue_line("markers", "only(*drivers): only for the drivers with these names")
 
 
 def pytest_generate_tests(metafunc):
     if "stage" in metafunc.fixturenames:
         needed = {a for mark in metafunc.definition.iter_markers("needs") for a in mark.args}
         able = [name for name, (_, abilities) in every_stage().items() if needed <= abilities]
-        metafunc.parametrize("driver", able)
+        only = metafunc.definition.get_closest_marker("only")
+        metafunc.parametrize("driver", only.args if only else able)
 
 
 @pytest.fixture

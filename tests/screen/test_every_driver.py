@@ -8,6 +8,7 @@ from PIL import Image
 
 from sim_mcp.screen import settling
 from sim_mcp.screen.driver import Ability
+from sim_mcp.virtual import SAMPLE_BUNDLE_ID
 
 HOSTILE = "--udid x; $(id) 'a' \"b\" # \\n `c`"
 
@@ -50,11 +51,41 @@ async def test_a_password_reaches_no_reply_and_no_file(stage, caplog):
     ]
     assert stage.app["fields"]["password"] == "hunter2"
     await stage.fails("invalid_argument", "ui_batch", steps=exported["steps"])
+    if stage.holder.grant.get("kind") == "device":
+        # Xcode keeps a record for as long as the runner runs.
+        await stage.ok("lease_release")
+        await stage.rig.acquire(kind="device")
     files = [path for path in stage.rig.daemon.home.folder.rglob("*") if path.is_file()]
     written = [path.read_text(errors="replace") for path in files]
     commands = [" ".join(call.args) for call in stage.rig.mac.calls()]
     for text in (*(json.dumps(r) + r.text for r in replies), *written, *commands, caplog.text):
         assert "hunter2" not in text
+
+
+@pytest.mark.only("phone", "mac", "harness")
+async def test_a_password_does_not_wait_in_its_field_for_another_session(stage):
+    kind = stage.holder.grant["kind"]
+
+    async def next_holder(former, session_id):
+        await former.ok("lease_release")
+        holder = await stage.rig.acquire(session_id, kind=kind, udid=former.udid)
+        return holder, (await holder.ok("ui_describe")).text
+
+    await stage.open()
+    if kind == "device":
+        with stage.mac.phones.host.device(stage.udid) as phone:
+            phone.data["apps"][SAMPLE_BUNDLE_ID]["ApplicationType"] = "Store"
+    await stage.ok("ui_type", id="email", text="ada@")
+    await stage.ok("ui_type", id="email", text="example.com")
+    await stage.ok("ui_type", id="password", text="hunter2", observe=False)
+    holder, screen = await next_holder(stage.holder, "tester")
+    assert "•••••••" in screen
+    holder, screen = await next_holder(holder, "another")
+    assert ("•" in screen, stage.app["fields"]["password"]) == (False, "")
+    # In a person's app, an open field is theirs.
+    assert ("ada@example.com" in screen) == (kind != "harness")
+    await holder.ok("ui_type", id="password", text="mine")
+    assert "••••" in (await holder.ok("ui_describe")).text
 
 
 async def test_controls_are_hit_where_they_react(stage):
@@ -160,6 +191,7 @@ async def test_what_a_driver_lacks_is_unsupported_and_names_another_way(stage):
     await stage.open("controls")
     calls = {
         Ability.TOUCH: ("ui_tap", {"x": 5, "y": 5}),
+        Ability.DOUBLE_TAP: ("ui_tap", {"id": "inert", "count": 2}),
         Ability.FINGER: ("ui_touch", {"action": "down", "id": "inert"}),
         Ability.PINCH: ("ui_gesture", {"preset": "pinch-in"}),
         Ability.SHAKE: ("ui_gesture", {"preset": "shake"}),
@@ -170,11 +202,21 @@ async def test_what_a_driver_lacks_is_unsupported_and_names_another_way(stage):
         Ability.ATTRIBUTES: ("ui_inspect", {"id": "inert", "attribute": "AXHelp"}),
         Ability.PREDICATES: ("ui_tap", {"selector": "predicate:label == 'Save'"}),
     }
+    useless = {tool for ability in set(Ability) - stage.abilities for tool in ability.tools}
     for ability in calls.keys() - stage.abilities:
         tool, arguments = calls[ability]
         refusal = await stage.fails("unsupported", tool, **arguments)
         assert refusal["outcome"] == "refused"
-        assert refusal["error"].count(". ") >= 1
+        advice = refusal["error"].partition(". Use ")[2]
+        assert advice.strip(".")
+        assert [tool for tool in useless if tool in advice] == []
+    arguments = {
+        "ui_swipe": {"start_x": 5, "start_y": 5, "end_x": 9, "end_y": 9},
+        "ui_gesture": {"preset": "scroll-up"},
+        "ui_touch": {"action": "drag", "id": "card", "to_x": 9, "to_y": 9},
+    }
+    for tool in useless & set(Ability.TOUCH.tools):
+        await stage.fails("unsupported", tool, **arguments.get(tool, {}))
 
 
 @pytest.mark.needs(Ability.TOUCH)

@@ -22,7 +22,7 @@ from sim_mcp.kinds.harness.apps import App, Apps, has_gone
 from sim_mcp.kinds.harness.http import port_of
 from sim_mcp.kinds.harness.launched_app import LaunchedApp, LaunchSpec
 from sim_mcp.kinds.harness.page import Page
-from sim_mcp.kinds.harness.screen import HarnessScreen, WindowChoice
+from sim_mcp.kinds.harness.screen import HarnessScreen, WebViewScreen, WindowChoice
 from sim_mcp.kinds.harness.wire import HARNESS_FAILED
 from sim_mcp.screen.model.selectors import invalid
 from sim_mcp.screen.provider import KindWithScreen
@@ -60,7 +60,8 @@ class Harnesses(KindWithScreen):
     def screen(self, lease: LeaseContext) -> HarnessScreen:
         if not (app := self.apps.by_udid.get(lease.udid)):
             raise Failure(Code.UNREACHABLE, "The app has quit. Lease it anew.", outcome="refused")
-        return HarnessScreen(app.link, WindowChoice.of(lease))
+        driver = WebViewScreen if isinstance(app.link, Page) else HarnessScreen
+        return driver(app.link, WindowChoice.of(lease))
 
     async def admit(self, spec: LeaseSpec, inventory: Helpers) -> Criteria:
         if (spec.args or spec.env) and not spec.path:

@@ -60,8 +60,6 @@ class PageSocket:
 
 
 class Page(wire.Link):
-    has_keys = True
-
     def __init__(self) -> None:
         self._line: PageSocket | None = None
         self._returned = trio.Event()

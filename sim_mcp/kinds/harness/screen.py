@@ -42,11 +42,8 @@ class HarnessScreen(ScreenDriver):
     subject = "An app's harness"
     abilities = frozenset({Ability.PRESS})
     reads_are_cheap = True
-    instead = {  # noqa: RUF012
-        Ability.TOUCH: "Use ui_tap on an element, which need not be in view, or app_action.",
-        Ability.FINGER: "Use ui_tap on an element, or app_action.",
-        Ability.BUTTONS: "Use ui_tap, or app_action.",
-    }
+    instead = dict.fromkeys((Ability.TOUCH, Ability.FINGER, Ability.BUTTONS), "app_action")
+    emptied_between_holders = FIELDS
 
     def __init__(self, link: wire.Link, choice: WindowChoice) -> None:
         self._link = link
@@ -55,8 +52,6 @@ class HarnessScreen(ScreenDriver):
         self._reading: wire.Reading | None = None
         self._others: list[wire.Window] = []
         self.settable = FIELDS | {"slider", "popup"} if link.is_ours else FIELDS
-        if link.has_keys:
-            self.abilities = self.abilities | {Ability.KEYS}
 
     async def read(self) -> Tree:
         windows = await self._windows()
@@ -103,11 +98,6 @@ class HarnessScreen(ScreenDriver):
         if value.endswith("\n") and not self._link.is_ours:
             raise self.unsupported("the Return key", "Leave out the last line feed, and ui_tap.")
         await self._act_on(element, "setText", text=value)
-
-    async def press_keys(
-        self, chords: Sequence[Chord], hold: float | None = None, gap: float | None = None
-    ) -> None:
-        await self._send("keys", keys=[str(chord) for chord in chords])
 
     async def hooks(self) -> list[str] | None:
         """The names of the app's hooks, or None if the harness cannot list them."""
@@ -180,3 +170,13 @@ class HarnessScreen(ScreenDriver):
         if said == "not a text control":
             raise self.unsupported("setting this element", "Use ui_tap, or app_action.")
         raise wire.complaint(said)
+
+
+class WebViewScreen(HarnessScreen):
+    subject = "A web view's harness"
+    abilities = HarnessScreen.abilities | {Ability.KEYS}
+
+    async def press_keys(
+        self, chords: Sequence[Chord], hold: float | None = None, gap: float | None = None
+    ) -> None:
+        await self._send("keys", keys=[str(chord) for chord in chords])

@@ -70,7 +70,6 @@ class Link(ABC):
     """The way to one app's harness."""
 
     is_ours = True
-    has_keys = False
 
     @abstractmethod
     async def get(self, route: str, **query: str) -> bytes: ...

@@ -19,6 +19,7 @@ from sim_mcp.screen.model.element import Element, Tree
 from sim_mcp.screen.model.geometry import Point
 from sim_mcp.screen.model.keys import Chord
 from sim_mcp.screen.model.roles import FIELDS
+from sim_mcp.screen.typed_text import NOT_DATA
 
 SCREENCAPTURE = Program("screencapture", "add /usr/sbin to the daemon's PATH")
 CAPTURE_SECONDS = 15
@@ -29,6 +30,7 @@ class MacScreen(ScreenDriver):
     abilities = frozenset(
         {
             Ability.TOUCH,
+            Ability.DOUBLE_TAP,
             Ability.PRESS,
             Ability.TYPE,
             Ability.KEYS,
@@ -38,7 +40,8 @@ class MacScreen(ScreenDriver):
         }
     )
     settable = FIELDS | {"slider"}
-    instead: ClassVar[Mapping[Ability, str]] = {Ability.BUTTONS: "Use mac_menu or ui_key."}
+    instead: ClassVar[Mapping[Ability, str]] = {Ability.BUTTONS: "mac_menu"}
+    emptied_between_holders = NOT_DATA
     pastes_by_itself = True
     reads_are_cheap = True
     usual_scale = 2

@@ -21,6 +21,7 @@ from sim_mcp.kinds.phone.wda_actor import (
     START_PATIENCE,
     AwaitQuiet,
     Exchange,
+    Retire,
     WdaActor,
     WdaRecord,
 )
@@ -42,6 +43,8 @@ class PhoneState:
         self._daemon = daemon
         self.link = Link(daemon.runner, daemon.settings, daemon.home.folder, udid)
         self.record = WdaRecord()
+        self.has_typed = False
+        """Whether Xcode's record of the runner's run may hold a holder's text."""
 
     @property
     def runner(self) -> Ref:
@@ -54,6 +57,7 @@ class PhoneState:
         return bool(self.record.server)
 
     async def send(self, call: Call, start_patience: float = START_PATIENCE) -> bytes:
+        self.has_typed |= call.private
         if call.acts:
             require_writes(self._daemon)
         return await ask(self.runner, Exchange(call, start_patience))
@@ -94,6 +98,9 @@ class PhoneLifecycle(Lifecycle):
                 await ask(runner, AwaitQuiet())
             await self._turn_back()
             await self._blank_pasteboard()
+            if (phone_state := phone_state_of(self._daemon, self._udid)).has_typed:
+                await ask(phone_state.runner, Retire())
+                phone_state.has_typed = False
         return await super().do(work)
 
     async def _blank_pasteboard(self) -> None:

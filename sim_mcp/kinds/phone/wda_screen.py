@@ -15,6 +15,7 @@ from sim_mcp.screen.driver import Ability, ScreenDriver
 from sim_mcp.screen.model.element import Element, Tree
 from sim_mcp.screen.model.geometry import Point, Rect
 from sim_mcp.screen.model.roles import FIELDS
+from sim_mcp.screen.typed_text import NOT_DATA
 
 T = TypeVar("T")
 
@@ -25,16 +26,15 @@ _TAP_SECONDS = 0.05
 _GAP_SECONDS = 0.08
 _REST_SECONDS = 0.2
 _BUTTONS = {"home": "home", "volume-up": "volumeUp", "volume-down": "volumeDown"}
-_INPUTS = frozenset({Ability.TOUCH, Ability.TYPE, Ability.BUTTONS})
+_INPUTS = frozenset({Ability.TOUCH, Ability.DOUBLE_TAP, Ability.TYPE, Ability.BUTTONS})
 
 
 class WdaScreen(ScreenDriver):
     subject = "A phone"
     abilities = _INPUTS | {Ability.PREDICATES}
     settable = FIELDS | {"slider", "picker"}
-    instead = {  # noqa: RUF012
-        Ability.KEYS: "Use ui_type, where a line feed is Return, and name a field to clear it.",
-    }
+    buttons = tuple(_BUTTONS)
+    emptied_between_holders = NOT_DATA
 
     def __init__(
         self,
@@ -140,8 +140,6 @@ class WdaScreen(ScreenDriver):
         await self._act("/wda/keys", {"value": [text]}, private=True)
 
     async def press_button(self, name: str, hold: float | None = None) -> None:
-        if name not in _BUTTONS:
-            raise self.unsupported(f"the {name} button", f"Use one of: {', '.join(_BUTTONS)}.")
         held = {"duration": hold} if hold else {}
         await self._act("/wda/pressButton", {"name": _BUTTONS[name], **held})
 

@@ -107,9 +107,9 @@ class Agent:
 
     @_route("GET /wda/activeAppInfo", needs_session=False)
     def _active_app(self, display: Display, given: Json) -> Json:
-        app, launched_by_xctest = display.app, {"args": [], "env": {}}
+        app = display.app
         facts = {"pid": app.launch["pid"], "bundleId": app.bundle_id, "name": ""}
-        return facts | {"processArguments": launched_by_xctest}
+        return facts | {"processArguments": {"args": [], "env": {}}}
 
     @_route("POST /wda/setPasteboard", needs_session=False)
     def _set_pasteboard(self, display: Display, given: Json) -> None:

@@ -4,6 +4,8 @@ import json
 import os
 import signal
 
+import pytest
+
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID, SETTINGS_BUNDLE_ID
 from tests.support.waiting import eventually
 
@@ -43,6 +45,7 @@ async def test_no_input_goes_to_the_home_screen_in_place_of_a_dead_app(phone):
     assert (phone.requests.count("POST /actions"), running(phone)) == (1, set())
 
 
+@pytest.mark.crashes
 async def test_an_exit_is_told_without_a_runner_and_never_when_it_was_asked_for(phone):
     await phone.open()
     bundle = {"app_path": str(phone.mac.phones.bundle())}

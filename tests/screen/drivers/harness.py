@@ -1,6 +1,6 @@
 """The sample app as a page in real Chromium, behind the web-view harness."""
 
-from sim_mcp.screen.driver import Ability
+from sim_mcp.kinds.harness.screen import WebViewScreen
 from tests.kinds.harness.support import lease_page
 from tests.screen.stages import Stage
 
@@ -27,4 +27,4 @@ async def web_view(request, serve):
     return PageStage(rig, *await lease_page(request, rig))
 
 
-STAGES = {"harness": (web_view, frozenset({Ability.PRESS, Ability.KEYS}))}
+STAGES = {"harness": (web_view, WebViewScreen.abilities)}

@@ -22,8 +22,9 @@ from sim_mcp.screen.model.element import Element, Tree
 from sim_mcp.screen.model.geometry import Point
 from sim_mcp.screen.model.keys import RETURN, SPACE, Chord
 
-_GET_IDB = f"idb has them: {IDB.install}, and leave SIM_MCP_SCREEN_DRIVER at auto."
-_BUTTONS = ("home", "lock", "side-button", "siri", "apple-pay")
+_GET_IDB = f"idb ({IDB.install}, and leave SIM_MCP_SCREEN_DRIVER at auto)"
+# AXe reads the whole tree before each tap, even within a batch, so two are never a double tap.
+_LACKS = (Ability.DOUBLE_TAP, Ability.PINCH, Ability.SHAKE)
 _MOVES_AFTER_A_HOLD = 3
 _BAD_ARGUMENTS = 64
 _NOT_READY = ("No translation object", "is not ready for input", "Unable to determine")
@@ -33,8 +34,9 @@ _NOTHING_SENT = ("accessibility element", "No keycode found")
 
 class AxeScreen(SimulatorScreen):
     subject = "A simulator driven by AXe"
-    abilities = SimulatorScreen.abilities - {Ability.PINCH, Ability.SHAKE}
-    instead = dict.fromkeys((Ability.PINCH, Ability.SHAKE), _GET_IDB)
+    abilities = SimulatorScreen.abilities.difference(_LACKS)
+    buttons = ("home", "lock", "side-button", "siri", "apple-pay")
+    instead = dict.fromkeys(_LACKS, _GET_IDB)
     lifts_when_cut_off = False
 
     async def read(self) -> Tree:
@@ -78,9 +80,6 @@ class AxeScreen(SimulatorScreen):
                 raise Failure("axe_failed", "AXe saved no screenshot. Try again.") from error
 
     async def tap(self, point: Point, count: int = 1, hold: float = 0) -> None:
-        if count > 1:
-            # AXe reads the whole tree before each tap, even within a batch.
-            raise self.unsupported("double taps", _GET_IDB)
         if hold:
             await self._run("touch", *_at(point), "--down", "--up", "--delay", f"{hold:g}")
         else:
@@ -123,8 +122,6 @@ class AxeScreen(SimulatorScreen):
         await self._run("batch", *steps[len(between) :])
 
     async def press_button(self, name: str, hold: float | None = None) -> None:
-        if name not in _BUTTONS:
-            raise self.unsupported(f"the {name} button", f"It has: {', '.join(_BUTTONS)}.")
         await self._run("button", name, *_duration(hold))
 
     async def _run(self, command: str, *args: str, stdin: bytes = b"") -> Completed:

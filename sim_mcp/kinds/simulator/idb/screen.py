@@ -57,6 +57,7 @@ class Session(ABC):
 
 
 class IdbScreen(SimulatorScreen):
+    buttons = tuple(_BUTTONS)
     reads_are_cheap = True
     settle_seconds = 0.1
     tells_the_focus = True
