@@ -32,7 +32,9 @@ def build(folder: Path, info: dict[str, Any]) -> Path:
             "MinimumOSVersion": "17.0",
         }
         (bundle / "Info.plist").write_bytes(plistlib.dumps(built | info, fmt=plistlib.FMT_BINARY))
-        (bundle / name).touch(0o755)
+        # As in any debug build, the executable is a stub, and the code lies beside it.
+        for file in (f"{name}.debug.dylib", "__preview.dylib", name):
+            (bundle / file).touch(0o755)
     return bundle
 
 

@@ -15,7 +15,8 @@ from . import processes
 from .device import Device
 from .host import Host
 
-_RUNTIME = "/Library/Developer/CoreSimulator/Volumes/iOS.simruntime/Contents/Resources/RuntimeRoot"
+_RUNTIME = "/Volumes/VOLUME/*"
+"""All that a report keeps of the runtime's place."""
 _APP, _SWIFT, _UIKIT = range(3)
 
 
@@ -47,8 +48,8 @@ def write(device: Device, bundle_id: str, pid: int) -> None:
 
 def _body(device: Device, name: str, pid: int) -> dict[str, Any]:
     path = f"/Users/USER/*/{name}.app/{name}"
-    uikit = f"{_RUNTIME}/System/Library/PrivateFrameworks/UIKitCore.framework/UIKitCore"
-    paths = (path, f"{_RUNTIME}/usr/lib/swift/libswiftCore.dylib", uikit)
+    uikit = f"{_RUNTIME}/UIKitCore.framework/UIKitCore"
+    paths = (f"{path}.debug.dylib", f"{_RUNTIME}/libswiftCore.dylib", uikit, path)
     images = [
         {
             "base": 0x100000000 + index * 0x40000000,

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from msgspec import Struct
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.features.apps.model import macho
+from sim_mcp.features.apps.model.crashes import DEBUG_DYLIB
 from sim_mcp.host.programs import XCRUN, Program
 from sim_mcp.host.runner import Runner
 
@@ -35,26 +37,30 @@ class Symbol(Struct, frozen=True):
     line: int | None
 
 
-def symbol_files(path: Path) -> list[Path]:
-    """The DWARF files of a dSYM or of a folder of dSYMs, or else the file itself."""
-    if path.is_file():
-        return [path]
-    inside = "Contents/Resources/DWARF/*"
-    found = (*path.glob(inside), *path.glob(f"*.dSYM/{inside}"))
+def _candidates(path: Path) -> list[Path]:
+    if path.suffix == ".app" and path.is_dir():
+        found = [path / path.stem, *path.glob(f"*{DEBUG_DYLIB}")]
+    elif path.is_file():
+        found = [path, Path(f"{path}{DEBUG_DYLIB}")]
+    else:
+        inside = "Contents/Resources/DWARF/*"
+        found = [*path.glob(inside), *path.glob(f"*.dSYM/{inside}")]
     return sorted(file for file in found if file.is_file())
 
 
 def found_in(path: Path) -> list[SymbolFile]:
-    """What cannot be read holds none. This blocks."""
-    symbol_files_by_uuid = []
-    try:
-        for file in symbol_files(path):
+    """The symbols of a binary, an app, a dSYM or a folder of dSYMs. This blocks.
+
+    What cannot be read holds none. A debug build's stub gives way to the code beside it.
+    """
+    found = []
+    with suppress(OSError):
+        for file in _candidates(path):
             with file.open("rb") as opened:
                 archs = macho.architectures(partial(_read, opened.fileno()))
-            symbol_files_by_uuid += [SymbolFile(file, uuid, arch) for uuid, arch in archs.items()]
-    except OSError:
-        pass
-    return symbol_files_by_uuid
+            found += [SymbolFile(file, uuid, arch) for uuid, arch in archs.items()]
+    files = {each.file for each in found}
+    return [each for each in found if Path(f"{each.file}{DEBUG_DYLIB}") not in files]
 
 
 def _read(descriptor: int, offset: int, size: int) -> bytes:

@@ -9,6 +9,7 @@ import msgspec
 
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.features.apps.model.bundles import AppBundle, InstalledApp
+from sim_mcp.features.apps.model.crashes import DEBUG_DYLIB
 from sim_mcp.host.programs import Program
 from sim_mcp.host.runner import Runner
 from sim_mcp.kinds.simulator.simctl import Simctl
@@ -38,8 +39,8 @@ def read_bundle(bundle: Path) -> AppBundle:
         raise _not_an_app(bundle, f"lacks {' or '.join(keys)} in its Info.plist. Build it again.")
     executable = bundle / info["CFBundleExecutable"]
     # In a debug build the executable is a stub, which Xcode need not link again.
-    code = [path for path in (executable, Path(f"{executable}.debug.dylib")) if path.is_file()]
-    if not code:
+    code = [path for path in (executable, Path(f"{executable}{DEBUG_DYLIB}")) if path.is_file()]
+    if executable not in code:
         raise _not_an_app(bundle, "has no executable, as when a build fails. Build it again.")
     version, build = (info.get(key) for key in ("CFBundleShortVersionString", "CFBundleVersion"))
     platforms = info.get("CFBundleSupportedPlatforms")

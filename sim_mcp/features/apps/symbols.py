@@ -16,6 +16,7 @@ from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.features.apps import atos
 from sim_mcp.features.apps.atos import Symbol, SymbolFile
 from sim_mcp.features.apps.crash_watch import Runs
+from sim_mcp.features.apps.installing.receipts import own_receipts
 from sim_mcp.features.apps.model.crashes import Frame, Image, Report, is_system_path
 from sim_mcp.host.runner import Runner
 
@@ -30,16 +31,18 @@ _DERIVED_DATA = "Library/Developer/Xcode/DerivedData"
 async def symbolicated(lease: LeaseContext, report: Report) -> Report:
     """The report with what a matching dSYM adds to it. Without one, or on any failure, as it is.
 
-    The dSYM is sought beside each app that this lease installed, then in Xcode's DerivedData.
+    Symbols are sought beside each app that this lease installed, then in Xcode's DerivedData, and
+    last in the installed bundles, as a debug build has no dSYM.
     """
     wanted = {image.uuid for image in unresolved_images(report)}
     if not wanted:
         return report
     beside = [Path(folder) for folder in Runs.of(lease).bundle_folders]
+    bundles = [Path(receipt.copy.folder) for receipt in own_receipts(lease).values()]
     home = Path(lease.daemon.environment.get("HOME") or Path.home())
     with trio.move_on_after(SEARCH_SECONDS):
         symbol_files_by_uuid = await trio.to_thread.run_sync(
-            _find, wanted, beside, home, abandon_on_cancel=True
+            _find, wanted, beside, bundles, home, abandon_on_cancel=True
         )
         try:
             return await resolved(lease.daemon.runner, report, symbol_files_by_uuid)
@@ -51,20 +54,24 @@ async def symbolicated(lease: LeaseContext, report: Report) -> Report:
 def unresolved_images(report: Report) -> list[Image]:
     """The developer's own images that have a frame without a line."""
     images = (f.image for f in (*report.exception_frames, *report.frames) if not f.line)
-    return list(dict.fromkeys(i for i in images if i and i.uuid and not is_system_path(i.path)))
+    own = {image for image in report.images if image.uuid and not is_system_path(image.path)}
+    return [image for image in dict.fromkeys(images) if image and image in own]
 
 
-def _find(wanted: set[str], beside: list[Path], home: Path) -> dict[str, SymbolFile]:
+def _find(
+    wanted: set[str], beside: list[Path], bundles: list[Path], home: Path
+) -> dict[str, SymbolFile]:
     def folders() -> Iterable[Path]:
         yield from beside
         yield from (home / _DERIVED_DATA).glob("*/Build/Products/*")
+        yield from bundles
 
     found: dict[str, SymbolFile] = {}
     for folder in folders():
         found |= {
             symbol_file.uuid: symbol_file
             for symbol_file in atos.found_in(folder)
-            if symbol_file.uuid in wanted
+            if symbol_file.uuid in wanted - found.keys()
         }
         if len(found) == len(wanted):
             break
@@ -74,7 +81,6 @@ def _find(wanted: set[str], beside: list[Path], home: Path) -> dict[str, SymbolF
 async def resolved(
     runner: Runner, report: Report, symbol_files_by_uuid: Mapping[str, SymbolFile]
 ) -> Report:
-    # `builds` are by UUID.
     stacks = (report.frames, report.exception_frames)
     # A deeper frame holds a return address, which may already belong to the next line or function.
     places = (

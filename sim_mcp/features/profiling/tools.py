@@ -54,6 +54,12 @@ async def profile_trace(daemon: Daemon, args: ProfileTrace) -> Fields:
             summary = await Xctrace(daemon.runner).summarise(trace, table, pid)
         except Failure as failure:
             return fields | {"note": f"No summary. {failure}"}
+        if summary.samples and not summary.hottest:
+            message = (
+                f"The trace has {summary.samples:,} samples of the app, but no frames could be "
+                "read from its export. Open `path` in Instruments, and report your Xcode's version."
+            )
+            raise Failure("no_frames", message).with_details(**fields)
         return fields | _summary_fields(summary)
 
     # A trace from before a relaunch is not of the app that the caller now means.

@@ -2,6 +2,8 @@
 
 The Mac's setting `xctrace_device` says what recording with `--device` does: `stalls`, as on recent
 Xcodes and by default, `empty` or `works`. `xctrace_export` names a file to export as the samples.
+`xctrace_stacks` says where frames lie: `tagged`, directly in `<tagged-backtrace>` as in Instruments
+27 and by default; `nested`, in a `<backtrace>` inside that; or `plain`, in a bare `<backtrace>`.
 """
 
 import shutil
@@ -69,11 +71,14 @@ def _record(host: Host, options: dict[str, str]) -> None:
     print("Ctrl-C to stop the recording", flush=True)
     host.spend(int(limit[:-2]) / 1000 if limit.endswith("ms") else int(limit[:-1]))
     if behaviour == "works":
-        (trace / f"{_TABLES[template]}.xml").write_text(_samples(_TABLES[template], running))
+        samples = _samples(
+            _TABLES[template], running, host.settings.get("xctrace_stacks", "tagged")
+        )
+        (trace / f"{_TABLES[template]}.xml").write_text(samples)
     print(f"Output file saved as: {trace.name}")
 
 
-def _samples(schema: str, running: dict[int, str]) -> str:
+def _samples(schema: str, running: dict[int, str], layout: str) -> str:
     numbers, known = count(1), dict[object, int]()
 
     def once(tag: str, key: object, attributes: str = "", content: object = "") -> str:
@@ -96,13 +101,19 @@ def _samples(schema: str, running: dict[int, str]) -> str:
         def frames() -> str:
             return "".join(frame(name, path) for name in stack)
 
+        def backtrace() -> str:
+            return once("backtrace", (path, stack), "", frames)
+
+        inside = backtrace if layout == "nested" else frames
         title = quoteattr(f"Main Thread 0x{pid:x} ({Path(path).name}, pid: {pid})")
         cells = (
             once("sample-time", object(), "", len(known) * 1000),
             once("thread", pid, f"fmt={title}", process),
             process(),
             once("weight" if schema == "time-profile" else "cycle-weight", 0, "", 1_000_000),
-            once("backtrace", (path, stack), "", frames),
+            backtrace()
+            if layout == "plain"
+            else once("tagged-backtrace", (path, stack), "", inside),
         )
         return f"<row>{''.join(cells)}</row>\n"
 

@@ -14,7 +14,7 @@ EXPORT = "simulator/xctrace-export-cpu-profile.xml"
 RECORDED_PID = 37476
 
 
-def undo_log(scene):
+def traces(scene):
     return list((scene.rig.daemon.temporary_folder / "sim-mcp-traces").glob("*"))
 
 
@@ -28,6 +28,28 @@ def test_the_recorded_export_gives_its_totals():
     assert summary.hottest == [Share(total - 375, write), Share(375, loop)]
     assert summary.stacks[0] == Share(total - 375, f"{write} < {loop} < start (dyld)")
     assert summarise(io.BytesIO(content), 1).samples == 0
+
+
+def test_the_recorded_export_of_instruments_27_has_its_frames():
+    content = recorded("simulator/xctrace-export-27-time-profile.xml").read_bytes()
+    summary = summarise(io.BytesIO(content), 20737)
+    assert summary.hottest[1] == Share(10**6, "objc_autoreleaseReturnValue (libobjc.A.dylib)")
+    assert Share(2 * 10**6, "main (QuernProbe)") in summary.own
+
+
+async def test_every_layout_gives_the_same_profile_and_an_unknown_one_an_error(scene, tmp_path):
+    await scene.launch()
+    stacks = []
+    for layout in ("plain", "nested", "tagged"):
+        scene.mac.host.configure(xctrace_stacks=layout)
+        reply = await scene.ok("profile_trace", wait_sec=120)
+        stacks.append(reply["stacks"])
+    assert stacks[0] == stacks[1] == stacks[2]
+    export = Path(reply["path"], "time-profile.xml").read_text()
+    (tmp_path / "newer.xml").write_text(export.replace("tagged-backtrace", "call-stack"))
+    scene.mac.host.configure(xctrace_export=str(tmp_path / "newer.xml"))
+    failure = await scene.fails("no_frames", "profile_trace", wait_sec=120)
+    assert "100 samples" in failure["error"] and Path(failure["path"]).is_dir()
 
 
 def test_a_cut_export_says_so_and_counts_its_whole_rows():
@@ -60,7 +82,7 @@ async def test_a_trace_avoids_the_stall_and_sums_up_only_the_leases_app(scene):
     foreign = (await other.launch())["pid"]
     pid = (await scene.launch())["pid"]
     reply = await scene.ok("profile_trace", duration_sec=0.5, wait_sec=120)
-    assert undo_log(scene) == [trace := Path(reply["path"])]
+    assert traces(scene) == [trace := Path(reply["path"])]
     assert trace.name.startswith(scene.udid) and stat.S_IMODE(trace.stat().st_mode) == 0o700
     assert (reply["app"], reply["pid"], reply["cpu_ms"]) == (TROUBLED, pid, 100)
     assert reply["hottest_self"][0] == "60.0% memcpy (libSystem.dylib)"
@@ -98,7 +120,7 @@ async def test_a_template_that_needs_the_device_explains_its_failure(scene, monk
     refusal = await scene.fails("xctrace_failed", "profile_trace", template="Tim", wait_sec=120)
     assert "list templates" in refusal["error"]
     await scene.fails("invalid_argument", "profile_trace", template="--help")
-    assert len(undo_log(scene)) == 1
+    assert len(traces(scene)) == 1
 
 
 async def test_a_trace_without_a_summary_is_still_returned(scene, tmp_path):
@@ -114,10 +136,10 @@ async def test_a_trace_without_a_summary_is_still_returned(scene, tmp_path):
 
 async def test_a_release_ends_the_recording_and_leaves_no_part_of_it(scene):
     await scene.ok("profile_trace", template="Allocations", wait_sec=0)
-    await eventually(lambda: undo_log(scene))
+    await eventually(lambda: traces(scene))
     [call] = scene.mac.calls("xctrace", "record")
     await scene.ok("lease_release")
-    await eventually(lambda: not is_alive(call.pid) and not undo_log(scene))
+    await eventually(lambda: not is_alive(call.pid) and not traces(scene))
 
 
 def test_the_recorded_table_of_contents_leads_to_its_samples():

@@ -1,18 +1,22 @@
-"""Reading crash reports: `.ips`, which is two JSON documents, and the older text of `.crash`."""
+"""Reading crash reports: `.ips`, which is two JSON documents, and text, as from Console."""
 
 import re
+from collections.abc import Collection
+from contextlib import suppress
 from datetime import datetime
+from uuid import UUID
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from sim_mcp.features.apps.model.crashes import Frame, Image, Report
+from sim_mcp.features.apps.model.crashes import DEBUG_DYLIB, Frame, Image, Report
 
 _CRASH = "309"
 _TEXT_CRASH = "109"
 _UDID = r"([0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12})"
 _SIMULATOR = re.compile(rf"(?:SimDevice\.|CoreSimulator/Devices/|Device: .{{1,200}}? \(){_UDID}")
+_FULL_REPORT = re.compile(r"^Full Report\n-+\s+", re.MULTILINE)
 # Lines that every simulator process, or every abort, leaves in its report.
 _BOILERPLATE = re.compile(r"CoreSimulator [\d.]+ - |dyld\d? (config|mode):|abort\(\) called")
 
@@ -23,8 +27,17 @@ class UnreadableReport(ValueError):
 
 def parse_report(content: bytes) -> Report:
     text = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").lstrip()
-    if not text.startswith("{"):
-        return _parse_text(text)
+    if text.startswith("{"):
+        return _parse_ips(text)
+    # Console's text ends with the `.ips` that it was made from, which says more.
+    if full := _FULL_REPORT.search(text):
+        with suppress(UnreadableReport):
+            # Facts about the Mac may follow it.
+            return _parse_ips("".join(text[full.end() :].rpartition("\n}")[:2]))
+    return _parse_text(text)
+
+
+def _parse_ips(text: str) -> Report:
     first_line, _, rest = text.partition("\n")
     try:
         header = msgspec.json.decode(first_line, type=_Header)
@@ -49,6 +62,11 @@ def simulator_named(*texts: str) -> str | None:
 def _reason(lines: list[str]) -> str | None:
     said = [line.strip() for line in lines if line.strip() and not _BOILERPLATE.match(line)]
     return "\n".join(dict.fromkeys(said)) or None
+
+
+def _without_stubs(images: Collection[Image]) -> tuple[Image, ...]:
+    names = {image.name for image in images}
+    return tuple(image for image in images if image.name + DEBUG_DYLIB not in names)
 
 
 def _moment(text: str) -> float | None:
@@ -170,21 +188,23 @@ def _from_body(body: _Body, header: _Header) -> Report:
         thread=thread,
         frames=tuple(map(convert, frames)),
         exception_frames=tuple(map(convert, body.last_exception_backtrace)),
-        images=tuple(images.values()),
+        images=_without_stubs(images.values()),
     )
 
 
-# .crash
+# Text
 
 _PROCESS = re.compile(r"(.+) \[(\d{1,10})\]")
 _FRAME = re.compile(r"\d+\s+\S.*?\s0x(?P<address>[0-9a-f]{1,16}) ?(?P<rest>.*)")
 _SYMBOL = re.compile(
-    r"(?P<symbol>.+) \+ (?P<offset>\d{1,20})(?: \((?P<file>.+):(?P<line>\d{1,9})\))?"
+    r"(?P<symbol>.+?)(?: \+ (?P<offset>\d{1,20}))?"
+    r"(?: \((?P<file>[^:]{1,255}):(?P<line>\d{1,9})\))?(?: \[inlined\])?"
 )
 _IMAGE = re.compile(
     r"\s*0x(?P<base>[0-9a-f]{1,16}) - +0x(?P<end>[0-9a-f]{1,16}) "
-    r".*?<(?P<uuid>[0-9A-Fa-f-]+)> (?P<path>.+)"
+    r".*?<(?P<uuid>[0-9A-Fa-f-]+)> (?P<path>(?!\?\?\?).+)"
 )
+"""It leaves out the image `???`, which stands for addresses outside every other."""
 _ARCHITECTURES = {"X86": "i386", "X86-64": "x86_64", "ARM-64": "arm64"}
 _LONGEST_LINE = 2000
 
@@ -210,18 +230,23 @@ def _parse_text(text: str) -> Report:
         return tuple(_text_frame(found, images) for found in matches)
 
     notes, identifier = section("Application Specific Information:"), field("Identifier")
+    places = (field("Coalition"), field("Path"), *notes, *(image.path for image in images))
+    said = [*notes, *section("Dyld Error Message:"), field("Exception Reason")]
+    ending = [field("Termination Reason"), *section("Termination Reason:")[:5]]
+    ending = [line for line in ending if not line.startswith(("Terminating Process", "Triggered"))]
+    thread = field("Crashed Thread") or field("Triggered by Thread")
     return Report(
         process=process[1],
         pid=int(process[2]),
         bundle_id=identifier if "." in identifier else None,
-        udid=simulator_named(field("Path"), *notes, *(image.path for image in images)),
+        udid=simulator_named(*places),
         time=_moment(field("Date/Time")),
         exception=field("Exception Type") or "unknown",
-        reason=_reason([*notes, *section("Dyld Error Message:")]) or field("Exception Codes"),
-        thread=" ".join(field("Crashed Thread").replace("Dispatch queue:", "").split()),
+        reason=_reason(said) or _reason(ending) or field("Exception Codes"),
+        thread=" ".join(re.sub("(?i)(, )?Dispatch queue:", " ", thread).split()),
         frames=frames(r"Thread \d+ Crashed"),
-        exception_frames=frames("Application Specific Backtrace"),
-        images=images,
+        exception_frames=frames("(?:Application Specific|Last Exception) Backtrace"),
+        images=_without_stubs(images),
     )
 
 
@@ -229,20 +254,24 @@ def _text_image(found: re.Match[str], arch: str) -> Image:
     base, path = int(found["base"], 16), found["path"]
     size = int(found["end"], 16) - base + 1
     name = path.rpartition("/")[2]
-    return Image(name=name, base=base, size=size, uuid=found["uuid"].upper(), arch=arch, path=path)
+    uuid = found["uuid"]
+    # A phone's report leaves out the hyphens.
+    with suppress(ValueError):
+        uuid = str(UUID(uuid))
+    return Image(name=name, base=base, size=size, uuid=uuid.upper(), arch=arch, path=path)
 
 
 def _text_frame(found: re.Match[str], images: tuple[Image, ...]) -> Frame:
     address = int(found["address"], 16)
     image = next((each for each in images if 0 <= address - each.base < each.size), None)
     frame = Frame(image=image, offset=address - (image.base if image else 0), address=address)
-    named = _SYMBOL.match(found["rest"])
-    if not named or named["symbol"].startswith("0x"):
+    named = _SYMBOL.fullmatch(found["rest"].strip())
+    if not named or named["symbol"].startswith(("0x", "???")):
         return frame
     return replace(
         frame,
         symbol=named["symbol"],
-        symbol_offset=int(named["offset"]),
+        symbol_offset=int(named["offset"]) if named["offset"] else None,
         file=named["file"],
         line=int(named["line"]) if named["line"] else None,
     )

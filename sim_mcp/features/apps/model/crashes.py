@@ -4,9 +4,16 @@ from msgspec import Struct
 
 # Where the runtime, Xcode and macOS keep their code. Anything else is the developer's own.
 _SYSTEM_PLACES = ("/usr/lib/", "/System/", ".simruntime/", ".platform/", "/Library/Apple/")
+_SOME_VOLUME = "/Volumes/VOLUME/"
+"""All that a report keeps of the runtime's place, or of any other disk."""
+
+DEBUG_DYLIB = ".debug.dylib"
+"""A debug build's code is in a file with this ending. The executable beside it is a stub."""
 
 
 def is_system_path(path: str) -> bool:
+    if path.startswith(_SOME_VOLUME) and ".app/" not in path:
+        return True
     return any(place in path for place in _SYSTEM_PLACES)
 
 
@@ -62,6 +69,7 @@ class Report(Struct, frozen=True, kw_only=True):
     exception_frames: tuple[Frame, ...] = ()
     """Where an uncaught exception was thrown. The faulting thread then only shows the abort."""
     images: tuple[Image, ...] = ()
+    """Without a debug build's stub, whose UUID says nothing of the build."""
 
     @property
     def telling_frames(self) -> tuple[Frame, ...]:

@@ -111,11 +111,10 @@ class _Reader:
             case "frame":
                 return self._function(attributes, self._binaries[self._latest.pop("binary", 0)])
             case "backtrace":
-                self._stack_ends.append(len(self._frames))
-                self._stack_weights.append(0)
-                return len(self._stack_ends) - 1
+                return self._end_stack()
             case "tagged-backtrace":
-                return self._latest["backtrace"]
+                # It holds a backtrace, or from Instruments 27 on the frames themselves.
+                return self._latest["backtrace"] or self._end_stack()
             case "pid" | "weight" | "cycle-weight":
                 return int(self._text)
             case "process":
@@ -124,11 +123,16 @@ class _Reader:
                 self._threads.append(_THREAD_SUFFIX.sub("", attributes.get("fmt", "")))
                 return len(self._threads) - 1
             case "binary":
-                is_own = "/Containers/Bundle/Application/" in attributes.get("path", "")
+                is_own = "/containers/bundle/application/" in attributes.get("path", "").lower()
                 base = int(attributes.get("load-addr", "0"), 16)
                 self._binaries.append(_Binary(attributes.get("name", ""), base, is_own))
                 return len(self._binaries) - 1
         return 0
+
+    def _end_stack(self) -> int:
+        self._stack_ends.append(len(self._frames))
+        self._stack_weights.append(0)
+        return len(self._stack_ends) - 1
 
     def _function(self, frame: dict[str, str], binary: _Binary) -> int:
         name, place = frame.get("name", "?")[:LONGEST_NAME], binary.name
