@@ -137,6 +137,10 @@ class Device:
             app.start()
             pid_file = self._pid_file(bundle_id)
             launch["pid"] = processes.start(app.command(pid_file), env, pid_file)
+            if "DYLD_INSERT_LIBRARIES" in env and not hasattr(app, "loads_libraries_itself"):
+                from .network import load_library
+
+                load_library(self.host, env, launch["pid"])
             if suspended:
                 processes.suspend(launch["pid"], by_itself=hasattr(app, "suspends_itself"))
             self.data["launches"][bundle_id] = launch

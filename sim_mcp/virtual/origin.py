@@ -5,26 +5,35 @@ import json
 import socket
 import ssl
 import threading
+import zlib
+from collections import deque
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from ipaddress import ip_address
 from pathlib import Path
+from queue import SimpleQueue
 from socketserver import TCPServer
 from typing import Any, Self
 
+import wsproto
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from wsproto import events
 
 from .mac import VirtualMac
 
 HEADLINE = "Fresh from the origin"
+_CHUNK = 2**16
 
 
 class Origin:
     """It serves for the length of a `with`, and every device of the Mac trusts it.
 
-    `/feed` gives a headline, `/status/N` that status, and any other path an echo of the request.
+    `/feed` gives a headline, `/status/N` that status, `/bytes/N` that many, and `/gzip/N` as many
+    compressed. `/upload` measures what it is sent, `/events` streams what is put in `events`, and
+    `/socket` is a WebSocket that echoes. Any other path gives an echo of the request.
     """
 
     def __init__(self, mac: VirtualMac) -> None:
@@ -36,6 +45,9 @@ class Origin:
         self.url = f"https://127.0.0.1:{self.port}"
         self.requests = self._server.requests
         """Such as "GET /feed", in order of arrival."""
+        self.events = self._server.events
+        self.headers = self._server.headers
+        """To add to each answer in JSON."""
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
@@ -44,6 +56,7 @@ class Origin:
 
     def __exit__(self, *error: object) -> None:
         self._mac.host.configure(origin_port=None)
+        self.events.put(None)
         self._server.shutdown()
         self._server.server_close()
 
@@ -55,6 +68,8 @@ class _Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.context = context
         self.requests: list[str] = []
+        self.events: SimpleQueue[str | None] = SimpleQueue()
+        self.headers: dict[str, str] = {}
 
     def server_bind(self) -> None:
         # HTTPServer's own asks DNS for the host's name.
@@ -77,25 +92,87 @@ class _Handler(BaseHTTPRequestHandler):
     server: _Server
 
     def _answer(self) -> None:
-        sent = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode(errors="replace")
         self.server.requests.append(f"{self.command} {self.path}")
+        name, _, rest = self.path[1:].partition("?")[0].partition("/")
+        if special := getattr(self, f"_serve_{name}", None):
+            special(rest)
+            return
+        sent = b"".join(self._body()).decode(errors="replace")
         echo = {"method": self.command, "path": self.path, "headers": dict(self.headers)}
-        is_feed = self.path.partition("?")[0] == "/feed"
-        body = json.dumps({"headline": HEADLINE} if is_feed else echo | {"body": sent}).encode()
-        status = self.path.removeprefix("/status/")
-        self.send_response(int(status) if status.isdecimal() else 200)
-        if "gzip" in self.headers.get("Accept-Encoding", ""):
-            body = gzip.compress(body)
-            self.send_header("Content-Encoding", "gzip")
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
+        self._send_json(echo | {"body": sent}, int(rest) if name == "status" else 200)
 
     do_GET = do_POST = do_PUT = do_DELETE = _answer
 
+    def _body(self) -> Iterator[bytes]:
+        if "chunked" in self.headers.get("Transfer-Encoding", ""):
+            while size := int(self.rfile.readline(), 16):
+                yield self.rfile.read(size + 2)[:-2]
+            self.rfile.readline()
+        left = int(self.headers.get("Content-Length", 0))
+        while chunk := self.rfile.read(min(left, _CHUNK)):
+            left -= len(chunk)
+            yield chunk
+
+    def _send_head(self, headers: dict[str, object], status: int = 200) -> None:
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+
+    def _send_json(self, value: object, status: int = 200) -> None:
+        body = json.dumps(value).encode()
+        headers: dict[str, object] = {"Content-Type": "application/json", **self.server.headers}
+        if "gzip" in self.headers.get("Accept-Encoding", ""):
+            body, headers["Content-Encoding"] = gzip.compress(body), "gzip"
+        self._send_head(headers | {"Content-Length": len(body)}, status)
+        self.wfile.write(body)
+
+    def _serve_feed(self, _: str) -> None:
+        deque(self._body(), 0)
+        self._send_json({"headline": HEADLINE})
+
+    def _serve_upload(self, _: str) -> None:
+        size, checksum = 0, 0
+        for chunk in self._body():
+            size, checksum = size + len(chunk), zlib.crc32(chunk, checksum)
+        self._send_json({"size": size, "crc32": checksum})
+
+    def _serve_bytes(self, size: str) -> None:
+        self._send_head({"Content-Type": "text/plain", "Content-Length": size})
+        self.wfile.writelines(_filler(int(size)))
+
+    def _serve_gzip(self, size: str) -> None:
+        packer = zlib.compressobj(wbits=31)
+        body = b"".join([*map(packer.compress, _filler(int(size))), packer.flush()])
+        self._send_head({"Content-Encoding": "gzip", "Content-Length": len(body)})
+        self.wfile.write(body)
+
+    def _serve_events(self, _: str) -> None:
+        self._send_head({"Content-Type": "text/event-stream", "Connection": "close"})
+        while (event := self.server.events.get()) is not None:
+            self.wfile.write(f"data: {event}\n\n".encode())
+        self.server.events.put(None)
+
+    def _serve_socket(self, _: str) -> None:
+        peer = wsproto.WSConnection(wsproto.ConnectionType.SERVER)
+        headers = [(name.encode(), value.encode()) for name, value in self.headers.items()]
+        peer.initiate_upgrade_connection(headers, self.path)
+        self.close_connection = True
+        while True:
+            for event in peer.events():
+                if isinstance(event, events.CloseConnection):
+                    return
+                is_request = isinstance(event, events.Request)
+                self.wfile.write(peer.send(events.AcceptConnection() if is_request else event))
+            peer.receive_data(self.connection.recv(_CHUNK) or None)
+
     def log_message(self, format: str, *args: Any) -> None:
         pass
+
+
+def _filler(size: int) -> Iterator[bytes]:
+    for start in range(0, size, _CHUNK):
+        yield b"x" * min(size - start, _CHUNK)
 
 
 def _identity(certificate: Path, key_file: Path) -> ssl.SSLContext:

@@ -116,7 +116,6 @@ async def test_the_library_passes_in_an_app_that_loads_it(rig, trial, monkeypatc
     require_program("mitmdump")
     rig.mac.install(trial.udid, rig.mac.bundle("feed"))
     monkeypatch.setattr(trials, "SETTINGS_APP", feed.BUNDLE_ID)
-    monkeypatch.setattr(proxy, "ANNOUNCEMENT_SECONDS", 120)
     await proxy.proxy(trial)
     assert "announced itself" in await proxy.library(trial)
 

@@ -1,5 +1,6 @@
-"""What a rule swap saves over a restart of mitmdump, and whether four proxies keep apart."""
+"""What a rule swap saves over a restart, whether four proxies keep apart, and memory under load."""
 
+import json
 import os
 import statistics
 import subprocess
@@ -8,6 +9,7 @@ from contextlib import AsyncExitStack
 from functools import partial
 from itertools import count
 
+import psutil
 import trio
 
 from sim_mcp.features.proxy.mitmdump import Mitmdump
@@ -17,7 +19,7 @@ from sim_mcp.host.runner import Runner
 from sim_mcp.host.sidecar.journal import Journal
 from sim_mcp.virtual import DeviceSpec
 from sim_mcp.virtual.origin import Origin
-from tests.features.proxy.support import client, mock, roots
+from tests.features.proxy.support import client, mock, roots, rule
 from tests.support.rig import Holder
 from tests.support.shared import ROOT
 from tools.benchmarks._bare import raw_client
@@ -28,6 +30,8 @@ REQUESTS = 1000
 CLIENTS_PER_PROXY = 5
 RESTARTS = 7
 SWAPS_PER_RESTART = 30
+# Ten times a session of 200 requests, with 6 KB of URL and headers, 25 KB answers and 20 MB files.
+FLOWS, HEAD_BYTES, BODY_BYTES, FILE_BYTES = 2000, 60_000, 250_000, 200 * 10**6
 
 
 async def measure():
@@ -49,6 +53,7 @@ async def measure():
                 Figure(f"net_proxy_set_rules with {MAX_RULES} new rules, on disk", full, "ms"),
                 Figure("restart / that", restart / full, "x", at_least=100),
                 *await _four_proxies(mac, origin, holders),
+                *await _memory(mac, origin, holders, daemon),
             ]
 
 
@@ -65,7 +70,7 @@ async def _restarts_and_swaps(mac, program, raw, holder):
     swap = partial(raw.call, "net_proxy_set_rules", lease_id=holder.id)
     restarts, swaps, numbers = [], {1: [], MAX_RULES: []}, count()
     for _ in range(1 + RESTARTS):
-        mitmdump = Mitmdump(runner, mac.folder / "authority", 0, setup, lambda event: None)
+        mitmdump = Mitmdump(runner, mac.folder / "authority", 0, setup, {}, lambda event: None)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(mitmdump.run)
             restarts.append(await timed(mitmdump.ready))
@@ -110,4 +115,72 @@ async def _four_proxies(mac, origin, holders: list[Holder]):
         Figure(f"requests answered and logged by {PROXIES} proxies", logged, at_least=REQUESTS),
         Figure("answered or logged by the wrong lease", wrong, at_most=0),
         Figure("requests a second, client and origin included", len(answered) / seconds),
+    ]
+
+
+async def _memory(mac, origin, holders, daemon):
+    """The peaks, while one lease takes all the load and then three more fill their logs too."""
+    item = {"id": 1, "title": "Café 😀", "url": "https://127.0.0.1/a?b=c", "token": "abc"}
+    spelt = json.dumps(item, ensure_ascii=False).encode()
+    (page := mac.folder / "page.json").write_bytes(
+        b"[%b]" % b",".join([spelt] * (BODY_BYTES // len(spelt)))
+    )
+    with (video := mac.folder / "video.mp4").open("wb") as file:
+        file.truncate(FILE_BYTES)
+    rules = [
+        rule("/page", map_local=str(page)),
+        rule("/video", map_local=str(video)),
+        rule("/upload", delay_ms=3000),
+        rule("/mocked", body="taken"),
+    ]
+    trust = str(origin.certificate)
+    started = [await each.ok("net_proxy_start", rules=rules, origin_ca=trust) for each in holders]
+    processes = [psutil.Process(pid) for pid in (daemon.pid, *(each["pid"] for each in started))]
+    peaks, url = [0] * len(processes), origin.url
+
+    async def watch():
+        while True:
+            peaks[:] = map(max, peaks, (process.memory_info().rss for process in processes))
+            await trio.sleep(0.02)
+
+    async def upload():
+        for _ in range(FILE_BYTES // 10**6):
+            yield bytes(10**6)
+
+    async def download(web, path, **options):
+        async with web.stream("GET", url + path, **options) as response:
+            return sum([len(chunk) async for chunk in response.aiter_raw()])
+
+    async def browse(index, flows):
+        padding = "a" * (HEAD_BYTES // 2)
+        async with client(started[index]["port"], roots(mac, holders[index])) as web:
+            for number in range(flows):
+                await download(web, f"/page/{number}?{padding}", headers={"X-Padding": padding})
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(watch)
+        await browse(0, FLOWS)
+        for http2 in False, True:
+            async with client(started[0]["port"], roots(mac, holders[0]), http2=http2) as web:
+                length = {"headers": {"Content-Length": str(FILE_BYTES)}}
+                arrived = await web.post(f"{url}/upload", content=upload(), **length)
+                assert arrived.json()["size"] == FILE_BYTES
+                assert (await web.post(f"{url}/mocked", content=upload(), **length)).text == "taken"
+                for path in "/video", f"/bytes/{FILE_BYTES}":
+                    assert await download(web, path) == FILE_BYTES
+                await download(web, f"/gzip/{FILE_BYTES}")
+        assert (await holders[0].ok("net_flows", url_regex="/page/"))["count"]
+        began = time.perf_counter()
+        while "path" not in await holders[0].ok("net_flows", har=True):
+            pass
+        seconds = time.perf_counter() - began
+        for index in range(1, PROXIES):
+            await browse(index, FLOWS // 4)
+        nursery.cancel_scope.cancel()
+    return [
+        Figure(
+            "the daemon's peak under ten times the usual traffic", peaks[0] / 1e6, "MB", at_most=200
+        ),
+        Figure("mitmdump's peak", max(peaks[1:]) / 1e6, "MB", at_most=150),
+        Figure("exporting a full log as HAR", seconds, "s"),
     ]

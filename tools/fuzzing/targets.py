@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from xml.etree import ElementTree
 
 import msgspec
 
@@ -11,6 +12,7 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.features.apps.model.crash_formats import UnreadableReport, parse_report
 from sim_mcp.features.apps.model.crashes import stack_lines
 from sim_mcp.features.debugger.model.wire import Parser, Response
+from sim_mcp.features.proxy.model.masking import mask_text
 from sim_mcp.screen.model.selectors import parse_selector
 from sim_mcp.screen.model.steps import parse_steps
 
@@ -73,6 +75,19 @@ def crash_reports(data):
     return True
 
 
+def bodies(data):
+    masked = mask_text(text := data.decode(errors="replace"))
+    masked.encode()
+    for parse in json.loads, ElementTree.fromstring:
+        try:
+            parse(text)
+        except (ValueError, LookupError, RecursionError, ElementTree.ParseError):
+            continue
+        parse(masked)
+        return True
+    return False
+
+
 _EVENT = '{"type":"event","event":"stopped","body":{"threadId":1,"hitBreakpointIds":[2]}}'
 _IMAGE = {"base": 4096, "size": 99, "name": "Shop", "uuid": "ab", "path": "/a/Shop.app/Shop"}
 _FRAME = {"imageIndex": 0, "imageOffset": 4, "symbol": "f", "sourceFile": "a", "sourceLine": 1}
@@ -132,6 +147,15 @@ TARGETS = {
             f"Content-Length: {len(_EVENT)}\r\n\r\n{_EVENT}" * 2,
             '{"type":"response","request_seq":1,"success":false,"body":{"error":{"format":"no"}}}',
             '{"type":"request","command":"runInTerminal"}',
+        ],
+    ),
+    "bodies": Target(
+        bodies,
+        [
+            '{"token":{"a":["b",1.5e3,null]},"name":"pin","value":1,"u":"a://b:c@d/?key=e%22"}',
+            r'{"query":"{ a(password: \"b\", pin: $c) }","c":"<otp>d</otp>","e":"eyJa.b.c"}',
+            '<a token="b" c="?sig=d&amp;e"><pin><![CDATA[f]]></pin><!--g=h-->{"pwd":1}</a>',
+            "<dict><key>secret</key><array><integer>1</integer><data/></array></dict>",
         ],
     ),
     "crashes": Target(

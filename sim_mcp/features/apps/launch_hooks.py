@@ -29,6 +29,9 @@ class LaunchHook:
     async def after(self, launch: Launch) -> None:
         """Act on the process that has just started."""
 
+    async def before_link(self, url: str) -> None:
+        """Raise to refuse a link. An app that it starts gets none of the lease's libraries."""
+
 
 class LaunchHooks(dict[str, LaunchHook], LeaseState):
     """A lease's hooks, by the name of their feature."""

@@ -70,6 +70,8 @@ class SimulatorApps(AppControl):
         for receipt in receipts.own_receipts(lease).values():
             if url.partition(":")[0].lower() in receipt.schemes:
                 await receipts.build_to_launch(lease, receipt.bundle_id)
+        for hook in list(LaunchHooks.of(lease).values()):
+            await hook.before_link(url)
         # A link may start an app, which is then watched like any other.
         await watch(lease)
         # Listing is slow, and most links go to an app that is under watch already.

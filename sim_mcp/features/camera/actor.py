@@ -20,10 +20,12 @@ from sim_mcp.core.lease.device_calls import DeviceCall
 from sim_mcp.features.apps import simulator_apps, watching
 from sim_mcp.kinds.simulator.injections import Injection, Injections
 from sim_mcp.kinds.simulator.serve_sim import COMMAND_SECONDS, Source, serve_sim
+from sim_mcp.kinds.simulator.simctl import Simctl
 
 log = logging.getLogger(__name__)
 
 NAME = "camera"
+SETTINGS = "com.apple.Preferences"
 WATCH_SECONDS = 2
 CAMERA = Policy(escalate=False, stop_allowance=COMMAND_SECONDS + 3, stop_order=1)
 
@@ -73,8 +75,15 @@ async def start(call: DeviceCall, bundle_id: str, source: Source, name: str | No
     await undo_log.record(daemon, udid, camera_apps=bundle_ids)
     actor = helpers.ensure(NAME, partial(Camera, daemon, udid), CAMERA)
     watching.expect_exit(daemon, udid, bundle_id)
+    # serve-sim always launches an app, with no library but its own. Even a short run without the
+    # proxy's could reach a real server, so then it is given Settings to launch.
+    needs_others = call.lease and Injections.of(daemon).applying_to(udid, bundle_id).keys() - {NAME}
     try:
-        feed = await program.start_camera(udid, bundle_id, source, name)
+        if needs_others:
+            await Simctl(daemon.runner).run("privacy", udid, "grant", "camera", bundle_id)
+        feed = await program.start_camera(
+            udid, SETTINGS if needs_others else bundle_id, source, name
+        )
     except Failure:
         # The helper starts before the launch that may have failed.
         if not earlier:
@@ -113,6 +122,10 @@ async def _switch_off(daemon: Daemon, udid: str) -> None:
     for bundle_id in _apps_with_feed(daemon, udid):
         watching.expect_exit(daemon, udid, bundle_id)
     await program.stop_camera(udid)
+    # serve-sim stops only the apps that it launched itself.
+    relaunched = daemon.ledger.undo_log(udid).injected if daemon.state.devices[udid].running else ()
+    for bundle_id in set(relaunched).intersection(_apps_with_feed(daemon, udid)):
+        await Simctl(daemon.runner).terminate(udid, bundle_id)
     undo_log.note(daemon, udid, camera_apps=())
 
 

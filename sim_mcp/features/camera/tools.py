@@ -87,6 +87,8 @@ async def camera_status(daemon: Daemon, args: CameraStatus) -> Fields:
     if (udid := named_udid(daemon, args)) not in daemon.state.devices:
         await pool_client.refresh(daemon)
     status = await serve_sim(daemon).camera_status(find_device(daemon.state, udid).udid)
+    if status.get("alive") and (apps := daemon.ledger.undo_log(udid).camera_apps):
+        status["bundleIds"] = sorted({*status.get("bundleIds", ())} - {camera.SETTINGS} | {*apps})
     return {"udid": udid} | {name: status.get(name) for name in _STATUS_FIELDS}
 
 

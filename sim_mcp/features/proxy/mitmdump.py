@@ -1,4 +1,4 @@
-"""One mitmdump, and the conversation with its addon (`sidecar/addon.py`)."""
+"""One mitmdump, and the conversation with its addon (`sidecar/hooks.py`)."""
 
 import socket
 from collections.abc import Callable, Collection, Sequence
@@ -23,6 +23,7 @@ START_SECONDS = 90
 ANSWER_SECONDS = 10
 PING_SECONDS = 10
 PORTS_TRIED = 200
+SEARCH_CHARS = 2**18
 
 # Without these two, a request that a rule answers would still need its origin to be up.
 _LAZY = ("--set", "connection_strategy=lazy", "--set", "upstream_cert=false")
@@ -35,9 +36,26 @@ class Attached(Struct, tag="attached"):
 
 
 class Seen(Struct, tag="flow"):
-    """The event that a request has arrived, and again that it has ended."""
+    """The event that a request has arrived, has come further, or has ended."""
 
     flow: Flow
+
+
+class Used(Struct, tag="used"):
+    """The event that a rule with `times` has applied."""
+
+    counter: str
+    uses: int
+
+
+class Handshake(Struct, tag="handshake"):
+    """The event that an app has completed a TLS handshake, or has hung up during one."""
+
+    host: str
+    completed: bool
+
+
+Event = Attached | Seen | Used | Handshake
 
 
 class _Ready(Struct, tag="ready"):
@@ -48,11 +66,12 @@ class _Answer(Struct, tag="answer"):
     id: int
     found: list[int] = []
     problem: str | None = None
-    index: int | None = None
+    index: int = 0
+    field: str = ""
 
 
-_Event = Attached | Seen | _Ready | _Answer
-_decoder: msgspec.json.Decoder[_Event] = msgspec.json.Decoder(_Event)
+_Line = Event | _Ready | _Answer
+_decoder: msgspec.json.Decoder[_Line] = msgspec.json.Decoder(_Line)
 
 
 class Mitmdump:
@@ -64,7 +83,8 @@ class Mitmdump:
         folder: Path,
         port: int,
         setup: Setup,
-        listener: Callable[[Attached | Seen], None],
+        uses: dict[str, int],
+        listener: Callable[[Event], None],
     ) -> None:
         # `folder` keeps its certificate authority. Port 0 is any.
         self.port = port
@@ -82,7 +102,7 @@ class Mitmdump:
         self._scope = trio.CancelScope()
         # A line that a cancelled caller left half written would spoil the next, so one task writes.
         self._outbox, self._unsent = trio.open_memory_channel[bytes](1024)
-        self._outbox.send_nowait(msgspec.json.encode(setup))
+        self._outbox.send_nowait(msgspec.json.encode({"setup": setup, "uses": uses}))
 
     async def run(self) -> Failure:
         """Run the process, and return why it ended once it is reaped."""
@@ -118,16 +138,19 @@ class Mitmdump:
         """Send a setup, and return the process's pid, as does `ping`."""
         answer = await self._ask(setup=setup)
         if answer.problem:
-            raise bad_rule(answer.index or 0, "match.url_regex", answer.problem)
+            raise bad_rule(answer.index, answer.field, answer.problem)
         assert self.pid
         return self.pid
 
-    async def search(self, pattern: str, urls: Sequence[str]) -> list[int]:
-        """The indexes of the URLs that match. A caller's pattern must not run in the daemon."""
-        answer = await self._ask(pattern=pattern, urls=urls)
-        if answer.problem:
-            raise Failure("invalid_argument", f"`url_regex` is not valid: {answer.problem}.")
-        return answer.found
+    async def search(self, pattern: str, urls: Sequence[str]) -> set[str]:
+        """The URLs that match. A caller's pattern must not run in the daemon."""
+        found: set[str] = set()
+        for batch in _batches(urls):
+            answer = await self._ask(pattern=pattern, urls=batch)
+            if answer.problem:
+                raise Failure("invalid_argument", f"`url_regex` is not valid: {answer.problem}.")
+            found.update(batch[index] for index in answer.found)
+        return found
 
     async def ping(self) -> int:
         """Wait until all that the proxy had seen by now has been passed on."""
@@ -211,6 +234,19 @@ class Mitmdump:
         elif event.id in self._answers:
             self._answers[event.id] = event
         self._wake()
+
+
+def _batches(urls: Sequence[str]) -> list[list[str]]:
+    """At least one, so that a pattern is checked even with nothing to search."""
+    batches: list[list[str]] = [[]]
+    size = 0
+    for url in urls:
+        if size > SEARCH_CHARS:
+            batches.append([])
+            size = 0
+        batches[-1].append(url)
+        size += len(url)
+    return batches
 
 
 def is_free(port: int) -> bool:

@@ -1,101 +1,117 @@
 """What a lease's proxy has seen."""
 
-from collections import Counter, deque
+from collections import Counter
 from typing import Any
 
 import trio
+from msgspec.structs import replace
 
-from sim_mcp.core.feature import LeaseState
-from sim_mcp.core.lease.observers import AppObserver
+from sim_mcp.core.feature import DaemonState, LeaseState
+from sim_mcp.features.proxy.model.flow_log import FlowLog
 from sim_mcp.features.proxy.model.flows import Flow, row
 
-FLOWS_KEPT = 5000
-BODY_CHARS_KEPT = 16 * 2**20
 FAILURES_REPORTED = 5
+HOSTS_KEPT = 1000
+HOSTS_SHOWN = 10
 REPORT_SECONDS = 1
 """How long an action's reply waits for the requests that began during it."""
 
 
-class Traffic(AppObserver, LeaseState):
+class FlowLogs(dict[str, FlowLog], DaemonState):
+    """The log of each simulator's lease, by UDID. They share one budget."""
+
+
+class Traffic(LeaseState):
     """The requests that a lease's proxy has seen, and those to tell of in the next reply."""
 
     def __init__(self) -> None:
-        self.flows: deque[Flow] = deque(maxlen=FLOWS_KEPT)
-        self.count = 0
-        """Of all flows, kept or not. It is also the id of the newest."""
+        self.log = FlowLog()
+        self.last_id = 0
+        self.lost_up_to = 0
+        """The highest id that an earlier daemon may have given."""
+        self.last_id_at_relaunch = 0
+        """The flows up to this one are not those of the apps that run now."""
+        self.last_id_at_announcement = 0
         self.changed = trio.Event()
-        self._pending: dict[str, int] = {}
-        self._with_bodies: deque[Flow] = deque()
-        self._body_chars = 0
+        self._open: dict[str, tuple[int, bool]] = {}
+        """The id of each flow that has not ended, and whether it has failed already."""
+        self._pending: set[int] = set()
+        self._handshakes: dict[str, bool] = {}
         self._reported_up_to = 0
-        self._failures: list[Flow] = []
+        self._failures: list[dict[str, Any]] = []
         self._failure_count = 0
-        self._news: str | None = None
 
-    def find(self, number: int) -> Flow | None:
-        age = self.count - number
-        return self.flows[-1 - age] if 0 <= age < len(self.flows) else None
+    @property
+    def flows(self) -> list[Flow]:
+        return list(self.log.flows.values())
+
+    @property
+    def count(self) -> int:
+        """Of all flows since the daemon started, kept or not."""
+        return self.last_id - self.lost_up_to
 
     @property
     def refused_hosts(self) -> list[str]:
         refusals = Counter(flow.url for flow in self.flows if flow.tls_refused)
-        return [url.removeprefix("https://") for url, _ in refusals.most_common(10)]
+        return [url.removeprefix("https://") for url, _ in refusals.most_common(HOSTS_SHOWN)]
+
+    @property
+    def abandoned_hosts(self) -> list[str]:
+        """Those for which the app has closed every handshake, without saying why."""
+        return [host for host, completed in self._handshakes.items() if not completed][:HOSTS_SHOWN]
+
+    def saw_handshake(self, host: str, completed: bool) -> None:
+        self._handshakes[host] = self._handshakes.pop(host, False) or completed
+        if len(self._handshakes) > HOSTS_KEPT:
+            del self._handshakes[next(iter(self._handshakes))]
+
+    def saw_announcement(self) -> None:
+        self.last_id_at_announcement = self.last_id
+        self._handshakes.clear()
+        self.wake()
 
     def saw(self, flow: Flow) -> None:
-        if number := self._pending.pop(flow.key, None):
-            flow.id = number
-            if self.find(number):
-                self.flows[number - self.count - 1] = flow
+        number, had_failed = self._open.pop(flow.key, (0, False))
+        if number:
+            self.log.update(flow := replace(flow, id=number))
         else:
-            flow.id = self.count = self.count + 1
-            self.flows.append(flow)
+            self.last_id += 1
+            self.log.add(flow := replace(flow, id=self.last_id))
         if flow.ms is None:
-            self._pending[flow.key] = flow.id
-        else:
-            self._ended(flow)
-        self._wake()
-
-    def interrupted(self, news: str) -> None:
-        """The proxy went down, and with it the requests under way."""
-        for number in self._pending.values():
-            if flow := self.find(number):
-                flow.ms, flow.error = 0, "the proxy went down"
-                self._ended(flow)
-        self._pending.clear()
-        self._news = news
-        self._wake()
-
-    def _ended(self, flow: Flow) -> None:
-        if flow.failed:
+            self._open[flow.key] = flow.id, flow.failed
+        (self._pending.add if flow.is_pending else self._pending.discard)(flow.id)
+        if flow.failed and not had_failed:
             self._failure_count += 1
-            self._failures = [*self._failures, flow][:FAILURES_REPORTED]
-        self._with_bodies.append(flow)
-        self._body_chars += flow.text_size
-        while self._body_chars > BODY_CHARS_KEPT or len(self._with_bodies) > FLOWS_KEPT:
-            oldest = self._with_bodies.popleft()
-            self._body_chars -= oldest.text_size
-            for payload in filter(None, (oldest.request, oldest.response)):
-                payload.text = None
+            if len(self._failures) < FAILURES_REPORTED:
+                self._failures.append(_brief(flow))
+        self.wake()
 
-    def _wake(self) -> None:
+    def interrupted(self) -> None:
+        """The proxy went down, and with it the requests under way."""
+        for number, _ in list(self._open.values()):
+            if flow := self.log.flows.get(number):
+                self.saw(replace(flow, ms=0, error="the proxy went down"))
+        self._open.clear()
+        self._pending.clear()
+        self.wake()
+
+    def wake(self) -> None:
         self.changed.set()
         self.changed = trio.Event()
 
     async def report(self) -> dict[str, Any]:
-        earlier, latest = self._reported_up_to, self.count
+        earlier, latest = self._reported_up_to, self.last_id
         with trio.move_on_after(REPORT_SECONDS):
-            while any(earlier < number <= latest for number in self._pending.values()):
+            while any(earlier < number <= latest for number in self._pending):
                 await self.changed.wait()
         fields = {
-            "failed_requests": [_brief(flow) for flow in self._failures],
+            "failed_requests": self._failures,
             "more_failed_requests": self._failure_count - len(self._failures),
-            "pending_requests": sum(number > earlier for number in self._pending.values()),
-            "proxy_problem": self._news,
+            "pending_requests": sum(number > earlier for number in self._pending),
         }
-        self._reported_up_to, self._news = self.count, None
-        self._failures, self._failure_count = [], 0
+        self._reported_up_to, self._failures, self._failure_count = self.last_id, [], 0
         return {name: value for name, value in fields.items() if value}
 
 
 def _brief(flow: Flow) -> dict[str, Any]:
-    return {name: value for name, value in row(flow).items() if name not in ("ts", "ms")}
+    return {name: value for name, value in row(flow).items() if name not in ("ts", "ms", "open")}

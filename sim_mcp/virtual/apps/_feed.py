@@ -7,19 +7,19 @@ starts a shell under that name, and the requests come from that shell's child.
 import http.client
 import json
 import os
+import re
 import select
 import ssl
 import subprocess
 import sys
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 
 from .. import files, network
 from ..host import Host
 from ..simctl.keychain import roots_file
 
 LOOPBACK = "127.0.0.1"
-PORT_VARIABLE = "SIM_MCP_PROXY_PORT"
 TIMEOUT = 90
 
 TYPE_CHECKING = False
@@ -29,28 +29,15 @@ if TYPE_CHECKING:
 
 def main() -> None:
     plan = json.loads(sys.argv[1])
-    if "proxy_port" in plan:
+    if "library" in plan:
         _serve_orders(plan)
         return
-    plan["proxy_port"] = _load_library(plan["libraries"])
+    plan["library"] = network.load_library(Host(plan["mac"]), plan["env"], os.getpid())
     bootstrap = f"{plan['mac']}/devices/{plan['udid']}/data/var/run/launchd_bootstrap.plist"
     argv = ["launchd_sim", "-c", '"$@"; exit', bootstrap, *plan["python"], json.dumps(plan)]
     with subprocess.Popen(argv, executable="/bin/bash", stdin=subprocess.PIPE):
         while files.exists(plan["pid_file"]):
             time.sleep(0.5)
-
-
-def _load_library(libraries: str) -> int | None:
-    """Do what the proxy's library does, if it is among these. Returns the port that it chose."""
-    built = (files.read_text(path) for path in libraries.split(":") if files.exists(path))
-    if not (any(PORT_VARIABLE in text for text in built) and PORT_VARIABLE in os.environ):
-        return None
-    port = int(os.environ[PORT_VARIABLE])
-    with suppress(OSError), closing(http.client.HTTPConnection(LOOPBACK, port, TIMEOUT)) as proxy:
-        proxy.request("GET", f"http://{LOOPBACK}:{port}/sim-mcp/attached/{os.getpid()}")
-        proxy.getresponse()
-        return port
-    return None
 
 
 def _serve_orders(plan: "Json") -> None:
@@ -69,8 +56,12 @@ def _load(plan: "Json", stack: str) -> str:
     if not (port := host.settings.get("origin_port")):
         return "No origin is running"
     proxy = network.secure_proxy(host)
-    if plan["proxy_port"] and stack == "URLSession":
-        proxy = LOOPBACK, plan["proxy_port"]
+    library = plan["library"] if stack == "URLSession" else {}
+    cache = plan["cache"] if stack == "URLSession" and not library.get("uncached") else None
+    if cache and files.exists(cache) and (kept := files.read(cache))["until"] > time.time():
+        return str(kept["headline"])
+    if library:
+        proxy = LOOPBACK, library["port"]
     if proxy and proxy[0] != LOOPBACK:
         return "Cannot connect"
     trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -87,10 +78,19 @@ def _load(plan: "Json", stack: str) -> str:
             response = web.getresponse()
             if response.status != 200:
                 return f"Error {response.status}"
-            return str(json.loads(response.read())["headline"])
+            headline = str(json.loads(response.read())["headline"])
+            if cache:
+                _store(cache, headline, response.getheader("Cache-Control", ""))
+            return headline
     except ssl.SSLCertVerificationError:
         return "Untrusted certificate"
     except (OSError, http.client.HTTPException):
         return "Cannot connect"
     except (ValueError, LookupError, TypeError):
         return "Unreadable answer"
+
+
+def _store(cache: str, headline: str, control: str) -> None:
+    if (age := re.search(r"max-age=(\d+)", control)) and not re.search("no-(store|cache)", control):
+        os.makedirs(cache.rpartition("/")[0], exist_ok=True)  # noqa: PTH103
+        files.write(cache, {"headline": headline, "until": time.time() + int(age[1])})

@@ -1,6 +1,7 @@
 """An app that shows what its server says. It makes real HTTPS requests, to `origin.Origin` only.
 
-`-pinned YES` makes it trust no certificate but the origin's.
+`-pinned YES` makes it trust no certificate but the origin's, and `-load YES` load as it starts.
+`feed://` opens it. It keeps answers in a URLCache for as long as their headers allow.
 """
 
 from __future__ import annotations
@@ -24,7 +25,9 @@ class Feed(App):
         "CFBundleIdentifier": BUNDLE_ID,
         "CFBundleExecutable": "Feed",
         "CFBundleDisplayName": "Feed",
+        "CFBundleURLTypes": [{"CFBundleURLSchemes": ["feed"]}],
     }
+    loads_libraries_itself = True
 
     @property
     def _orders(self) -> str:
@@ -37,16 +40,20 @@ class Feed(App):
     def start(self) -> None:
         super().start()
         files.write_text(self._orders, "")
+        if self.argument("-load") == "YES":
+            files.append(self._orders, {"stack": "URLSession"})
         files.write(self._shown, {"headline": "Nothing loaded", "loads": 0})
 
     def command(self, pid_file: str) -> list[str]:
+        data = f"{self.device.folder}/data/Containers/Data/Application/{BUNDLE_ID}"
         plan = {
             "mac": self.device.host.folder,
             "udid": self.device.udid,
             "pid_file": pid_file,
             "orders": self._orders,
             "shown": self._shown,
-            "libraries": self.launch["env"].get("DYLD_INSERT_LIBRARIES", ""),
+            "env": self.launch["env"],
+            "cache": f"{data}/Library/Caches/{BUNDLE_ID}/Cache.db",
             "pinned": self.argument("-pinned") == "YES",
         }
         root = __file__.rsplit("/", 4)[0]

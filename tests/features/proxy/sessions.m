@@ -11,6 +11,7 @@
   @public
     NSString *kind;
     NSDictionary *proxies;
+    id cache;
 }
 @end
 
@@ -18,12 +19,19 @@
 + (id)ofKind:(NSString *)name {
     NSURLSessionConfiguration *made = [[self new] autorelease];
     made->kind = name;
+    made->cache = @"cache";
     return made;
 }
 + (id)defaultSessionConfiguration { return [self ofKind:@"default"]; }
 + (id)ephemeralSessionConfiguration { return [self ofKind:@"ephemeral"]; }
 + (id)backgroundSessionConfigurationWithIdentifier:(NSString *)name { return [self ofKind:name]; }
 - (void)setConnectionProxyDictionary:(NSDictionary *)value { proxies = [value copy]; }
+- (void)setURLCache:(id)value { cache = value; }
+- (id)copy {
+    NSURLSessionConfiguration *made = [NSURLSessionConfiguration new];
+    made->kind = kind, made->proxies = proxies, made->cache = cache;
+    return made;
+}
 @end
 
 @interface NSURLSession : NSObject {
@@ -40,6 +48,11 @@
     made->configuration = [value retain];
     return made;
 }
++ (id)sessionWithConfiguration:(id)value delegate:(id)delegate delegateQueue:(id)queue {
+    NSURLSession *made = [[self new] autorelease];
+    made->configuration = [value retain];
+    return [delegate isEqual:@"delegate"] && [queue isEqual:@"queue"] ? made : nil;
+}
 + (id)sharedSession {
     static NSURLSession *shared;
     id fixed = [NSURLSessionConfiguration ofKind:@"default"];
@@ -52,7 +65,7 @@
 @end
 
 static void show(NSURLSessionConfiguration *configuration) {
-    printf("%s", [configuration->kind UTF8String]);
+    printf("%s%s", [configuration->kind UTF8String], configuration->cache ? "" : "-uncached");
     for (NSString *key in [configuration->proxies allKeys]) {
         id value = [configuration->proxies objectForKey:key];
         printf(" %s=%s", [key UTF8String], [[value description] UTF8String]);
@@ -72,6 +85,12 @@ int main(int count, char **arguments) {
     [pool release];
     pool = [NSAutoreleasePool new];
     show(shared->configuration);
+    id cached = [NSURLSessionConfiguration ephemeralSessionConfiguration];
+    [cached setURLCache:@"the app's own"];
+    NSURLSession *delegated =
+        [NSURLSession sessionWithConfiguration:cached delegate:@"delegate" delegateQueue:@"queue"];
+    show(delegated->configuration);
+    show(cached);
     NSURLSession *own = [NSURLSession sessionWithConfiguration:nil];
     [shared invalidateAndCancel], [shared finishTasksAndInvalidate];
     [own invalidateAndCancel], [own finishTasksAndInvalidate];

@@ -12,9 +12,19 @@ def mock(headline, pattern="/feed$"):
     return {"match": {"url_regex": pattern}, "action": {"body": {"headline": headline}}}
 
 
-async def launch_feed(mac, holder, *args):
+def rule(pattern, **action):
+    return {"match": {"url_regex": pattern}, "action": action}
+
+
+async def launch_feed(mac, holder, *args, **options):
     mac.install(holder.udid, mac.bundle("feed"))
-    await holder.ok("app_launch", bundle_id=BUNDLE_ID, args=list(args))
+    return await holder.ok("app_launch", bundle_id=BUNDLE_ID, args=list(args), **options)
+
+
+def open_by_icon(mac, holder):
+    with mac.host.device(holder.udid) as device:
+        device.terminate(BUNDLE_ID)
+        device.launch(BUNDLE_ID, [], {})
 
 
 async def load(holder, button="refresh"):
@@ -33,13 +43,13 @@ async def load(holder, button="refresh"):
     return await eventually(loaded)
 
 
-def client(port, *authorities):
+def client(port, *authorities, **options):
     """Like an app's session: it goes through the proxy on `port`, and keeps connections alive."""
     trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     for authority in authorities:
         trust.load_verify_locations(authority)
     proxy = f"http://127.0.0.1:{port}"
-    return httpx2.AsyncClient(proxy=proxy, verify=trust, trust_env=False, timeout=60)
+    return httpx2.AsyncClient(proxy=proxy, verify=trust, trust_env=False, timeout=60, **options)
 
 
 def roots(mac, holder):

@@ -17,7 +17,7 @@ from sim_mcp.kinds.simulator.injections import Injection, Injections
 from sim_mcp.virtual.apps.feed import BUNDLE_ID
 from sim_mcp.virtual.origin import HEADLINE
 from tests.features.proxy.support import client, launch_feed, load, mock, roots
-from tests.support.rig import Holder
+from tests.support.rig import Holder, open_rig
 from tests.support.waiting import eventually, is_alive
 
 
@@ -66,13 +66,14 @@ async def test_silence_is_explained_and_stopping_leaves_the_app_its_network(serv
     await holder.fails("no_proxy", "net_assert_flow", **feed)
     await launch_feed(mac, holder)
     trust = {"origin_ca": str(origin.certificate)}
-    started = await holder.ok("net_proxy_start", rules=[mock("Mocked")], **trust)
+    started = await holder.ok("net_proxy_start", **trust)
     assert started["relaunch"] == [BUNDLE_ID]
     assert await load(holder) == HEADLINE
     silence = await holder.fails("no_flow", "net_assert_flow", **feed)
     assert (silence["library_announced"], silence["relaunch"]) == (False, [BUNDLE_ID])
     assert "web views" in silence["cannot_see"]
 
+    await holder.ok("net_proxy_set_rules", rules=[mock("Mocked")])
     await launch_feed(mac, holder, "-pinned", "YES")
     assert await load(holder) == "Untrusted certificate"
     await holder.fails("no_flow", "net_assert_flow", url_regex="", timeout_sec=0)
@@ -99,6 +100,7 @@ async def test_silence_is_explained_and_stopping_leaves_the_app_its_network(serv
     assert (await holder.ok("net_proxy_stop"))["stopped"]
     assert not (await holder.ok("net_proxy_stop"))["stopped"]
     await holder.fails("no_proxy", "net_proxy_set_rules", rules=[])
+    await holder.fails("no_proxy", "net_assert_flow", **feed)
     assert await load(holder) == HEADLINE
     await launch_feed(mac, holder)
     assert mac.app_state(holder.udid, BUNDLE_ID)["env"]["DYLD_INSERT_LIBRARIES"] == "/other.dylib"
@@ -119,7 +121,7 @@ async def test_every_kind_of_rule_and_the_flows_that_it_leaves(serve, mac, origi
     (fixture := tmp_path / "a 'file'.json").write_text('{"from":"é file"}')
     request = {"method": "put", "headers": {"X-Added": 1}, "body": "swapped"}
     actions = {
-        "/teapot": {"status": 418, "headers": {"X-Mock": "yes"}},
+        "/teapot": {"status": 418, "headers": {"X-Mock": "yes"}, "request": {}},
         "/empty": {"status": 204},
         "/rewritten": {"request": request},
         "/both": {"request": {"url": f"{url}/sent"}, "body": "replaced"},
@@ -127,7 +129,9 @@ async def test_every_kind_of_rule_and_the_flows_that_it_leaves(serve, mac, origi
         "/slow": {"delay_ms": 60_000, "body": "late"},
     }
     rules = [{"match": {"url_regex": path}, "action": action} for path, action in actions.items()]
-    rules.append({"match": {"method": "delete"}, "action": {"status": 403, "body": ""}})
+    rules.append(
+        {"match": {"method": "delete", "url_regex": "."}, "action": {"status": 403, "body": ""}}
+    )
     port = (await holder.ok("net_proxy_start", rules=rules))["port"]
     async with client(port, roots(mac, holder)) as web:
         assert (await web.get(f"{url}/feed")).status_code == 502
@@ -207,24 +211,20 @@ async def test_a_proxy_that_dies_or_hangs_comes_back_as_it_was(serve, mac, origi
     assert (failed["status"], failed["url"]) == (503, f"{origin.url}/down?token=***")
     assert "failed_requests" not in await holder.ok("ui_tap", id="refresh")
 
-    async def successor(pid):
-        async def replaced():
-            status = await holder.ok("net_proxy_status")
-            return status["running"] and status["pid"] != pid and status
-
-        return await eventually(replaced)
-
     os.kill(started["pid"], signal.SIGKILL)
-    second = await successor(started["pid"])
+    launched = await holder.ok("app_launch", bundle_id=BUNDLE_ID, args=["-load", "YES"])
+    assert launched["proxied"]
+    assert "was restarted" in launched["proxy_problem"]
+    await holder.ok("net_assert_flow", url_regex="/feed", status=200, timeout_sec=60)
+    second = await holder.ok("net_proxy_status")
     assert "exited with status -9" in second["note"]
-    assert "was restarted" in (await holder.ok("ui_tap", id="headline"))["proxy_problem"]
 
     os.kill(second["pid"], signal.SIGSTOP)
     with monkeypatch.context() as patch:
         patch.setattr(mitmdump, "ANSWER_SECONDS", 0.2)
         refusal = await holder.fails("proxy_failed", "net_proxy_set_rules", rules=[])
     assert "did not answer" in refusal["error"]
-    third = await successor(second["pid"])
+    third = await holder.ok("net_proxy_status")
     assert third["port"] == started["port"]
     assert not is_alive(second["pid"])
     assert await load(holder) == "Kept"
@@ -235,23 +235,40 @@ async def test_a_proxy_that_dies_or_hangs_comes_back_as_it_was(serve, mac, origi
     monkeypatch.setattr(proxy, "RESTARTS", 0)
     os.kill(third["pid"], signal.SIGKILL)
     await eventually(given_up)
+    assert not mac.running_apps(holder.udid)
     with socket.create_server(("127.0.0.1", started["port"])):
-        moved = await holder.ok("net_proxy_start")
+        await launch_feed(mac, holder)
+    moved = await holder.ok("net_proxy_status")
     assert moved["port"] != started["port"]
-    assert moved["relaunch"] == [BUNDLE_ID]
+    assert await load(holder) == "Kept"
+
+    monkeypatch.setattr(mitmdump, "ADDON", mac.folder / "absent.py")
+    os.kill(moved["pid"], signal.SIGKILL)
+    refusal = await holder.fails("not_proxied", "app_launch", bundle_id=BUNDLE_ID)
+    assert "net_proxy_stop" in refusal["error"]
+    assert not origin.requests
+    await holder.ok("net_proxy_stop")
+    await launch_feed(mac, holder)
+    assert await load(holder) == HEADLINE
 
 
-async def test_a_swap_that_kill_9_kept_from_being_refused_changes_nothing(
+async def test_after_kill_9_the_mocks_go_on_the_loss_is_told_and_the_next_lease_is_clean(
     spawn_daemon, mac, origin
 ):
     daemon = spawn_daemon(mac)
     async with daemon.agent() as agent:
         holder = await agent.acquire()
-        started = await holder.ok("net_proxy_start", rules=[mock("Kept")])
+        started = await holder.ok(
+            "net_proxy_start", rules=[mock("Once") | {"times": 1}, mock("Kept")]
+        )
+        await launch_feed(mac, holder)
+        assert await load(holder) == "Once"
+        [early] = (await holder.ok("net_flows"))["flows"]
         await holder.fails("invalid_rule", "net_proxy_set_rules", rules=[mock("Refused", "(")])
         state_file = mac.folder / "daemon" / "state.json"
         assert "Refused" not in state_file.read_text()
 
+        # This swap is on disk, and would have been refused.
         os.kill(started["pid"], signal.SIGSTOP)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(
@@ -264,8 +281,37 @@ async def test_a_swap_that_kill_9_kept_from_being_refused_changes_nothing(
 
     async with spawn_daemon(mac).agent() as agent:
         holder = Holder(agent.connection, holder.grant)
-        await launch_feed(mac, holder)
+        assert "lost all the proxy's flows" in (await holder.ok("ui_describe"))["flows_lost"]
         assert await load(holder) == "Kept"
+        export = await holder.ok("net_flows", har=True)
+        assert export["lacks"] == ["all flows from before the daemon's restart"]
+        assert "flows_lost" not in export
+        assert (
+            "restarted"
+            in (await holder.fails("unknown_flow", "net_flows", id=early["id"]))["error"]
+        )
+
+        await holder.ok("lease_release")
+        again = await agent.acquire(udid=holder.udid)
+        assert not mac.running_apps(holder.udid)
+        assert f"gave {BUNDLE_ID} mocked answers" in str(again.grant["warnings"])
+        await again.fails("no_proxy", "net_flows")
+        await launch_feed(mac, again)
+        assert await load(again) == HEADLINE
+
+
+async def test_an_app_is_stopped_if_its_port_was_taken_during_a_restart(mac, origin):
+    async with open_rig(mac) as rig:
+        holder = await rig.acquire()
+        port = (await holder.ok("net_proxy_start", rules=[mock("Kept")]))["port"]
+        await launch_feed(mac, holder)
+    with socket.create_server(("127.0.0.1", port)):
+        async with open_rig(mac) as rig:
+            holder = Holder(rig.connection, holder.grant)
+            assert "was stopped" in (await holder.ok("net_proxy_status"))["proxy_problem"]
+            assert not mac.running_apps(holder.udid)
+            await launch_feed(mac, holder)
+            assert await load(holder) == "Kept"
 
 
 async def test_a_port_is_not_passed_to_another_simulator(serve, mac, origin):

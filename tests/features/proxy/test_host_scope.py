@@ -69,6 +69,7 @@ async def test_each_connection_goes_to_its_own_lease_and_the_rest_pass_unread(se
     assert network.secure_proxy(mac.host)
     busy.close()
     await eventually(lambda: network.services(mac.host) == before)
+    await eventually(lambda: not mac.running_apps(other.udid))
     assert "expired" in (await other.call("net_proxy_status"))["error"]
 
 
@@ -82,7 +83,16 @@ async def test_the_host_proxy_outlives_a_crash_and_retries_a_failed_restore(
     holder, actor = await rig.acquire(), rig.actor("host-proxy")
     names = [child.name for child in rig.daemon.root.snapshot().children]
     assert names.index("host-proxy") < names.index("pool")
-    await holder.ok("net_proxy_start", scope="host", rules=[mock("Mocked")])
+    origin.headers["Cache-Control"] = "max-age=3600"
+    await launch_feed(mac, holder)
+    assert await load(holder) == HEADLINE
+    trust = {"origin_ca": str(origin.certificate)}
+    await holder.ok("net_proxy_start", scope="host", rules=[mock("Other", "/other")], **trust)
+    await holder.fails("not_proxied", "ui_tap", id="refresh")
+    await launch_feed(mac, holder)
+    assert await load(holder) == HEADLINE
+    await holder.ok("net_proxy_set_rules", rules=[mock("Mocked")])
+    assert await load(holder) == "Mocked", "neither of the two earlier answers is cached"
     assert [child.name for child in actor.snapshot().children] == ["front"]
 
     rig.crash("host-proxy")

@@ -12,7 +12,9 @@ from sim_mcp.features.proxy.library import PORT_VARIABLE, SOURCE, compiler_flags
 from tests.support.shared import require_program
 
 STRICT = ["-Wall", "-Wextra", "-Werror"]
-KINDS = ["default", "ephemeral", "uploads", "default"]
+KINDS = ["default", "ephemeral", "uploads", "default", "ephemeral", "ephemeral"]
+# The two that are in use by a session.
+UNCACHED = [*KINDS[:3], "default-uncached", "ephemeral-uncached", KINDS[5]]
 SYSTEM_SYMBOLS = (
     "_atoi, _close, _connect, _dlopen, _dlsym, _getenv, _getpid, _poll, _send, _setsockopt, "
     "_snprintf, _socket, ___stack_chk_fail, ___stack_chk_guard, dyld_stub_binder"
@@ -56,7 +58,9 @@ def test_it_builds_into_a_signed_simulator_library_that_needs_only_libsystem(tmp
         assert headers.count("LC_LOAD_DYLIB") == 1
 
 
-def test_it_proxies_every_kind_of_session_only_when_a_proxy_listens(tmp_path):
+def test_it_proxies_every_kind_of_session_and_takes_its_cache_even_while_the_proxy_is_down(
+    tmp_path,
+):
     library, app = tmp_path / "library.so", tmp_path / "app"
     run(require_program("clang-19"), "-shared", "-fPIC", "-O2", *STRICT, "-o", library, SOURCE)
     config = require_program("gnustep-config")
@@ -79,9 +83,12 @@ def test_it_proxies_every_kind_of_session_only_when_a_proxy_listens(tmp_path):
     assert request.startswith(f"GET http://127.0.0.1:{port}/sim-mcp/attached/")
     settings = ("Enable=1", "Proxy=127.0.0.1", f"Port={port}")
     expected = {scheme + setting for scheme in ("HTTP", "HTTPS") for setting in settings}
-    assert [(kind, set(proxies)) for kind, *proxies in sessions] == [(k, expected) for k in KINDS]
+    assert [kind for kind, *_ in sessions] == UNCACHED
+    assert all(set(proxies) == expected for _, *proxies in sessions)
 
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         env[PORT_VARIABLE] = str(deaf.getsockname()[1])
-        assert run(app, library, env=env).split() == KINDS
+        lines = run(app, library, env=env | {"SIM_MCP_PROXY_KEEP_CACHE": "1"}).splitlines()
+    assert [line.split()[0] for line in lines] == KINDS
+    assert all(f"HTTPSPort={env[PORT_VARIABLE]}" in line for line in lines)

@@ -1,19 +1,23 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sim_mcp.base.errors import Failure
-from sim_mcp.features.proxy import traffic
+from sim_mcp.features.proxy.model import flow_log, har
 from sim_mcp.features.proxy.model.flows import Flow, Payload
-from sim_mcp.features.proxy.model.masking import mask_header, mask_text, mask_url
+from sim_mcp.features.proxy.model.matching import CompiledRule
 from sim_mcp.features.proxy.model.rules import check_patterns, parse_rules
+from sim_mcp.features.proxy.traffic import Traffic
+from tests.features.proxy.support import rule
 
 GOOD = {"action": {"status": "200"}}
 URL = "https://127.0.0.1/"
 
 
 @pytest.mark.parametrize(
-    ("rule", "field"),
+    ("bad", "field"),
     [
         (None, ""),
         ({"action": {}}, "action"),
@@ -25,15 +29,22 @@ URL = "https://127.0.0.1/"
         (GOOD | {"match": {"method": "GET /"}}, "match.method"),
         ({"action": {"headers": {"A": "b\r\nC: d"}}}, "action.headers"),
         ({"action": {"headers": {"A": []}}}, "action.headers"),
-        ({"action": {"request": {"headers": {"Content-Length": 1}}}}, "action.request.headers"),
-        ({"action": {"request": {"url": "/path"}}}, "action.request.url"),
+        ({"action": {"request": {"headers": {"A b": 1}}}}, "action.request.headers"),
+        ({"action": {"request": {"url": "path"}}}, "action.request.url"),
+        (GOOD | {"match": {"body_regex": "("}}, "match.body_regex"),
+        (GOOD | {"times": 0}, "times"),
+        (GOOD | {"counter": "a"}, "counter"),
+        ({"action": {"fail": "slow"}}, "action.fail"),
+        ({"action": {"fail": "offline", "status": 500}}, "action.fail"),
+        (rule("/(a)", map_remote=r"/\2"), "action.map_remote"),
+        (rule("/(a)", request={"url": "/$1"}), "action.request.url"),
         ({"action": {"map_remote": "https://127.0.0.1:99999/"}}, "action.map_remote"),
         ({"action": {"map_remote": URL, "map_local": "/a"}}, "action.map_local"),
     ],
 )
-def test_a_bad_rule_is_named_by_index_and_field(rule, field):
+def test_a_bad_rule_is_named_by_index_and_field(bad, field):
     with pytest.raises(Failure, match=rf"rules\[1\]\.?{field}` is not valid") as caught:
-        check_patterns(parse_rules([GOOD, rule]))
+        check_patterns(parse_rules([GOOD, bad]))
     assert (caught.value.details["index"], caught.value.details["field"]) == (1, field)
 
 
@@ -46,45 +57,67 @@ def test_rules_have_limits():
 
 
 @pytest.mark.parametrize(
-    ("text", "masked"),
+    ("pattern", "target", "sent_to"),
     [
-        ('{"author":"a","accessToken": "b\\"c"}', '{"author":"a","accessToken": "***"}'),
-        ('{"pin":1234,"code":7,"tokens":["a"]}', '{"pin":"***","code":7,"tokens":"***"}'),
-        ('{"session":{"refresh_token":"cut sho', '{"session":{"refresh_token":"***"'),
-        ("user=ann&user%5Bpassword%5D=a+b&x=1", "user=ann&user%5Bpassword%5D=***&x=1"),
-        ('; name="password"\r\n\r\na b\r\n--', '; name="password"\r\n\r\n***\r\n--'),
-        ('<a api_key="b"><Password>c d</Password>', "<a api_key=***><Password>***</Password>"),
-        (r'{"v":"{\"token\":\"a\\\"b\",\"c\":1}"}', r'{"v":"{\"token\":\"***\",\"c\":1}"}'),
-        ("v=%7B%22token%22%3A%22a%2Cb%22%7D&c=1", "v=%7B%22token%22%3A%22***%22%7D&c=1"),
-        ("next=%2Fa%3Faccess_token%3Db%26c%3D1", "next=%2Fa%3Faccess_token%3D***%26c%3D1"),
-        ('["eyJhbGc.eyJzdWI.c2ln"]', '["***"]'),
+        ("/v1/(.*)", r"/v2/\1", "https://a:8/v2/b/c?q=1"),
+        ("/v1/([^?]*)", r"http://d/v2/\1", "http://d/v2/b/c?q=1"),
+        ("/v1/(?P<rest>.*)", r"http://d/\g<rest>?x=2", "http://d/b/c?q=1&x=2"),
+        (r"/v1/(\w+)(/none)?", r"http://d/\2?name=\1", "http://d/?name=b"),
+        ("/v1/(.*)", "http://d/whole", "http://d/whole"),
     ],
 )
-def test_credentials_in_a_body_are_masked_and_the_rest_is_not(text, masked):
-    assert mask_text(text) == masked
+def test_a_target_takes_the_patterns_groups_and_then_the_query_too(pattern, target, sent_to):
+    compiled = CompiledRule(0, rule(pattern, map_remote=target))
+    assert compiled.destination(compiled.url.search("https://a:8/v1/b/c?q=1")) == sent_to
 
 
-def test_credentials_in_urls_and_headers_are_masked():
-    assert (
-        mask_url("https://a:b@c/?key=d&q=e#id_token=f") == "https://***@c/?key=***&q=e#id_token=***"
-    )
-    assert mask_header("Location", "app://done?code=abc") == "app://done?code=***"
-    for name in "authorization", "Set-Cookie", "X-API-Key", "X-Auth", "x-amz-security-token":
-        assert mask_header(name, "a") == "***"
-    assert mask_header("Keep-Alive", "timeout=5") == "timeout=5"
+def flow(key, *, ms=1, url=URL, text="", **fields):
+    request = Payload(size=len(text), body=text.encode())
+    return Flow(str(key), 0, 0, "GET", url, request, ms=ms, **fields)
 
 
-@given(st.lists(st.tuples(st.integers(0, 9), st.booleans()), max_size=40))
+@given(st.lists(st.tuples(st.integers(0, 9), st.booleans(), st.integers(0, 3000)), max_size=40))
 def test_traffic_pairs_ends_with_beginnings_within_its_bounds(steps):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(traffic, "FLOWS_KEPT", 4)
-        patch.setattr(traffic, "BODY_CHARS_KEPT", 20)
-        log, numbers = traffic.Traffic(), {}
-        for key, ends in steps:
-            number = numbers.pop(key, log.count + 1)
-            body = Payload(size=10, text="x" * 10) if ends else Payload()
-            log.saw(flow := Flow(str(key), 0, 0, "GET", URL, body, ms=1 if ends else None))
+        patch.setattr(flow_log, "FLOWS_KEPT", 4)
+        patch.setattr(flow_log, "BUDGET_BYTES", 8000)
+        traffic, numbers = Traffic(), {}
+        for key, ends, size in steps:
+            number = numbers.pop(key, traffic.count + 1)
+            traffic.saw(flow(key, ms=1 if ends else None, url="u" * (3000 - size), text="x" * size))
+            flow_log.keep_within_budget([log := traffic.log])
             numbers |= {} if ends else {key: number}
-            assert flow.id == number
-            assert log.find(number) is (flow if number > log.count - 4 else None)
-            assert sum(kept.text_size for kept in log.flows) <= 20
+            assert log.flows[number].key == str(key) if number in log.flows else log.dropped
+            assert list(log.flows) == list(range(log.dropped + 1, traffic.count + 1))
+            assert sum(kept.total_bytes for kept in traffic.flows) == log.total_bytes <= 8000
+            assert len(log.flows) <= 4
+
+
+def test_the_busiest_lease_gives_way_bodies_first_and_an_export_says_so(monkeypatch):
+    monkeypatch.setattr(flow_log, "BUDGET_BYTES", 100_000)
+    quiet, busy = Traffic(), Traffic()
+    quiet.saw(flow(0, text="kept"))
+    for number in range(10):
+        busy.saw(flow(number, text="😀" * 5000))
+        flow_log.keep_within_budget([quiet.log, busy.log])
+    assert [bool(each.request.body) for each in busy.flows] == [False] * 6 + [True] * 4
+    lacks = har.omissions([*busy.flows, flow(10, ms=None)])
+    log = json.loads(b"".join(har.archive(busy.flows, "1", lacks)))["log"]
+    assert "6 older body(s)" in log["comment"]
+    assert "1 flow(s) still open" in log["comment"]
+    assert "dropped" in log["entries"][0]["request"]["postData"]["comment"]
+
+    for number in range(10):
+        busy.saw(flow(number, url="u" * 30_000))
+        flow_log.keep_within_budget([quiet.log, busy.log])
+    assert (len(busy.flows), quiet.flows[0].request.body) == (3, b"kept")
+
+
+async def test_a_failure_is_reported_once_and_a_cancellation_never():
+    traffic = Traffic()
+    traffic.saw(flow("stream", ms=None, status=500))
+    traffic.saw(flow("stream", status=500, cancelled=True))
+    traffic.saw(flow("given up", cancelled=True))
+    traffic.saw(flow("events", ms=None, status=200))
+    failure = {"id": 1, "method": "GET", "url": URL, "status": 500}
+    assert await traffic.report() == {"failed_requests": [failure]}

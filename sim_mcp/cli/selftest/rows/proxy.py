@@ -1,11 +1,7 @@
 """The proxy, and the library that points an app at it. The Mac's own settings are left alone."""
 
-import trio
-
 from sim_mcp.cli.selftest.trial import SETTINGS_APP, Row, Skip, Trial, expect
 from sim_mcp.features.proxy.mitmdump import MITMDUMP
-
-ANNOUNCEMENT_SECONDS = 10
 
 
 async def proxy(trial: Trial) -> str:
@@ -17,13 +13,8 @@ async def proxy(trial: Trial) -> str:
 
 async def library(trial: Trial) -> str:
     try:
-        reply = await trial.launch()
-        expect(reply.get("libraries"), "Settings was launched without the library.")
-        deadline = trio.current_time() + ANNOUNCEMENT_SECONDS
-        while trio.current_time() < deadline:
-            if (await trial.leased("net_proxy_status"))["library_announced"]:
-                return "loaded into Settings, and announced itself"
-            await trio.sleep(1)
+        if (await trial.launch()).get("proxied"):
+            return "loaded into Settings, and announced itself"
         expect((await trial.app_pids()).get(SETTINGS_APP), "With the library, Settings died.")
         raise Skip("Settings runs, but the library did not announce itself. Try your own app")
     finally:

@@ -35,6 +35,7 @@ class InstalledApp(
         "bundle_name": "CFBundleName",
         "executable": "CFBundleExecutable",
         "build": "CFBundleVersion",
+        "path": "Path",
         "groups": "GroupContainers",
     },
 ):
@@ -43,6 +44,7 @@ class InstalledApp(
     bundle_name: str | None = None
     executable: str | None = None
     build: str | int | float | None = None
+    path: str | None = None
     groups: dict[str, str] = {}
 
     @property

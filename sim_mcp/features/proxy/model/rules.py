@@ -1,6 +1,7 @@
 """The rules that a proxy applies. The first whose `match` fits a request decides its fate."""
 
 import re
+import secrets
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -9,6 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from sim_mcp.base.errors import Failure, suggestion
+from sim_mcp.features.proxy.model.matching import CAPTURE, BadPattern, CompiledRule
 
 MAX_RULES = 50
 MAX_RULE_BYTES = 2**20
@@ -28,6 +30,7 @@ class _Part(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
 class Match(_Part, frozen=True):
     url_regex: Pattern | None = None
     method: str | None = None
+    body_regex: Pattern | None = None
 
 
 class Rewrite(_Part, frozen=True):
@@ -46,11 +49,18 @@ class RuleAction(_Part, frozen=True):
     request: Rewrite | None = None
     map_local: str | None = None
     map_remote: str | None = None
+    fail: Literal["offline", "timeout"] | None = None
 
 
-class Rule(_Part, frozen=True):
+class _GivenRule(_Part, frozen=True):
     action: RuleAction
     match: Match | None = None
+    times: Annotated[int, Meta(ge=1, le=10**6)] | None = None
+
+
+class Rule(_GivenRule, frozen=True):
+    counter: str = ""
+    """The name under which its uses are counted, if it has `times`. Its index may change."""
 
 
 _NO_OUTCOME = RuleAction()
@@ -107,35 +117,34 @@ def check_patterns(rules: Sequence[Rule]) -> None:
     """Compile the patterns, which is safe in the daemon, unlike matching them."""
     for index, rule in enumerate(rules):
         try:
-            re.compile((rule.match and rule.match.url_regex) or "")
-        except (re.error, OverflowError, RecursionError) as error:
-            problem = f"not a Python regular expression ({error})"
-            raise bad_rule(index, "match.url_regex", problem) from error
+            CompiledRule(index, msgspec.to_builtins(rule))
+        except BadPattern as bad:
+            raise bad_rule(index, bad.field, str(bad)) from bad
 
 
-def url_problem(url: str) -> str | None:
+def _url_problem(url: str) -> str | None:
     try:
-        parts = urlsplit(url)
+        parts = urlsplit(CAPTURE.sub("1", f"http://host{url}" if url.startswith("/") else url))
         absolute = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         absolute = False
     if absolute and re.fullmatch(r"[!-~]+", url):
         return None
-    return "give a whole http:// or https:// URL, with spaces and non-ASCII percent-encoded"
+    return "give an http:// or https:// URL or a /path, with spaces and non-ASCII percent-encoded"
 
 
 def _parse_rule(index: int, raw: Any) -> Rule:
     try:
-        rule = msgspec.convert(raw, Rule, strict=False)
+        rule = msgspec.convert(raw, _GivenRule, strict=False)
     except msgspec.ValidationError as error:
         raise bad_rule(index, *_explain(str(error))) from error
     for field, problem in _problems(rule):
         if problem:
             raise bad_rule(index, field, problem)
-    return rule
+    return Rule(rule.action, rule.match, rule.times, secrets.token_hex(6) if rule.times else "")
 
 
-def _problems(rule: Rule) -> Iterator[tuple[str, str | None]]:
+def _problems(rule: _GivenRule) -> Iterator[tuple[str, str | None]]:
     action, request = rule.action, rule.action.request
     if action == _NO_OUTCOME:
         yield "action", f"give at least one of {', '.join(RuleAction.__struct_fields__)}"
@@ -144,9 +153,11 @@ def _problems(rule: Rule) -> Iterator[tuple[str, str | None]]:
     if action.headers:
         yield "action.headers", _header_problem(action.headers)
     if action.map_remote is not None:
-        yield "action.map_remote", url_problem(action.map_remote)
+        yield "action.map_remote", _url_problem(action.map_remote)
     if action.map_local is not None and (action.map_remote or action.body is not None):
         yield "action.map_local", "it cannot be combined with map_remote or body"
+    if action.fail and action != RuleAction(fail=action.fail, delay_ms=action.delay_ms):
+        yield "action.fail", "it gives no answer, so it can be combined only with delay_ms"
     if not request:
         return
     if request.method is not None:
@@ -154,7 +165,7 @@ def _problems(rule: Rule) -> Iterator[tuple[str, str | None]]:
     yield "action.request.headers", _header_problem(request.headers or {})
     if request.url is not None:
         clash = action.map_remote and "it cannot be combined with map_remote"
-        yield "action.request.url", clash or url_problem(request.url)
+        yield "action.request.url", clash or _url_problem(request.url)
 
 
 def _method_problem(method: str) -> str | None:
@@ -167,8 +178,6 @@ def _header_problem(headers: Headers) -> str | None:
             return f"{name[:100]!r} is not a header name"
         if re.search(r"[\x00-\x08\x0a-\x1f\x7f]", str(value)):
             return f"the value of {name[:100]} holds a line break or a control character"
-        if name.lower() in ("content-length", "transfer-encoding"):
-            return f"leave out {name}, which follows from the body"
     return None
 
 
@@ -176,9 +185,11 @@ def _explain(error: str) -> tuple[str, str]:
     problem, _, place = error.partition(" - at `$.")
     place = place.removesuffix("`").removesuffix("[...]")
     if found := re.fullmatch(r"Object (contains unknown|missing required) field `(.*)`", problem):
-        parts: dict[str, type[Struct]] = {"": Rule, "match": Match, "action": RuleAction}
+        parts: dict[str, type[Struct]] = {"": _GivenRule, "match": Match, "action": RuleAction}
         known = parts.get(place, Rewrite).__struct_fields__
         unknown = f"no such field. The fields are {', '.join(known)}.{suggestion(found[2], known)}"
         problem = unknown if found[1] == "contains unknown" else "it is required"
         place = f"{place}.{found[2][:100]}".removeprefix(".")
+    if place == "action.fail":
+        problem = 'give "offline" or "timeout"'
     return place, problem[:300].replace(" | null", "")

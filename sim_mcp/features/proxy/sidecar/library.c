@@ -1,7 +1,11 @@
 // Loaded into an app at launch, to point its URLSessions at the proxy of its lease.
 //
-// It acts only if SIM_MCP_PROXY_PORT names a port that something listens on, and the process has
-// URLSession. It then tells the proxy so, which is how the daemon knows that it loaded.
+// It acts only if SIM_MCP_PROXY_PORT is set, and the process has URLSession. It then tells the
+// proxy so, which is how the daemon knows that it loaded. If the proxy is not listening just then,
+// the app's requests fail until it does: they never go to the real server instead.
+//
+// It also takes URLCache from each session, as that answers without asking the proxy, unless
+// SIM_MCP_PROXY_KEEP_CACHE is set.
 //
 // It includes no header and links only libSystem, so it builds without Apple's SDK as well, and
 // drags no framework into the app. Until the app asks for a session it sends no Objective-C
@@ -112,6 +116,34 @@ static Object background_configuration(Object class, Selector selector, Object n
     return proxied(((Object(*)(Object, Selector, Object))plain_background)(class, selector, name));
 }
 
+static Function plain_simple_session, plain_delegated_session;
+
+// An app may set a cache of its own, so this waits until a session is made, and changes a copy.
+static Object uncached(Object configuration) {
+    if (!configuration) return configuration;
+    Object copy = send0(configuration, "copy");
+    send1(copy, "setURLCache:", 0);
+    return copy;
+}
+
+static Object released(Object copy, Object session) {
+    if (copy) send0(copy, "release");
+    return session;
+}
+
+static Object simple_session(Object class, Selector selector, Object configuration) {
+    Object (*call)(Object, Selector, Object) = plain_simple_session;
+    Object copy = uncached(configuration);
+    return released(copy, call(class, selector, copy));
+}
+
+static Object delegated_session(Object class, Selector selector, Object configuration,
+                                Object delegate, Object queue) {
+    Object (*call)(Object, Selector, Object, Object, Object) = plain_delegated_session;
+    Object copy = uncached(configuration);
+    return released(copy, call(class, selector, copy, delegate, queue));
+}
+
 static int replace(Method method, Function wrapper, Function *plain) {
     if (!method) return 0;
     *plain = implementation_of(method);
@@ -177,6 +209,11 @@ static int wrap_sessions(void) {
     wrap(factory, "ephemeralSessionConfiguration", ephemeral_configuration, &plain_ephemeral);
     wrap(factory, "backgroundSessionConfigurationWithIdentifier:", background_configuration,
          &plain_background);
+    if (!getenv("SIM_MCP_PROXY_KEEP_CACHE")) {
+        wrap("NSURLSession", "sessionWithConfiguration:", simple_session, &plain_simple_session);
+        wrap("NSURLSession", "sessionWithConfiguration:delegate:delegateQueue:", delegated_session,
+             &plain_delegated_session);
+    }
     return wrap("NSURLSession", "sharedSession", shared_session, &plain_shared);
 }
 
@@ -207,11 +244,11 @@ static void announce(int connection) {
 __attribute__((constructor)) static void attach(void) {
     const char *setting = getenv("SIM_MCP_PROXY_PORT");
     port = setting ? atoi(setting) : 0;
-    if (port < 1 || port > 65535 || !find_runtime()) return;
+    if (port < 1 || port > 65535 || !find_runtime() || !wrap_sessions()) return;
     struct address proxy = {
         .family = INTERNET, .port = {port >> 8, port & 255}, .host = {127, 0, 0, 1}};
     int connection = socket(INTERNET, STREAM, 0);
     if (connection < 0) return;
-    if (connect(connection, &proxy, sizeof proxy) == 0 && wrap_sessions()) announce(connection);
+    if (connect(connection, &proxy, sizeof proxy) == 0) announce(connection);
     close(connection);
 }

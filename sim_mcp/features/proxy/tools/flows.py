@@ -16,13 +16,17 @@ from sim_mcp.base.version import version_info
 from sim_mcp.core.actor import PATIENCE
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
-from sim_mcp.features.proxy.actor import Check, ProxyState, Search
-from sim_mcp.features.proxy.model.flows import Flow, har, row, transcript
-from sim_mcp.features.proxy.model.masking import mask_url
+from sim_mcp.core.operations import Lasting
+from sim_mcp.features.proxy import coverage, guard
+from sim_mcp.features.proxy.actor import Check, Search, ask_proxy
+from sim_mcp.features.proxy.model import har
+from sim_mcp.features.proxy.model.flow_log import FLOWS_KEPT
+from sim_mcp.features.proxy.model.flows import Flow, row, transcript
+from sim_mcp.features.proxy.model.masking import mask_text
 from sim_mcp.features.proxy.model.rules import Pattern
-from sim_mcp.features.proxy.tools import coverage
-from sim_mcp.features.proxy.traffic import FLOWS_KEPT, Traffic
-from sim_mcp.host.files import replace_file
+from sim_mcp.features.proxy.state import ProxyState, not_running
+from sim_mcp.features.proxy.traffic import Traffic
+from sim_mcp.host.files import private
 from sim_mcp.toolkit import (
     Answer,
     Effect,
@@ -35,6 +39,7 @@ from sim_mcp.toolkit import (
     fit_rows,
     perform,
 )
+from sim_mcp.toolkit.leased import start_or_collect
 from sim_mcp.toolkit.replies import MAX_CHARS
 
 toolset = Toolset("net")
@@ -54,8 +59,9 @@ class _Filter:
     async def apply(self, lease: LeaseContext, flows: Sequence[Flow]) -> list[Flow]:
         if self._url_regex:
             urls = list({flow.url for flow in flows} - self._verdicts.keys())
-            found = set(await coverage.ask_proxy(lease, Search(self._url_regex, urls)))
-            self._verdicts |= {url: index in found for index, url in enumerate(urls)}
+            found = await ask_proxy(lease, Search(self._url_regex, urls))
+            # Only those of flows that are kept, or this would hold on to the dropped ones' URLs.
+            self._verdicts = {f.url: self._verdicts.get(f.url, f.url in found) for f in flows}
         return [
             flow
             for flow in flows
@@ -66,12 +72,14 @@ class _Filter:
 
 
 class NetAssertFlow(Leased):
-    """Wait until enough matching requests have been made since the rules last changed."""
+    """Wait until enough matching requests have been made since the last change of rules or
+    relaunch."""
 
     url_regex: Pattern
     method: str | None = None
     status: int | None = None
     min_count: Annotated[int, Meta(ge=1, le=FLOWS_KEPT)] = 1
+    after_id: Annotated[int | None, doc("Count the flows after this one instead")] = None
     timeout_sec: Annotated[float, Meta(ge=0, le=120)] = 5
 
 
@@ -81,10 +89,20 @@ async def net_assert_flow(daemon: Daemon, args: NetAssertFlow) -> Fields:
 
     async def wait(lease: LeaseContext) -> Fields:
         traffic, deadline = await _traffic(lease), trio.current_time() + args.timeout_sec
-        since = ProxyState.of(lease).setup.generation
+        if not (setup := ProxyState.of(lease).setup).intercepting:
+            raise not_running()
+        await guard.check_relaunches(lease)
+        generation, after_id, since = 0, args.after_id, f"after id {args.after_id}"
+        if after_id is None:
+            generation, after_id = setup.generation, traffic.last_id_at_relaunch
+            since = "since the last change of rules or relaunch"
         while True:
             changed = traffic.changed
-            flows = [f for f in traffic.flows if f.generation >= since and not f.tls_refused]
+            flows = [
+                flow
+                for flow in traffic.flows
+                if flow.generation >= generation and flow.id > after_id and not flow.tls_refused
+            ]
             found = await wanted.apply(lease, flows)
             counts: Fields = {"count": len(found), "total": len(flows)}
             if len(found) >= args.min_count:
@@ -96,12 +114,12 @@ async def net_assert_flow(daemon: Daemon, args: NetAssertFlow) -> Fields:
                 await trio.sleep(RECHECK_SECONDS)
         message = (
             f"Saw {len(found)} matching flow(s) (needed {args.min_count}) out of {len(flows)} "
-            "since the rules last changed. The other fields say what the proxy may have missed."
+            f"{since}. The other fields say what the proxy may have missed."
         )
         latest = [row(flow) for flow in flows[-3:]] or None
         raise Failure("no_flow", message, **counts, latest=latest, **await coverage.describe(lease))
 
-    action = Action("net_assert_flow", mask_url(args.url_regex)[:200])
+    action = Action("net_assert_flow", mask_text(args.url_regex)[:200])
     patience = max(PATIENCE, args.timeout_sec + 20)
     return await perform(daemon, args.lease_id, action, wait, is_input=False, patience=patience)
 
@@ -113,7 +131,7 @@ class NetFlows(Leased):
     url_regex: Pattern | None = None
     method: str | None = None
     status: int | None = None
-    failed: bool = False
+    failed: Annotated[bool, doc("Only errors and statuses from 400")] = False
     limit: Annotated[int, Meta(ge=1, le=FLOWS_KEPT)] = 20
     har: Annotated[bool, doc("Write all matches to a HAR file")] = False
     max_chars: MaxChars = MAX_CHARS
@@ -123,53 +141,79 @@ class NetFlows(Leased):
 async def net_flows(daemon: Daemon, args: NetFlows) -> Answer:
     async def read(lease: LeaseContext) -> Answer:
         traffic = await _traffic(lease)
-        flows = list(traffic.flows) if args.id is None else [_one(traffic, args.id)]
+        flows = traffic.flows if args.id is None else [_one(traffic, args.id)]
+        fields: Fields = {"total": traffic.count, "dropped": traffic.log.dropped or None}
+        lacks = _missing_flows(traffic) if args.id is None else []
         flows = await _Filter(args.url_regex, args.method, args.status).apply(lease, flows)
         flows = [flow for flow in flows if flow.failed or not args.failed]
-        fields: Fields = {"count": len(flows), "total": traffic.count}
-        if traffic.count > FLOWS_KEPT:
-            fields["dropped"] = traffic.count - FLOWS_KEPT
+        fields = {"count": len(flows)} | fields
         if not flows:
             return Answer(fields | {"flows": []} | await coverage.describe(lease))
         if args.har:
             name = f"{lease.udid}-{time.time_ns() // 1000}.har"
-            path = daemon.temporary_folder / HAR_FOLDER / name
-            await trio.to_thread.run_sync(_export, flows, path)
-            return Answer(fields | {"path": str(path)})
+            path, lacks = daemon.temporary_folder / HAR_FOLDER / name, lacks + har.omissions(flows)
+            await trio.to_thread.run_sync(_export, flows, lacks, path)
+            return Answer(fields | {"path": str(path), "lacks": lacks or None})
         if args.id is not None:
             return await trio.to_thread.run_sync(_in_full, flows[0], args.max_chars)
         shown = flows[::-1][: args.limit]
         return Answer(fields | fit_rows("flows", map(row, shown), len(shown), args.max_chars))
 
-    return await perform(daemon, args.lease_id, Action("net_flows", ""), read, is_input=False)
+    action = Action("net_flows", "")
+    if not args.har:
+        return await perform(daemon, args.lease_id, action, read, is_input=False)
+    lasting = Lasting(msgspec.json.encode(args), "exporting", outdated_by_input=True)
+    result = await start_or_collect(daemon, args.lease_id, action, read, lasting)
+    return result if isinstance(result, Answer) else Answer(result)
 
 
 async def _traffic(lease: LeaseContext) -> Traffic:
     """The lease's traffic, brought up to date if the proxy is there to be asked."""
     if not ProxyState.of(lease).port:
-        raise coverage.not_running()
+        raise not_running()
     with suppress(Failure):
-        await coverage.ask_proxy(lease, Check())
+        await ask_proxy(lease, Check())
     return Traffic.of(lease)
 
 
+def _missing_flows(traffic: Traffic) -> list[str]:
+    phrases = {
+        "all flows from before the daemon's restart": traffic.lost_up_to,
+        f"the {traffic.log.dropped:,} oldest flow(s), dropped to save memory": traffic.log.dropped,
+    }
+    return [phrase for phrase, applies in phrases.items() if applies]
+
+
 def _one(traffic: Traffic, number: int) -> Flow:
-    if not (flow := traffic.find(number)):
-        raise Failure("unknown_flow", f"No flow with id {number} is kept. List them with no id.")
-    return flow
+    if flow := traffic.log.flows.get(number):
+        return flow
+    problem = f"No flow has the id {number}."
+    if 0 < number <= traffic.last_id:
+        is_lost = number <= traffic.lost_up_to
+        fate = "lost when the daemon restarted" if is_lost else "dropped to save memory"
+        problem = f"Flow {number} was {fate}."
+    raise Failure("unknown_flow", f"{problem} List the flows with no id.")
 
 
 def _in_full(flow: Flow, max_chars: int) -> Answer:
-    bodies = sum(bool(payload and payload.text) for payload in (flow.request, flow.response))
+    bodies = sum(bool(part and part.body) for part in (flow.request, flow.response))
     room = max(max_chars - len(transcript(flow, 0)) - 10, 0) // max(bodies, 1)
     text = cut_lines(transcript(flow, room), max_chars, "Raise max_chars to see them.")
     return Answer(row(flow), text)
 
 
-def _export(flows: Sequence[Flow], path: Path) -> None:
+def _export(flows: Sequence[Flow], lacks: Sequence[str], path: Path) -> None:
+    unfinished = path.with_suffix(".part")
     try:
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        replace_file(path, msgspec.json.encode(har(flows, version_info()["version"])))
+        with open(unfinished, "wb", opener=private) as file:
+            for piece in har.archive(flows, version_info()["version"], lacks):
+                trio.from_thread.check_cancelled()
+                file.write(piece)
+        unfinished.replace(path)
     except OSError as error:
         message = f"Cannot write {path}: {error.strerror}. Free some disk space, then try again."
         raise Failure("storage", message) from error
+    finally:
+        with suppress(OSError):
+            unfinished.unlink()

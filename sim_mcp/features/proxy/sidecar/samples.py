@@ -1,0 +1,69 @@
+"""The start of a body, which is all that the proxy keeps of it."""
+
+# mypy: disable-error-code="import-not-found"
+import base64
+import codecs
+import re
+import zlib
+from typing import Any
+
+from mitmproxy.net import encoding
+
+BODY_BYTES = 256 * 2**10
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c\x1d\x1f]")
+
+
+class Sample:
+    def __init__(self, content: bytes = b"") -> None:
+        self.start = bytearray()
+        self.size = 0
+        self.is_complete = False
+        self.add(content)
+
+    def add(self, chunk: bytes) -> None:
+        self.start += chunk[: BODY_BYTES - len(self.start)]
+        self.size += len(chunk)
+
+    def unpacked(self, headers: Any) -> bytes | None:
+        return decompress(bytes(self.start), headers.get("content-encoding", ""))
+
+    def describe(self, headers: Any) -> dict[str, Any]:
+        """The daemon's `Payload`."""
+        body = self.unpacked(headers)
+        return {
+            "headers": list(headers.items(multi=True)),
+            "size": self.size,
+            "body": None if body is None else if_text(body[:BODY_BYTES]),
+            "cut": max(self.size, len(body or b"")) > BODY_BYTES,
+        }
+
+
+def if_text(body: bytes) -> str | None:
+    """The body in base64, if it is text."""
+    # Protobuf is often valid UTF-8, and has no names by which to mask its secrets.
+    if _CONTROL.search(body):
+        return None
+    try:
+        # An incremental decoder does not mind a character that was cut in two.
+        codecs.getincrementaldecoder("utf-8")().decode(body)
+    except UnicodeDecodeError:
+        return None
+    return base64.b64encode(body).decode()
+
+
+def decompress(start: bytes, coding: str) -> bytes | None:
+    """Unpack little more than `BODY_BYTES`, whatever the ratio. None if it is not so packed."""
+    limit, coding = BODY_BYTES + 1, coding.strip().lower()
+    if not start or coding in ("", "identity"):
+        return start
+    try:
+        if coding in ("gzip", "x-gzip", "deflate"):
+            is_raw = coding == "deflate" and int.from_bytes(start[:2]) % 31
+            return zlib.decompressobj(-15 if is_raw else 47).decompress(start, limit)
+        if coding == "br":
+            return bytes(encoding.brotli.Decompressor().process(start, output_buffer_limit=limit))
+        if coding == "zstd":
+            return bytes(encoding.zstd.ZstdDecompressor().decompress(start, limit))
+    except Exception:  # noqa: BLE001 - each has its own error, and an old one takes no limit
+        return None
+    return None
