@@ -6,8 +6,8 @@ it cannot, the apps that point there are stopped.
 """
 
 import logging
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import TypeVar
 
@@ -99,6 +99,7 @@ class Proxy(DaemonActor):
         self._mitmdump: Mitmdump | None = None
         self._reaped = trio.Event()
         self._changing = trio.Lock()
+        self._recovery: Callable[[], Awaitable[None]] | None = None
         self._deaths: list[float] = []
         self._trusted = False
         self._library: str | None = None
@@ -106,7 +107,8 @@ class Proxy(DaemonActor):
     async def start(self) -> None:
         FlowLogs.of(self._daemon)[self._udid] = self._traffic.log
         if self._state.port:
-            await self._come_back()
+            self._recovery = self._come_back
+            self.job("recover", self._settle)
 
     @answers(Configure)
     def _configure(self, request: Configure, reply: Reply[int | None]) -> None:
@@ -124,8 +126,21 @@ class Proxy(DaemonActor):
 
         self.job("search", search, done=reply.send, failed=reply.fail)
 
-    async def _living(self, *, revive: bool = False) -> Mitmdump:
+    @asynccontextmanager
+    async def _settled(self) -> AsyncIterator[None]:
+        """Hold off other changes, once the last death has been dealt with."""
         async with self._changing:
+            while recovery := self._recovery:
+                self._recovery = None
+                await recovery()
+            yield
+
+    async def _settle(self) -> None:
+        async with self._settled():
+            pass
+
+    async def _living(self, *, revive: bool = False) -> Mitmdump:
+        async with self._settled():
             if revive and not self._state.is_up:
                 await self._apply(self._state.setup)
             if not (self._mitmdump and self._state.is_up):
@@ -140,17 +155,18 @@ class Proxy(DaemonActor):
         return await (await self._living(revive=revive)).ping()
 
     async def _change(self, setup: Setup) -> int | None:
-        async with self._changing:
+        async with self._settled():
             pid = await self._apply(setup)
             self._state.problem = None
             return pid
 
     async def _come_back(self) -> None:
-        async with self._changing:
-            try:
-                if not self._state.is_up:
-                    await self._apply(self._state.setup)
-            except Failure as failure:
+        try:
+            await self._apply(self._state.setup)
+        except Failure as failure:
+            if self._state.is_up or self._recovery:
+                self._note_problem(str(failure))
+            else:
                 await self._give_up(f"The proxy did not come back. {failure}")
 
     async def _apply(self, setup: Setup) -> int | None:
@@ -191,7 +207,12 @@ class Proxy(DaemonActor):
             mitmdump = self._launch(0)
         else:
             mitmdump = self._mitmdump or self._launch(state.port)
-        await mitmdump.ready()
+        try:
+            await mitmdump.ready()
+        except Failure:
+            # So that the next attempt starts a new one.
+            await self._reaped.wait()
+            raise
         if setup.intercepting:
             await self._trust(mitmdump)
             if setup.scope == "app":
@@ -290,20 +311,13 @@ class Proxy(DaemonActor):
             cause = str(failure).removesuffix(" Try again.")
             if len(self._deaths) <= RESTARTS:
                 self._note_problem(f"{cause} It was restarted; requests meanwhile failed.")
-                self.job("restart", self._come_back)
+                self._recovery = self._come_back
             else:
-                self.job("give up", partial(self._stay_down, cause))
+                self._recovery = partial(self._give_up, cause)
+            self.job("recover", self._settle)
         self._reaped.set()
 
-    async def _stay_down(self, cause: str) -> None:
-        async with self._changing:
-            if not self._state.is_up:
-                await self._give_up(cause)
-
     async def _give_up(self, cause: str) -> None:
-        if self._state.is_up:
-            self._note_problem(cause)
-            return
         stopped = await self._stop_apps()
         advice = "The proxy is down. Call net_proxy_start to try again, or net_proxy_stop."
         self._note_problem(" ".join(filter(None, (cause, advice, stopped))))
