@@ -33,6 +33,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     token: str | None = None
     max_sims: Annotated[int, Meta(ge=0)] = 0
     max_created: Annotated[int, Meta(ge=0)] = 4
+    memory_gb: Annotated[float, Meta(ge=0, le=1_000_000)] = 0
     idle_shutdown_ms: Annotated[int, Meta(ge=0, le=WEEK_MS)] = 1_800_000
     adopt: bool = False
     exclude: tuple[str, ...] = ()

@@ -63,6 +63,8 @@ class Daemon:
         """By chore id, those that have not begun. Taking one out makes it run only once."""
         self.last_to_ask: dict[Kind, trio.Event] = {}
         """Set once the newest request for each kind may go on to the pool."""
+        self.awaiting_memory = trio.lowlevel.ParkingLot()
+        """The tasks whose reservations wait. The pool wakes them to read its state again."""
         self.operations: dict[str, Operation] = {}
         """By id, the lasting operations that are under way."""
         self.features = features
@@ -101,7 +103,7 @@ class Daemon:
         """What the operator should know."""
         creation_failure, reading = self.state.creation_failure, self.state.reading
         is_recent = creation_failure and trio.current_time() < creation_failure.retry
-        unmeasured = reading and reading.problem
+        unmeasured = reading and not self.state.rules.memory_budget and reading.problem
         troubles = (
             self.ledger.notice,
             self.ledger.write_failure,

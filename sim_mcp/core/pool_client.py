@@ -1,7 +1,8 @@
 """Requests to the pool, as a caller makes them: with fresh ids, a fresh inventory and a limit."""
 
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from typing import Any
 
 import trio
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.actor import PATIENCE, ask
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.model.events import ChoreRequested
+from sim_mcp.core.model.events import ChoreRequested, ReservationEnded, ReservationRequested
 from sim_mcp.core.model.matching import NOUNS
 from sim_mcp.core.model.new_simulators import why_kept
 from sim_mcp.core.model.records import (
@@ -23,7 +24,15 @@ from sim_mcp.core.model.records import (
     State,
     Ticket,
 )
-from sim_mcp.core.pool.messages import Acquire, Admit, DoChore, Patience, Refresh, TicketStatus
+from sim_mcp.core.pool.messages import (
+    Acquire,
+    Admit,
+    DoChore,
+    Happened,
+    Patience,
+    Refresh,
+    TicketStatus,
+)
 
 REFRESH_SECONDS = 3
 
@@ -94,6 +103,29 @@ async def do_chore(
         await ask(daemon.pool, DoChore(event))
         return True
     return False
+
+
+@asynccontextmanager
+async def memory_reserved(
+    daemon: Daemon, title: str, size: int, on_wait: Callable[[str], object] = lambda reason: None
+) -> AsyncIterator[None]:
+    """Wait in line for `size` bytes of the memory budget, and keep them while the block lasts.
+
+    `title` names the work to others who wait, as in "the build of Shop". `on_wait` is given each
+    new reason for waiting, as a clause. The wait has no limit, and cancelling it leaves no trace.
+    Do not wait for a lease or a second reservation inside the block: either may need this memory.
+    """
+    id, told = secrets.token_hex(8), None
+    # Signals are never refused, keep their order, and wait out a restart of the pool.
+    daemon.pool.signal(Happened(ReservationRequested(id, title, size)))
+    try:
+        while not ((reservation := daemon.state.reservations.get(id)) and reservation.is_held):
+            if reservation and reservation.reason and reservation.reason != told:
+                on_wait(told := reservation.reason)
+            await daemon.awaiting_memory.park()
+        yield
+    finally:
+        daemon.pool.signal(Happened(ReservationEnded(id)))
 
 
 async def prune(daemon: Daemon) -> list[dict[str, Any]]:

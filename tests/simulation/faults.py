@@ -77,6 +77,7 @@ async def remove(scenario, udid):
 
 async def squeeze(scenario, _):
     scenario.world.memory_gb = scenario.random.randint(0, 12)
+    scenario.world.pressure = scenario.random.choice([1, 2, 2, 4])
     scenario.world.disk_gb = scenario.random.choice([1, 100, 100])
 
 

@@ -1,10 +1,12 @@
 """Watches every transition of the scheduler and every touch of a device, and notes each foul."""
 
+from contextlib import contextmanager
+
 import trio
 
 from sim_mcp.core.model.events import ChoreRequested
 from sim_mcp.core.model.matching import fits, has_exact_name
-from sim_mcp.core.model.memory import HEADROOM
+from sim_mcp.core.model.memory import HEADROOM, SHARE, current_reading, reserved
 from sim_mcp.core.model.new_simulators import low_disk
 from sim_mcp.core.model.scheduler import step
 
@@ -17,6 +19,7 @@ class Referee:
         self._told = {}
         self._actions = set()
         self._state = None
+        self._builds = []
         self.size_at_boot = None
         """What a simulator really takes, whatever the daemon expects."""
 
@@ -47,7 +50,40 @@ class Referee:
             ours = sum(device.custody.created_here for device in after.devices.values())
             ordered = sum(not creation.lost_until for creation in after.creations.values())
             self.require(ours + ordered <= after.rules.max_created, "too many were created")
+        if after.reservations:
+            self._reserved(before, after, now)
         return after, effects
+
+    def _reserved(self, before, state, now):
+        held = [each for each in state.reservations.values() if each.is_held]
+        waiting = [each for each in state.reservations.values() if not each.is_held]
+        self.require(all(each.reason for each in waiting), "a build waits without a reason")
+        for each in held:
+            if each.id in before.reservations and before.reservations[each.id].is_held:
+                continue
+            self.note("build", each.size)
+            self.require(all(each.number < x.number for x in waiting), "a build was overtaken")
+            if others := sum(x.size for x in held if x.number < each.number):
+                self._require_memory(state, others + each.size, now, "a build")
+                shortage = state.shortage
+                if shortage and shortage.lack == "memory" and shortage.ticket_id in state.tickets:
+                    is_older = each.number < state.tickets[shortage.ticket_id].number
+                    self.require(is_older, "a build starved an older ticket")
+        if waiting and not held and current_reading(state, now):
+            makes_room = any(d.running and d.is_leaving for d in state.devices.values())
+            measures = any(each.lack == "reading" for each in state.expecting.values())
+            self.require(makes_room or measures, "a build waits for nothing")
+
+    @contextmanager
+    def building(self, daemon, size):
+        """The budget must know of a build for as long as it runs, even if the pool restarts."""
+        self._builds.append((daemon, size))
+        try:
+            yield
+            taken = sum(size for whose, size in self._builds if whose is daemon)
+            self.require(taken <= reserved(daemon.state), "a build ran outside the budget")
+        finally:
+            self._builds.remove((daemon, size))
 
     def _granted(self, state, lease):
         ticket, device = lease.ticket, state.devices[lease.udid]
@@ -100,16 +136,31 @@ class Referee:
         ]
         if not earlier:
             return
+        seen = state.reading.footprints if state.reading else {}
+        owed = sum(
+            max(self.size_at_boot(each.udid) - seen.get(each.udid, 0), 0)
+            for each in booting
+            if each in earlier
+        )
+        ticket = next(
+            (state.tickets[id] for id, x in state.expecting.items() if x.udid == device.udid), None
+        )
+        if ticket and not device.work.chore_id:
+            owed += sum(x.size for x in state.reservations.values() if x.number < ticket.number)
+        self._require_memory(state, owed + self.size_at_boot(device.udid), now, "a boot")
+
+    def _require_memory(self, state, needed, now, what):
         reading = state.reading
-        self.require(reading and now.clock - reading.taken.clock < 60, "a boot went unmeasured")
-        if reading and not reading.problem:
-            owed = sum(
-                max(self.size_at_boot(each.udid) - reading.footprints.get(each.udid, 0), 0)
-                for each in booting
-                if each in earlier
-            )
-            needed = owed + self.size_at_boot(device.udid) + HEADROOM
-            self.require(needed <= reading.available, "a boot went past the memory")
+        self.require(reading and now.clock - reading.taken.clock < 60, f"{what} went unmeasured")
+        if not reading or reading.problem:
+            return
+        ours = (udid for udid, each in state.devices.items() if each.custody.booted_here)
+        in_use = sum(reading.footprints.get(udid, 0) for udid in ours)
+        free = reading.available - HEADROOM
+        by_pressure = {"normal": max(free, reading.total * SHARE - in_use), "warning": free}
+        budget = state.rules.memory_budget
+        room = budget - in_use if budget else by_pressure.get(reading.pressure, 0)
+        self.require(needed <= room, f"{what} went past the memory")
 
     def restarted(self, state):
         """Grants that were never stored were never answered, so the stored ones stand."""
@@ -142,6 +193,7 @@ class Referee:
 
     def all_over(self, state, sims):
         """Long after the last lease, nothing is left over."""
+        self.require(not state.reservations, "a reservation outlived its holder")
         for udid, sim in sims.items():
             custody = state.devices[udid].custody
             self.require(sim.cloned or custody.created_here == sim.by_daemon, "ownership is wrong")

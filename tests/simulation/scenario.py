@@ -19,6 +19,7 @@ from actors import GaveUp, open_tree
 from sim_mcp.base.settings import Settings
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.pool.messages import Rescan
+from sim_mcp.core.pool_client import memory_reserved
 from sim_mcp.core.store import Ledger
 from sim_mcp.daemon import catalogue
 from sim_mcp.daemon.features import FEATURES
@@ -27,7 +28,7 @@ from sim_mcp.host.home import Home
 from tests.simulation.determinism import run_seeded
 from tests.simulation.faults import FAULTS
 from tests.simulation.referee import Referee
-from tests.simulation.world import MemoryDisk, World, unwatched_links
+from tests.simulation.world import GB, MemoryDisk, World, unwatched_links
 
 NAMES = ["iPhone 17", "iPhone 17 Pro", "iPhone Air", "iPad Air"]
 HOME = Home(Path("/nowhere/state.json"))
@@ -52,6 +53,9 @@ class Scenario:
             if random.random() < 0.15:
                 self.world.boot(udid)
         self.world.memory_gb = random.choice([3, 7, 64])
+        self.world.total_gb = max(self.world.memory_gb, random.choice([8, 16]))
+        self.world.pressure = random.choice([1, 2])
+        self.builders = random.choice([0, 0, 1, 3])
         self.world.has_simslim = random.random() < 0.4
         self.world.slimming_lasts = random.random() < 0.8
         self.referee.size_at_boot = self.world.size_at_boot
@@ -60,6 +64,7 @@ class Scenario:
             max_sims=random.randint(0, 3),
             max_created=random.choice([0, 0, 1, 2, 4]),
             idle_shutdown_ms=random.choice([0, 5_000, 100_000]),
+            memory_gb=random.choice([0, 0, 0, 7]),
             sweep_ms=20_000,
         )
         self.daemon = None
@@ -75,6 +80,8 @@ class Scenario:
                 async with trio.open_nursery() as agents:
                     for number in range(self.agents):
                         agents.start_soon(self.be_an_agent, f"agent-{number}")
+                    for _ in range(self.builders):
+                        agents.start_soon(self.keep_building)
                 while not self.daemon or self.daemon.state.tickets or self.daemon.state.leases:
                     await trio.sleep(130)
             self.referee.require(not limit.cancelled_caught, "the queue did not drain")
@@ -135,6 +142,30 @@ class Scenario:
                 if calm or (not self.world.faulty and self.faulty_seconds <= 20):
                     return
 
+    async def keep_building(self):
+        while self.world.faulty:
+            await trio.sleep(self.random.uniform(0, 4))
+            await self.build()
+
+    async def build(self):
+        """It gives up now and then, and dies with its daemon."""
+        while not (daemon := self.daemon):
+            await self.up.wait()
+
+        async def until_killed(killed):
+            await killed.wait()
+            nursery.cancel_scope.cancel()
+
+        size = self.random.choice([1, 4, 9]) * GB
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(until_killed, self.killed)
+            if self.world.chance(0.15):
+                nursery.cancel_scope.relative_deadline = self.random.expovariate(1)
+            async with memory_reserved(daemon, "a build", size):
+                with self.referee.building(daemon, size):
+                    await trio.sleep(self.random.uniform(0, 8))
+            nursery.cancel_scope.cancel()
+
     async def get_a_lease(self, name):
         random = self.random
         wishes = [{"udid": random.choice(self.udids)}, {"device": random.choice(self.names)}]
@@ -175,6 +206,8 @@ class Scenario:
             for _ in range(self.random.randint(1, 2) if self.world.faulty else 0):
                 nursery.start_soon(touch)
             await trio.sleep(self.random.uniform(0, 6))
+            if self.builders and self.random.random() < 0.4:
+                await self.build()
             if not self.world.chance(0.15):
                 await self.call("lease_release", lease_id=grant["lease_id"])
 

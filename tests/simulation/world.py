@@ -60,7 +60,8 @@ class World:
         self.faulty = True
         self.sims = {}
         self.disk = MemoryDisk(self, None)
-        self.memory_gb = 64
+        self.total_gb = self.memory_gb = 64
+        self.pressure = 1
         self.disk_gb = 100
         self.has_simslim = False
         self.slimming_lasts = True
@@ -225,7 +226,8 @@ class World:
 
     async def _sysctl(self, *names):
         free = max(self.memory_gb - sum(self._footprints().values()), 0)
-        values = {"hw.memsize": 64 * GB, "vm.pagesize": GB, "vm.page_free_count": free}
+        values = {"hw.memsize": self.total_gb * GB, "vm.pagesize": GB, "vm.page_free_count": free}
+        values["kern.memorystatus_vm_pressure_level"] = self.pressure
         await self.take(8 if self.chance(0.1) else 0.5)
         return printed("\n".join(f"{name}: {values.get(name, 0)}" for name in names))
 

@@ -36,6 +36,8 @@ def scratch_mac(devices=None, **options):
         tempfile.TemporaryDirectory(prefix="sim-mcp-bench-") as folder,
         VirtualMac.create(Path(folder, "mac"), devices, **options) as mac,
     ):
+        # Room for the fifty simulators of the largest benchmark.
+        mac.host.configure(memory_gb=512)
         yield mac
 
 

@@ -162,13 +162,13 @@ class Run:
         roomy = 8 * self._plan.simulators
         try:
             while True:
-                self._mac.host.configure(memory_gb=roomy, others_gb=0)
+                self._mac.host.configure(memory_gb=roomy, others_gb=0, pressure=None)
                 await trio.sleep(self._random.uniform(5, 30))
-                self._mac.host.configure(others_gb=roomy * 3 / 4)
+                self._mac.host.configure(others_gb=roomy * 3 / 4, pressure=2)
                 self._diary.counts["shortages of memory"] += 1
                 await trio.sleep(self._random.uniform(5, 30))
         finally:
-            self._mac.host.configure(others_gb=0)
+            self._mac.host.configure(others_gb=0, pressure=None)
 
     async def _imitate_created(self):
         """The person makes a simulator with the very name of one that is due for deletion."""

@@ -1,7 +1,6 @@
 """Whether one more simulator may boot: under the cap, within memory, and two at a time."""
 
-from sim_mcp.core.model.matching import is_excluded
-from sim_mcp.core.model.memory import current_reading, expected_use, to_spare
+from sim_mcp.core.model.memory import current_reading, expected_use, is_ours, present_use, to_spare
 from sim_mcp.core.model.records import Device, Lack, Moment, State
 
 BOOTS_AT_ONCE = 2
@@ -13,37 +12,37 @@ class BootBudget:
     def __init__(self, state: State, now: Moment) -> None:
         running = [device for device in state.devices.values() if device.counts_against_cap]
         self._state = state
-        self._reading = reading = current_reading(state, now)
-        self._memory = to_spare(state, reading) if reading else 0
+        self.reading = reading = current_reading(state, now)
+        self.memory = to_spare(state, reading) if reading else 0
+        """What is left after the charges so far. Reservations are charged to it too."""
         self._slots = (state.rules.max_booted or float("inf")) - len(running)
         self._turns = BOOTS_AT_ONCE - sum(device.is_starting for device in running)
-        self._ours = sum(self._is_ours(device) and not device.is_stuck for device in running)
-        self._leaving = [device for device in running if device.is_leaving]
+        self._ours = sum(is_ours(state, device) and not device.is_stuck for device in running)
+        self.leaving = [device for device in running if device.is_leaving]
 
     def lack(self, device: Device, *, eventually: bool = False) -> Lack | None:
         """What keeps it from booting now, or else once those that are leaving have left."""
-        gone = self._leaving if eventually else []
+        gone = self.leaving if eventually else []
         if self._slots + len(gone) < 1:
             return "slot"
         # One is always allowed, or a full Mac would serve nobody.
-        if self._ours > sum(map(self._is_ours, gone)):
-            if not self._reading:
+        if self._ours > sum(is_ours(self._state, each) for each in gone):
+            if not self.reading:
                 return "reading"
-            seen = self._reading.footprints
-            freed = sum(seen.get(each.udid) or expected_use(self._state, each) for each in gone)
-            if self._memory + freed < expected_use(self._state, device):
+            if self.memory + self.freed_by(gone) < expected_use(self._state, device):
                 return "memory"
         return "other_boots" if self._turns < 1 else None
 
-    def _is_ours(self, device: Device) -> bool:
-        return device.custody.booted_here and not is_excluded(self._state.rules, device.identity)
+    def freed_by(self, devices: list[Device]) -> int:
+        assert self.reading
+        return sum(present_use(self._state, self.reading, device) for device in devices)
 
     def charge(self, device: Device) -> None:
         self._slots -= 1
         self._turns -= 1
         self._ours += 1
-        self._memory -= expected_use(self._state, device)
+        self.memory -= expected_use(self._state, device)
 
     def count_on_leaving(self, device: Device) -> None:
-        if device.running and device.udid not in (each.udid for each in self._leaving):
-            self._leaving.append(device)
+        if device.running and device.udid not in (each.udid for each in self.leaving):
+            self.leaving.append(device)

@@ -4,7 +4,7 @@ No claim on a device outlasts a pass. Each pass walks the queue from the oldest 
 each ticket takes the best offer that is left: a free device, one on its way, or one to boot or
 create. So whatever becomes free, and for whomever it was booted, it goes to the oldest ticket that
 it fits. Room to boot goes in the same order: a ticket that lacks it shuts down what is free, and
-until it has enough no later ticket boots anything.
+until it has enough no later ticket boots anything. Reservations take their turns among the tickets.
 """
 
 from enum import IntEnum
@@ -28,6 +28,7 @@ from sim_mcp.core.model.new_simulators import assign_name, being_created, creata
 from sim_mcp.core.model.ownership import give_up
 from sim_mcp.core.model.quota import Quota
 from sim_mcp.core.model.records import Criteria, Device, Expectation, Shortage, Ticket
+from sim_mcp.core.model.reservations import Admission
 from sim_mcp.core.model.slim_features import lacking
 from sim_mcp.core.model.transaction import Transaction
 from sim_mcp.core.model.upkeep import tend
@@ -57,6 +58,7 @@ def dispatch(transaction: Transaction) -> None:
             tend(transaction, udid)
     this_round = _Round(transaction)
     this_round.serve_queue()
+    this_round.conclude_reservations()
     this_round.retire_the_unwanted()
 
 
@@ -113,6 +115,7 @@ class _Round:
         self._expecting: dict[str, Expectation] = {}
         self._shortage: Shortage | None = None
         self._quota = Quota(transaction, self._is_idle)
+        self._admission = Admission(transaction, lambda: self._budget)
 
     @cached_property
     def _budget(self) -> BootBudget:
@@ -122,8 +125,10 @@ class _Round:
         transaction = self._transaction
         # Offers only dwindle, so what failed for one ticket fails for all later ones like it.
         hopeless: tuple[set[Criteria], set[Criteria]] = (set(), set())
-        unwilling = []
+        unwilling, reservations = [], self._admission.unserved
         for ticket in list(transaction.state.tickets.values()):
+            if reservations:
+                self._admission.serve_until(ticket.number, self._shortage)
             if ticket.wanted not in hopeless[ticket.auto_boot]:
                 if self._serve(ticket) or self._turn_away(ticket):
                     continue
@@ -137,6 +142,13 @@ class _Round:
         for ticket in unwilling:
             why = f"queue is false and none is free: {why_waiting(transaction.state, ticket)}"
             transaction.finish(ticket.id, Code.BUSY, why)
+
+    def conclude_reservations(self) -> None:
+        self._admission.serve_until(float("inf"), self._shortage)
+        if self._transaction.state.reservations:
+            boots_wait = any(each.lack == "reading" for each in self._expecting.values())
+            for victim in self._admission.conclude(self._spares(), boots_wait=boots_wait):
+                self._shut_down(victim)
 
     def retire_the_unwanted(self) -> None:
         transaction = self._transaction
@@ -219,7 +231,7 @@ class _Round:
         if lack == "reading":
             transaction.emit(Measure())
             # The reading may show that these have to go, so no later ticket gets them yet.
-            for spare in filter(self._is_spare, transaction.state.devices.values()):
+            for spare in self._spares():
                 if spare.udid in self._offers:
                     self._offers[spare.udid] = (spare, Offer.ON_ITS_WAY)
         if offer is Offer.TO_CREATE:
@@ -242,15 +254,17 @@ class _Round:
         is_futile = 0 < cap <= sum(each.belongs_to_person for each in devices)
         # It may take several, and they may come free one at a time.
         while (lack := self._budget.lack(device, eventually=True)) in ("slot", "memory"):
-            spare = [each for each in devices if self._is_spare(each)]
-            if is_futile or not spare:
-                self._shortage = Shortage(lack, expected_use(state, device), ticket.id)
+            if is_futile or not (spares := self._spares()):
+                needed = expected_use(state, device)
+                self._shortage = Shortage(lack, needed, self._budget.memory, ticket.id)
                 return False
-            victim = min(spare, key=lambda each: (not each.quarantine, each.idle_since))
-            self._offers.pop(victim.udid, None)
-            self._budget.count_on_leaving(victim)
-            self._transaction.start_work(victim.udid, "shutdown")
+            self._shut_down(spares[0])
         return True
+
+    def _shut_down(self, spare: Device) -> None:
+        self._offers.pop(spare.udid, None)
+        self._budget.count_on_leaving(spare)
+        self._transaction.start_work(spare.udid, "shutdown")
 
     def _free_quota(self, ticket: Ticket) -> bool:
         """Free a place for a new simulator, or return false if that must wait for a reading."""
@@ -278,8 +292,11 @@ class _Round:
         _, offer = self._offers.get(device.udid, (None, None))
         return offer in (Offer.FREE, Offer.OURS_TO_BOOT)
 
-    def _is_spare(self, device: Device) -> bool:
-        return device.counts_against_cap and self._is_idle(device)
+    def _spares(self) -> list[Device]:
+        """The simulators that may be shut down to make room, in the order in which they go."""
+        devices = self._transaction.state.devices.values()
+        spares = [each for each in devices if each.counts_against_cap and self._is_idle(each)]
+        return sorted(spares, key=lambda each: (not each.quarantine, each.idle_since))
 
     def _turn_away(self, ticket: Ticket) -> bool:
         """End a ticket that could be met only by rebooting a simulator of the person's."""

@@ -87,6 +87,18 @@ class Measured(Struct, frozen=True):
     reading: MemoryReading
 
 
+class ReservationRequested(Struct, frozen=True):
+    id: str
+    title: str
+    size: int
+
+
+class ReservationEnded(Struct, frozen=True):
+    """The event that its holder has left, whether or not it was admitted."""
+
+    id: str
+
+
 class ChoreRequested(Struct, frozen=True):
     udid: str
     chore: Chore
@@ -114,6 +126,8 @@ Event = (
     | Created
     | CreationFailed
     | Measured
+    | ReservationRequested
+    | ReservationEnded
     | ChoreRequested
     | QuarantineLifted
     | Ticked
@@ -131,7 +145,7 @@ class Survey(Struct, frozen=True):
 
 
 class Measure(Struct, frozen=True):
-    """A boot waits for a reading of the Mac's memory."""
+    """A boot or a reservation waits for a reading of the Mac's memory."""
 
 
 class Create(Struct, frozen=True):
@@ -150,6 +164,10 @@ class TicketMoved(Struct, frozen=True):
     """Notice that whoever waits on this ticket may now have an answer."""
 
     ticket_id: str
+
+
+class ReservationsMoved(Struct, frozen=True):
+    """Notice that a reservation has been admitted, or waits for another reason."""
 
 
 class LeaseOpened(Struct, frozen=True):
@@ -174,6 +192,7 @@ Effect = (
     | Create
     | Reassign
     | TicketMoved
+    | ReservationsMoved
     | LeaseOpened
     | LeaseClosed
     | ChoreEnded

@@ -2,7 +2,7 @@
 
 from sim_mcp.core.model.boot_budget import BOOTS_AT_ONCE
 from sim_mcp.core.model.matching import beyond_repair, candidates, fits, is_excluded
-from sim_mcp.core.model.memory import gigabytes, to_spare
+from sim_mcp.core.model.memory import gigabytes, reserved
 from sim_mcp.core.model.new_simulators import creatable, created, why_kept
 from sim_mcp.core.model.records import Device, Expectation, Shortage, State, Ticket
 
@@ -115,9 +115,27 @@ def _is_in_use(state: State, device: Device) -> bool:
 def why_no_room(state: State, shortage: Shortage) -> str:
     if shortage.lack == "slot":
         return f"SIM_MCP_MAX_SIMS allows {state.rules.max_booted} at once"
-    assert state.reading
-    spare, needed = gigabytes(to_spare(state, state.reading)), gigabytes(shortage.needed)
-    return f"the Mac has {spare} of memory to spare, and the next boot needs about {needed}"
+    why = why_no_memory(state, shortage.to_spare, "the next boot", shortage.needed)
+    ticket = state.tickets.get(shortage.ticket_id or "")
+    waiting = (each for each in state.reservations.values() if not each.is_held)
+    if (first := next(waiting, None)) and ticket and first.number < ticket.number:
+        return f"{why}; {first.title} is ahead of it"
+    return why
+
+
+def why_no_memory(state: State, to_spare: float, who: str, needed: int) -> str:
+    pressure = state.reading and state.reading.pressure
+    if state.rules.memory_budget:
+        whose = "SIM_MCP_MEMORY_GB leaves"
+    elif pressure in ("warning", "critical"):
+        whose = f"the Mac, at {pressure} memory pressure, has"
+    else:
+        whose = "the Mac has"
+    why = f"{whose} {gigabytes(to_spare)} of memory to spare"
+    if held := [each.title for each in state.reservations.values() if each.is_held]:
+        others = f" and {len(held) - 1} more" * (len(held) > 1)
+        why += f" beside {gigabytes(reserved(state))} for {held[0]}{others}"
+    return f"{why}, and {who} needs about {gigabytes(needed)}"
 
 
 def _obstacle(state: State, ticket: Ticket, device: Device) -> str:

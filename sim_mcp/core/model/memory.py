@@ -1,10 +1,16 @@
 """The memory budget: what the Mac can spare, and what a simulator is expected to take."""
 
+from sim_mcp.core.model.matching import is_excluded
 from sim_mcp.core.model.records import Device, MemoryReading, Moment, State
 
 GB = 2**30
 HEADROOM = 1 * GB
-"""Left for the agents' builds and for the person."""
+"""Left for the person."""
+SHARE = 0.5
+"""How much of the Mac is the daemon's to use at normal pressure, however little is available.
+
+macOS keeps little memory available, and compresses idle apps when more is wanted.
+"""
 FIRST_GUESS = 4 * GB
 """What simslim's author measured for a stock iOS 26 simulator."""
 READING_LASTS = 20
@@ -24,6 +30,14 @@ def expected_use(state: State, device: Device) -> int:
     return alike or state.footprints.get(_sort(device, slim=False)) or FIRST_GUESS
 
 
+def present_use(state: State, reading: MemoryReading, device: Device) -> int:
+    return reading.footprints.get(device.udid) or expected_use(state, device)
+
+
+def is_ours(state: State, device: Device) -> bool:
+    return device.custody.booted_here and not is_excluded(state.rules, device.identity)
+
+
 def learn(state: State, reading: MemoryReading) -> dict[str, int]:
     # An expectation rises at once and falls by halves, as a young simulator is still growing.
     largest: dict[str, int] = {}
@@ -39,7 +53,7 @@ def learn(state: State, reading: MemoryReading) -> dict[str, int]:
 
 
 def current_reading(state: State, now: Moment) -> MemoryReading | None:
-    """The reading, unless it is old or began before the last boot or shutdown."""
+    """The reading, unless it is old or began before memory was last taken or given back."""
     reading = state.reading
     if reading and reading.generation >= state.switched and now.clock < expiry(reading):
         return reading
@@ -55,12 +69,40 @@ def promised(state: State, reading: MemoryReading) -> int:
     return sum(
         max(expected_use(state, device) - reading.footprints.get(udid, 0), 0)
         for udid, device in state.devices.items()
-        if device.is_starting or (device.work and device.work.may_unslim)
+        if _is_growing(device)
     )
 
 
+def _is_growing(device: Device) -> bool:
+    return device.is_starting or bool(device.work and device.work.may_unslim)
+
+
+def reserved(state: State) -> int:
+    return sum(each.size for each in state.reservations.values() if each.is_held)
+
+
 def to_spare(state: State, reading: MemoryReading) -> float:
-    """The memory left for boots. It is unlimited if the Mac could not be measured."""
+    """The memory left for boots and reservations."""
+    return _room(state, reading) - promised(state, reading) - reserved(state)
+
+
+def _room(state: State, reading: MemoryReading) -> float:
+    in_use = sum(
+        reading.footprints.get(udid, 0) if _is_growing(d) else present_use(state, reading, d)
+        for udid, d in state.devices.items()
+        if d.counts_against_cap and is_ours(state, d)
+    )
+    if state.rules.memory_budget:
+        return state.rules.memory_budget - in_use
     if reading.problem:
         return float("inf")
-    return reading.available - HEADROOM - promised(state, reading)
+    if reading.pressure == "critical":
+        return 0
+    share = reading.total * SHARE - in_use if reading.pressure == "normal" else 0
+    return max(reading.available - HEADROOM, share)
+
+
+def is_short(state: State) -> bool:
+    """Whether a boot or a reservation waits for memory."""
+    boot_waits = state.shortage is not None and state.shortage.lack == "memory"
+    return boot_waits or not all(each.is_held for each in state.reservations.values())

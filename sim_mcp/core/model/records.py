@@ -16,6 +16,7 @@ ChoreKind = Literal["boot", "shutdown", "slim", "call", "delete"]
 Lack = Literal["slot", "memory", "reading", "other_boots", "quota"]
 """What a boot waits for: a slot under the cap, memory or a reading of it, the end of another boot,
 or the deletion that lets one more simulator be created."""
+Pressure = Literal["normal", "warning", "critical"]
 
 CREATED_MARK = " (sim-mcp "
 
@@ -35,11 +36,14 @@ class Rules(Struct, frozen=True):
     max_created: int = 0
     idle_shutdown: float = 0
     """In seconds, or 0 for never."""
+    memory_budget: int = 0
+    """In bytes, or 0 to go by what the Mac reports."""
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
         exclude = frozenset(name.casefold() for name in settings.exclude)
-        limits = settings.max_created, settings.idle_shutdown_ms / 1000
+        memory_budget = int(settings.memory_gb * 2**30)
+        limits = settings.max_created, settings.idle_shutdown_ms / 1000, memory_budget
         return cls(settings.max_sims, settings.adopt, exclude, settings.slim, *limits)
 
 
@@ -267,6 +271,20 @@ class MemoryReading(Struct, frozen=True):
     """By UDID."""
     problem: str | None = None
     free_disk: int | None = None
+    pressure: Pressure | None = None
+
+
+class Reservation(Struct, frozen=True):
+    """Memory for heavy work other than a boot, such as a build. It is never stored."""
+
+    id: str
+    title: str
+    size: int
+    number: int
+    """Its rank in the order of arrival, which it shares with the tickets."""
+    is_held: bool = False
+    reason: str | None = None
+    """Why it waits."""
 
 
 class Expectation(Struct, frozen=True):
@@ -281,6 +299,7 @@ class Shortage(Struct, frozen=True):
     lack: Lack
     needed: int
     """The memory that the boot is expected to take."""
+    to_spare: float
     ticket_id: str | None = None
 
 
@@ -373,12 +392,14 @@ class State(Struct, frozen=True):
     creation_failure: CreationFailure | None = None
     missing: dict[str, Custody] = {}
     """By UDID: simulators that the daemon created and that are no longer listed."""
+    reservations: dict[str, Reservation] = {}
+    """Oldest first."""
     reading: MemoryReading | None = None
     footprints: dict[str, int] = {}
     """The memory that each sort of simulator has been seen to use."""
     generation: int = 0
     switched: int = 0
-    """The generation at which the daemon last switched any device."""
+    """The generation at which the daemon last switched any device, or a reservation ended."""
     surveyed: frozenset[Kind] = frozenset()
     """The kinds that have been listed since the start. No other is dispatched."""
 

@@ -9,6 +9,7 @@ These hold after every step:
 * A lease never opens on a device that is known to lack a feature that it requires.
 * Boots in progress count against the cap and the memory, and at most two run at once.
 * Room to boot goes to tickets in order, and no free simulator stays up while one lacks it.
+* Reservations share that memory and that order, but one is held whenever nothing could make room.
 * A kept simulator is deleted for another only when that one has the memory and the disk.
 * Only what the daemon booted is shut down unasked, and only what it created is deleted.
 * A simulator that was created for a fresh lease has no other holder, before or after.
@@ -22,7 +23,7 @@ from typing import assert_never
 from msgspec.structs import replace
 
 from sim_mcp.base.errors import Code, Failure
-from sim_mcp.core.model import events, memory, ownership
+from sim_mcp.core.model import events, memory, ownership, reservations
 from sim_mcp.core.model.dispatch import dispatch
 from sim_mcp.core.model.events import Effect, Event
 from sim_mcp.core.model.matching import no_match
@@ -71,6 +72,10 @@ def step(state: State, event: Event, now: Moment) -> tuple[State, list[Effect]]:
             ownership.conclude(transaction, event)
         case events.Measured(reading):
             transaction.update(reading=reading, footprints=memory.learn(state, reading))
+        case events.ReservationRequested(id, title, size):
+            reservations.begin(transaction, id, title, size)
+        case events.ReservationEnded(id):
+            reservations.end(transaction, id)
         case events.ChoreRequested():
             _add_chore(transaction, event)
         case events.QuarantineLifted(udid):
@@ -92,7 +97,7 @@ def next_tick(state: State, now: Moment) -> float:
     ]
     if state.creation_failure:
         times.append(state.creation_failure.retry)
-    if state.reading and state.shortage and state.shortage.lack == "memory":
+    if state.reading and memory.is_short(state):
         times.append(memory.expiry(state.reading))
     first_lapse = min(state.lapses.values(), default=float("inf"))
     return min([first_lapse, *(time for time in times if time > now.clock)])

@@ -50,6 +50,7 @@ class Transaction:
             leases=state.leases.copy(),
             lapses=state.lapses.copy(),
             creations=state.creations.copy(),
+            reservations=state.reservations.copy(),
         )
         self.effects: list[Effect] = []
 

@@ -59,14 +59,14 @@ def _start_deletion(transaction: Transaction, device: Device) -> None:
 
 
 def _start_boot(transaction: Transaction, device: Device) -> None:
-    lack = BootBudget(transaction.state, transaction.now).lack(device)
+    budget = BootBudget(transaction.state, transaction.now)
+    lack = budget.lack(device)
     if lack is None:
         transaction.start_work(device.udid, "boot", chore_id=device.chores[0].id)
     elif lack == "reading":
         transaction.emit(Measure())
     elif lack != "other_boots":
-        why = why_no_room(
-            transaction.state, Shortage(lack, expected_use(transaction.state, device))
-        )
+        shortage = Shortage(lack, expected_use(transaction.state, device), budget.memory)
+        why = why_no_room(transaction.state, shortage)
         message = f"It cannot boot, as {why}. Shut one down, or use lease_acquire."
         transaction.end_chore(device.udid, Failure("at_capacity", message))

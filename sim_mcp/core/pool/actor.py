@@ -14,6 +14,7 @@ from sim_mcp.core.model.events import Effect, Event
 from sim_mcp.core.model.matching import describe
 from sim_mcp.core.model.records import Criteria, Ending, Kind, Lease, Rules, Ticket
 from sim_mcp.core.model.refusals import ticket_over
+from sim_mcp.core.model.reservations import carry_over
 from sim_mcp.core.model.saved import resume
 from sim_mcp.core.model.scheduler import next_tick, step
 from sim_mcp.core.pool.inventory import Inventory, ListSoon, ListTargets
@@ -58,7 +59,8 @@ class Pool(DaemonActor):
 
     async def start(self) -> None:
         daemon = self._daemon
-        daemon.state = resume(daemon.ledger.pool, Rules.of(daemon.settings), now())
+        resumed = resume(daemon.ledger.pool, Rules.of(daemon.settings), now())
+        daemon.state = carry_over(resumed, daemon.state)
         self._inventory("simulator")
         for ticket in daemon.state.requests():
             self._inventory(ticket.wanted.kind)
@@ -231,6 +233,8 @@ class Pool(DaemonActor):
                 self._confirm_hand_overs(udid)
             case events.TicketMoved(ticket_id):
                 self._waiters.ticket_moved(ticket_id)
+            case events.ReservationsMoved():
+                self._daemon.awaiting_memory.unpark_all()
             case events.LeaseOpened(lease):
                 log.info("lease %s holds %s", lease.handle, lease.udid)
                 self._open_lease(lease)

@@ -18,7 +18,7 @@ async def measure(daemon: Daemon) -> Measured:
     generation = daemon.state.generation
     disk = await _free_disk(daemon) if daemon.state.rules.max_created else None
     try:
-        total, available = await resources.memory(daemon.runner)
+        total, available, pressure = await resources.memory(daemon.runner)
     except Failure as failure:
         return Measured(MemoryReading(generation, now(), problem=str(failure), free_disk=disk))
     try:
@@ -26,7 +26,11 @@ async def measure(daemon: Daemon) -> Measured:
     except Failure as failure:
         log.warning("cannot measure the simulators: %s", failure)
         footprints = {}
-    return Measured(MemoryReading(generation, now(), total, available, footprints, free_disk=disk))
+    return Measured(
+        MemoryReading(
+            generation, now(), total, available, footprints, free_disk=disk, pressure=pressure
+        )
+    )
 
 
 async def create(daemon: Daemon, simulator: Identity) -> Created | CreationFailed:

@@ -9,6 +9,7 @@ import re
 from collections import defaultdict
 
 from sim_mcp.base.errors import Failure
+from sim_mcp.core.model.records import Pressure
 from sim_mcp.host.programs import Program
 from sim_mcp.host.runner import Runner
 
@@ -20,23 +21,25 @@ SECONDS = 10
 
 # Purgeable pages and the file cache are given up on demand, with no swapping.
 _AVAILABLE = ("vm.page_free_count", "vm.page_purgeable_count", "vm.page_pageable_external_count")
+_PRESSURE = "kern.memorystatus_vm_pressure_level"
+_LEVELS: dict[str, Pressure] = {"1": "normal", "2": "warning", "4": "critical"}
 _BOOTSTRAP = "/data/var/run/launchd_bootstrap"
 _LAUNCHD = re.compile(rf"^(\d+) .*/([0-9A-Z-]+){_BOOTSTRAP}", re.MULTILINE)
 _PROCESS = re.compile(r"^ *(\d+)\S* +(\d+) +([\d.]+)([BKMGT])", re.MULTILINE)
 _FREE_BLOCKS = re.compile(r" (\d+) +\d+% +/")
 
 
-async def memory(runner: Runner) -> tuple[int, int]:
-    """The total and the available bytes."""
+async def memory(runner: Runner) -> tuple[int, int, Pressure | None]:
+    """The total and the available bytes, and the level that colours Activity Monitor's graph."""
     program = SYSCTL if runner.has(SYSCTL) else _SYSCTL_OFF_PATH
     # The counts are of the kernel's pages. Under Rosetta, hw.pagesize is a quarter of that size.
     names = ("hw.memsize", "vm.pagesize", *_AVAILABLE)
-    done = await runner.run(program, *names, timeout=SECONDS)
+    done = await runner.run(program, *names, _PRESSURE, timeout=SECONDS)
     values = dict(re.findall(r"^(\S+): (\d+)$", done.text, re.MULTILINE))
     if not values.keys() >= set(names):
         raise _unexpected(SYSCTL, done.complaint)
     total, page_size, *pages = (int(values[name]) for name in names)
-    return total, page_size * sum(pages)
+    return total, page_size * sum(pages), _LEVELS.get(values.get(_PRESSURE, ""))
 
 
 async def footprints(runner: Runner) -> dict[str, int]:

@@ -13,12 +13,12 @@ _PAGE = 16384
 
 
 def run(host: Host, args: list[str]) -> None:
-    total = resources.amount(host, "memory_gb")
-    taken = resources.amount(host, "others_gb") + sum(size for *_, size in resources.running(host))
-    left = max(total - taken, 0) // _PAGE
+    available, pressure = resources.memory(host)
+    left = available // _PAGE
     # As on a Mac, little is ever free: most of the rest is file cache.
     values = {
-        "hw.memsize": total,
+        "hw.memsize": resources.amount(host, "memory_gb"),
+        "kern.memorystatus_vm_pressure_level": pressure,
         "hw.pagesize": 4096 if host.settings.get("rosetta") else _PAGE,
         "vm.pagesize": _PAGE,
         "vm.page_free_count": left // 16,

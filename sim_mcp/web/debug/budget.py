@@ -24,11 +24,18 @@ def budget(state: State) -> Fields | None:
         "simulators": simulators,
         "others": max(reading.total - reading.available - simulators, 0),
         "booting": memory.promised(state, reading),
+        "reserved": memory.reserved(state),
         "headroom": memory.HEADROOM,
         "spare": max(int(memory.to_spare(state, reading)), 0),
         "expected": state.footprints,
         "first_guess": memory.FIRST_GUESS,
-        "is_short": bool(state.shortage and state.shortage.lack == "memory"),
+        "pressure": reading.pressure,
+        "limit": state.rules.memory_budget or None,
+        "is_short": memory.is_short(state),
+        "reservations": [
+            {"title": each.title, "size": each.size, "waiting": each.reason}
+            for each in state.reservations.values()
+        ],
         "created": len(created(state)),
         "max_created": state.rules.max_created,
     }

@@ -41,10 +41,23 @@ class Pool:
             ids = {"id": name, "lease_id": name, "handle": name, "session_id": name}
             self.take(events.Requested(Ticket(**ids, ttl=60, wanted=Criteria(**wanted))))
 
-    def measure(self, available):
+    def measure(self, available, total=64, pressure="warning"):
+        sizes = total * GB, available * GB
         self.take(
-            events.Measured(MemoryReading(self.state.generation, NOW, 64 * GB, available * GB))
+            events.Measured(MemoryReading(self.state.generation, NOW, *sizes, pressure=pressure))
         )
+
+    def settle(self):
+        """All the work that is under way succeeds."""
+        while busy := [device for device in self.state.devices.values() if device.work]:
+            self.take(events.WorkDone(busy[0].udid, busy[0].work.generation))
+
+    def reserve(self, *names, gigabytes=4):
+        for name in names:
+            self.take(events.ReservationRequested(name, name, gigabytes * GB))
+
+    def held(self):
+        return [name for name, each in self.state.reservations.items() if each.is_held]
 
     def why(self, name):
         return why_waiting(self.state, self.state.tickets[name])
@@ -68,6 +81,83 @@ def test_a_boot_in_progress_counts_against_memory_and_two_run_at_a_time():
     pool.measure(available=60)
     assert "is booting" in pool.why("second")
     assert "as 2 run at a time" in pool.why("third")
+
+
+def test_normal_pressure_allows_half_of_the_mac_however_little_is_available():
+    pool = Pool()
+    pool.ask("first", "second", "third")
+    pool.measure(available=1, total=16, pressure=None)
+    assert pool.state.booted == 1
+    pool.measure(available=1, total=16, pressure="normal")
+    assert pool.state.booted == 2
+    assert "the Mac has 0.0 GB of memory to spare" in pool.why("third")
+
+
+def test_one_reservation_is_held_on_a_full_mac_and_the_rest_wait_in_order():
+    pool = Pool()
+    pool.ask("holder")
+    pool.settle()
+    pool.reserve("first", "large")
+    pool.reserve("small", gigabytes=1)
+    assert pool.held() == ["first"]
+    pool.measure(available=7)
+    _, large, small = pool.state.reservations.values()
+    assert "2.0 GB of memory to spare beside 4.0 GB for first, and it needs" in large.reason
+    assert small.reason == "it is in line for memory behind large"
+    pool.take(events.ReservationEnded("first"))
+    pool.measure(available=7)
+    assert pool.held() == ["large", "small"]
+
+
+def test_a_stream_of_reservations_does_not_starve_a_boot():
+    pool = Pool()
+    pool.ask("holder")
+    pool.settle()
+    pool.reserve("before")
+    pool.ask("ticket")
+    pool.reserve("after", gigabytes=1)
+    pool.measure(available=7)
+    assert (pool.held(), pool.state.booted) == (["before"], 1)
+    pool.take(events.ReservationEnded("before"))
+    assert pool.held() == []
+    pool.measure(available=5)
+    assert (pool.held(), pool.state.booted) == (["after"], 2)
+
+
+def test_a_boot_that_can_only_wait_for_a_release_does_not_hold_up_the_holders_build():
+    pool = Pool()
+    pool.ask("holder", "ticket")
+    pool.settle()
+    pool.measure(available=2)
+    pool.reserve("build")
+    assert pool.held() == ["build"]
+
+
+def test_a_later_boot_does_not_take_the_memory_that_a_reservation_waits_for():
+    pool = Pool()
+    pool.ask("holder")
+    pool.settle()
+    pool.reserve("running", "large", gigabytes=8)
+    pool.ask("ticket")
+    pool.measure(available=14)
+    assert "large is ahead of it" in pool.why("ticket")
+
+
+def test_a_free_simulator_makes_way_for_a_reservation_only_if_that_helps():
+    pool = Pool()
+    pool.ask("holder")
+    pool.settle()
+    pool.reserve("running", "next", gigabytes=6)
+    pool.take(events.Finished("holder", "released", "it was released"))
+    pool.settle()
+    pool.measure(available=8)
+    pool.settle()
+    assert (pool.held(), pool.state.booted) == (["running"], 1)
+    pool.measure(available=10)
+    assert "a free simulator is shutting down" in pool.state.reservations["next"].reason
+    pool.settle()
+    pool.measure(available=14)
+    assert (pool.held(), pool.state.booted) == (["running", "next"], 0)
 
 
 def test_a_quarantined_simulator_that_is_booted_by_hand_counts_as_a_boot():
@@ -126,7 +216,7 @@ def test_a_small_simulator_does_not_take_the_memory_that_an_older_ticket_waits_f
     pool.ask("small", platform="watchOS")
     pool.measure(available=8)
     assert "no other can boot, as an earlier ticket waits" in pool.why("small")
-    assert "no other can boot, as the Mac has" in pool.why("large")
+    assert "no other can boot, as the Mac, at warning memory pressure, has" in pool.why("large")
 
 
 def test_a_fresh_ticket_is_told_of_the_quota_when_memory_would_not_help():

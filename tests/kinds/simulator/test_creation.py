@@ -87,7 +87,7 @@ async def test_a_low_disk_refuses_to_create(serve, one_iphone):
 
 
 @pytest.mark.parametrize(
-    ("code", "shortage"), [("low_disk", {"disk_free_gb": 1}), ("busy", {"others_gb": 510})]
+    ("code", "shortage"), [("low_disk", {"disk_free_gb": 1}), ("busy", {"pressure": 4})]
 )
 async def test_a_refused_request_costs_no_kept_simulator(serve, one_iphone, code, shortage):
     rig = await serve(one_iphone, SIM_MCP_MAX_CREATED=2)

@@ -7,6 +7,7 @@ const PARTS = {
   others: "macOS and apps",
   simulators: "simulators",
   booting: "promised to boots",
+  reserved: "reserved for builds",
   headroom: "kept free",
   spare: "to spare",
 };
@@ -20,15 +21,27 @@ export function memory({ memory: budget }) {
   return section(
     "memory",
     "Memory",
-    budget.is_short && h("span.pill", { "data-tone": "warn" }, "A boot waits for memory"),
+    budget.is_short && h("span.pill", { "data-tone": "warn" }, "Work waits for memory"),
     h(
       "div.panel.budget",
       {},
       h("div.slices", { "aria-hidden": "true" }, parts.map(slice)),
       h("ul", {}, parts.map(entry)),
-      h("p.faint", {}, expectations(budget)),
+      budget.reservations.map(reservation),
+      h("p.faint", {}, basis(budget), expectations(budget)),
     ),
   );
+}
+
+function reservation({ title, size, waiting }, key) {
+  const text = waiting ? ` wanted for ${title}: ${waiting}` : ` reserved for ${title}`;
+  return h("p", { key }, h("b", {}, bytes(size)), text);
+}
+
+function basis({ limit, pressure }) {
+  if (limit) return `SIM_MCP_MEMORY_GB allows ${bytes(limit)}. `;
+  if (pressure === "normal") return "Pressure is normal, so half of the memory may be used however little is free. ";
+  return pressure ? `Pressure is at the ${pressure} level. ` : "";
 }
 
 function expectations({ expected, first_guess, created, max_created }) {
