@@ -166,6 +166,10 @@ class World:
         await self.take(0.5)
         return self._if_booted(udid)
 
+    async def _pbpaste(self, udid):
+        await self.take(0.5)
+        return self._if_booted(udid)
+
     async def _shutdown(self, udid):
         await self.take(3)
         if (result := self._if_booted(udid)) is OK:
