@@ -147,15 +147,16 @@ class Referee:
         )
         if ticket and not device.work.chore_id:
             owed += sum(x.size for x in state.reservations.values() if x.number < ticket.number)
-        self._require_memory(state, owed + self.size_at_boot(device.udid), now, "a boot")
+        owed += self.size_at_boot(device.udid)
+        self._require_memory(state, owed, now, "a boot", but=device.udid)
 
-    def _require_memory(self, state, needed, now, what):
+    def _require_memory(self, state, needed, now, what, but=None):
         reading = state.reading
         self.require(reading and now.clock - reading.taken.clock < 60, f"{what} went unmeasured")
         if not reading or reading.problem:
             return
         ours = (udid for udid, each in state.devices.items() if each.custody.booted_here)
-        in_use = sum(reading.footprints.get(udid, 0) for udid in ours)
+        in_use = sum(reading.footprints.get(udid, 0) for udid in ours if udid != but)
         free = reading.available - HEADROOM
         by_pressure = {"normal": max(free, reading.total * SHARE - in_use), "warning": free}
         budget = state.rules.memory_budget
