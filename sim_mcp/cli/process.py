@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import ExitStack
 from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 import trio
@@ -18,6 +19,7 @@ from msgspec.structs import replace
 from actors import GaveUp
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.base.findings import SELFTEST_SIMULATOR
+from sim_mcp.base.settings import Settings
 from sim_mcp.base.version import NAME, version_info
 from sim_mcp.cli.virtual_home import virtual_home
 from sim_mcp.core.daemon import Daemon
@@ -25,6 +27,9 @@ from sim_mcp.host.files import private
 from sim_mcp.host.home import Home
 from sim_mcp.host.launchd.plist import OPEN_FILES
 from sim_mcp.web.server import open_daemon
+
+if TYPE_CHECKING:
+    from sim_mcp.virtual import VirtualMac
 
 log = logging.getLogger("sim_mcp")
 
@@ -45,15 +50,20 @@ def serve_this_machine(environment: Mapping[str, str], *, keeps_trying: bool = F
     _run(Home.locate(environment), environment, greet, keeps_trying=keeps_trying)
 
 
+def virtual_mac(home: Home) -> "VirtualMac":
+    from sim_mcp.virtual import VirtualMac
+
+    home.create()
+    folder = home.folder / "mac"
+    return VirtualMac(folder) if VirtualMac.exists(folder) else VirtualMac.create(folder)
+
+
 def serve_virtual(environment: Mapping[str, str]) -> None:
-    from sim_mcp.virtual import SAMPLE_BUNDLE_ID, VirtualMac
+    from sim_mcp.virtual import SAMPLE_BUNDLE_ID
     from sim_mcp.virtual.origin import Origin
 
     home = virtual_home(Home.locate(environment))
-    home.create()
-    folder = home.folder / "mac"
-    mac = VirtualMac(folder) if VirtualMac.exists(folder) else VirtualMac.create(folder)
-    stack = ExitStack()
+    mac, stack = virtual_mac(home), ExitStack()
 
     def greet(daemon: Daemon) -> None:
         # A daemon that lost the lock must leave the winner's apps and origin alone.
@@ -64,6 +74,7 @@ def serve_virtual(environment: Mapping[str, str]) -> None:
         print(
             f"sim-mcp is serving a virtual Mac, and logging to {home.log}",
             f"Its sample app is {SAMPLE_BUNDLE_ID}, at {mac.sample_app}",
+            f"Its project, for app_run and test_run, is {mac.xcode.sample_project()}",
             f"To try mocks, install {mac.bundle('feed')}",
             f"and give net_proxy_start the origin_ca {origin.certificate}",
             "Connect any MCP client to this URL, for example:\n",
@@ -88,8 +99,7 @@ def _run(
     keeps_trying: bool = False,
 ) -> None:
     async def serve_until(signals: AsyncIterator[int]) -> None:
-        settings = home.settings(environment)
-        settings = replace(settings, exclude=(*settings.exclude, SELFTEST_SIMULATOR))
+        settings = without_selftest(home.settings(environment))
         async with open_daemon(home, settings, environment, virtual=virtual) as daemon:
             log.info("sim-mcp %s is serving %s", version_info()["version"], daemon.url)
             greet(daemon)
@@ -113,15 +123,24 @@ def _run(
                     await anext(signals)
                     return None
 
-    home.create()
-    _start_logging(home)
-    _raise_file_limit()
+    prepare(home, logs_to_terminal=sys.stderr.isatty())
     try:
         trio.run(serve)
     except GaveUp as error:
         log.critical("%s", error)
         raise Failure(Code.INTERNAL, f"The daemon {error}. See {home.log}.") from error
     log.info("stopped")
+
+
+def without_selftest(settings: Settings) -> Settings:
+    return replace(settings, exclude=(*settings.exclude, SELFTEST_SIMULATOR))
+
+
+def prepare(home: Home, *, logs_to_terminal: bool) -> None:
+    """Make this process fit to hold a daemon."""
+    home.create()
+    _start_logging(home, logs_to_terminal)
+    _raise_file_limit()
 
 
 class _PrivateLog(RotatingFileHandler):
@@ -131,11 +150,11 @@ class _PrivateLog(RotatingFileHandler):
         )
 
 
-def _start_logging(home: Home) -> None:
+def _start_logging(home: Home, to_terminal: bool) -> None:
     handlers: list[logging.Handler] = [
         _PrivateLog(home.log, maxBytes=LOG_BYTES, backupCount=OLD_LOGS)
     ]
-    if sys.stderr.isatty():
+    if to_terminal:
         handlers.append(logging.StreamHandler())
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", handlers=handlers)
     logging.captureWarnings(True)

@@ -74,6 +74,11 @@ class Helpers:
             self._by_name[name] = self._owner.spawn(name, factory, policy)
         return self._by_name[name]
 
+    def retire(self, name: str) -> None:
+        """Stop a helper without waiting. Its name is free at once."""
+        if helper := self._by_name.pop(name, None):
+            helper.stop()
+
     async def stop(self, name: str) -> bool:
         """Stop a helper, and return whether there was one."""
         if helper := self.find(name):

@@ -14,6 +14,7 @@ from sim_mcp.core.store import Store
 from sim_mcp.daemon.pruner import Pruner
 from sim_mcp.host.guardian import open_guardian
 from sim_mcp.host.home import Home
+from sim_mcp.toolkit.spread import end_leftovers
 
 Factory = Callable[[], Actor]
 
@@ -44,6 +45,7 @@ class Root(DaemonActor):
             await feature.on_daemon_start(daemon, self)
         daemon.pool = self.spawn("pool", partial(Pool, daemon), POOL)
         await daemon.pool.started()
+        self.job("end leftover leases", partial(end_leftovers, daemon), expected=30)
         daemon.unleased = self.spawn("operations", partial(OperationActor, daemon), OPERATIONS)
         self.spawn("pruner", partial(Pruner, daemon), PRUNER)
         if self._http:

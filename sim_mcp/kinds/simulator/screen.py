@@ -16,6 +16,16 @@ BRIDGE_DOMAINS = "user/foreground", "system"
 BRIDGE_SECONDS = 5
 
 
+async def restart_bridge(runner: Runner, udid: str) -> bool:
+    """Restart the accessibility bridge, without which apps can read as empty after XCUITest."""
+    for domain in BRIDGE_DOMAINS:
+        restart = "launchctl", "kickstart", "-k", f"{domain}/{BRIDGE}"
+        with suppress(Failure):
+            await Simctl(runner).run("spawn", udid, *restart, timeout=BRIDGE_SECONDS)
+            return True
+    return False
+
+
 class SimulatorScreen(ScreenDriver):
     subject = "A simulator"
     abilities = frozenset(Ability) - {Ability.PRESS, Ability.ATTRIBUTES, Ability.PREDICATES}
@@ -31,15 +41,7 @@ class SimulatorScreen(ScreenDriver):
         self.usual_scale = 3 if is_iphone else 2
 
     async def recover(self) -> bool:
-        """Restart the accessibility bridge, without which apps can read as empty after XCUITest."""
-        for domain in BRIDGE_DOMAINS:
-            restart = "launchctl", "kickstart", "-k", f"{domain}/{BRIDGE}"
-            with suppress(Failure):
-                await Simctl(self._runner).run(
-                    "spawn", self._udid, *restart, timeout=BRIDGE_SECONDS
-                )
-                return True
-        return False
+        return await restart_bridge(self._runner, self._udid)
 
     async def read_clipboard(self) -> str:
         return await Pasteboard(self._runner, self._udid).read()

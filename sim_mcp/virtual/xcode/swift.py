@@ -43,7 +43,8 @@ def functions(file: Path) -> list[Json]:
     scopes: list[str | Json | None] = []
     attributes = ""
     for number, line in enumerate(file.read_text("utf-8").splitlines(), 1):
-        code, opened = _code(line), None
+        code = _code(line)
+        opened: str | Json | None = None
         inside = next((scope for scope in scopes if isinstance(scope, dict)), None)
         if inside:
             inside["body"] += [(number, line.strip())] if code.strip() not in ("", "}") else []

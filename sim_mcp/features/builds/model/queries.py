@@ -30,21 +30,9 @@ class Contents(Struct, frozen=True):
     schemes: list[str] = []
 
 
-class Listing(Struct, frozen=True):
-    """The answer to `-list -json`. A package is listed as a workspace."""
-
-    project: Contents | None = None
-    workspace: Contents | None = None
-
-    def __post_init__(self) -> None:
-        if not (self.project or self.workspace):
-            raise ValueError("it lists nothing")
-
-    @property
-    def contents(self) -> Contents:
-        contents = self.project or self.workspace
-        assert contents
-        return contents
+def parse_list(printed: str) -> Contents | None:
+    """The answer to `-list -json`, which is under "project" or "workspace"."""
+    return next(iter((decode_amid_noise(printed, dict[str, Contents]) or {}).values()), None)
 
 
 def likely_schemes(contents: Contents, *, for_tests: bool) -> list[str]:
@@ -74,9 +62,7 @@ def choose(argument: str, problem: str, choices: Sequence[str]) -> Failure:
     return Failure(f"choose_{argument}", message, outcome="refused", choices=choices[:40])
 
 
-class TargetSettings(Struct, frozen=True, rename="camel"):
-    """One row of the answer to `-showBuildSettings -json`."""
-
+class _TargetSettings(Struct, frozen=True, rename="camel"):
     target: str
     build_settings: dict[str, Any]
 
@@ -97,23 +83,26 @@ class SchemeFacts(Struct, frozen=True):
     xcode: int
     """Its major version, or 0 if the scheme has no targets to ask."""
 
-    @classmethod
-    def of(cls, rows: Sequence[TargetSettings]) -> "SchemeFacts":
-        tables = {row.target: row.build_settings for row in rows}
-        ios = {t: s for t, s in tables.items() if s.get("PLATFORM_NAME") == "iphonesimulator"}
-        apps = [
-            Product(
-                target,
-                f"{settings.get('TARGET_BUILD_DIR')}/{settings.get('FULL_PRODUCT_NAME')}",
-                str(settings.get("PRODUCT_BUNDLE_IDENTIFIER", "")),
-            )
-            for target, settings in ios.items()
-            if settings.get("PRODUCT_TYPE") == "com.apple.product-type.application"
-        ]
 
-        def values(name: str) -> set[str]:
-            return {str(settings[name]) for settings in ios.values() if name in settings}
+def parse_settings(printed: str) -> SchemeFacts | None:
+    """The answer to `-showBuildSettings -json`. A package's scheme has no rows."""
+    if (rows := decode_amid_noise(printed, list[_TargetSettings])) is None:
+        return None
+    tables = {row.target: row.build_settings for row in rows}
+    ios = {t: s for t, s in tables.items() if s.get("PLATFORM_NAME") == "iphonesimulator"}
+    apps = [
+        Product(
+            target,
+            f"{settings.get('TARGET_BUILD_DIR')}/{settings.get('FULL_PRODUCT_NAME')}",
+            str(settings.get("PRODUCT_BUNDLE_IDENTIFIER", "")),
+        )
+        for target, settings in ios.items()
+        if settings.get("PRODUCT_TYPE") == "com.apple.product-type.application"
+    ]
 
-        excluded = {arch for value in values("EXCLUDED_ARCHS") for arch in value.split()}
-        versions = [int(v) // 100 for v in values("XCODE_VERSION_MAJOR") if v.isdecimal()]
-        return cls(apps, values("CONFIGURATION"), excluded, max(versions, default=0))
+    def values(name: str) -> set[str]:
+        return {str(settings[name]) for settings in ios.values() if name in settings}
+
+    excluded = {arch for value in values("EXCLUDED_ARCHS") for arch in value.split()}
+    versions = [int(v) // 100 for v in values("XCODE_VERSION_MAJOR") if v.isdecimal()]
+    return SchemeFacts(apps, values("CONFIGURATION"), excluded, max(versions, default=0))

@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass, field
 
 from sim_mcp.features.builds.model.logs import Log, Problem, shortened
+from sim_mcp.features.builds.model.results import CaseResult
 
 MAX_RUNS = 100_000
 _PROBLEMS_KEPT = 5
@@ -40,14 +41,25 @@ class LoggedRun:
     """An XCTest's class. Swift Testing names none."""
     name: str
     verdict: str = "started"
-    """Then passed, failed, skipped or crashed."""
+    """Then passed, failed, skipped, crashed or hung."""
     problems: list[Problem] = field(default_factory=list)
     trap: Problem | None = None
     """What Swift said as it ended the process."""
+    crash: dict[str, object] = field(default_factory=dict)
+    """What its crash report adds."""
 
     @property
     def title(self) -> str:
         return f"{self.suite}/{self.name}" if self.suite else self.name
+
+    def as_result(self, test: str) -> CaseResult:
+        if self.verdict in ("passed", "skipped"):
+            return CaseResult(test, "passed" if self.verdict == "passed" else "skipped")
+        if self.verdict != "crashed":
+            return CaseResult(test, "failed", problems=self.problems)
+        problem = self.trap or Problem(message="The test crashed.")
+        crash = {"reason": problem.message} | self.crash
+        return CaseResult(test, "failed", problems=[problem, *self.problems], crash=crash)
 
 
 class RunLog(Log):

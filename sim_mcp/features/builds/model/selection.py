@@ -52,14 +52,14 @@ def suite_of(test: str) -> str:
     return "/".join(parts[:2]) if parts[2:] or not test.endswith(")") else parts[0]
 
 
-def _prefixes(test: str) -> Iterator[str]:
+def prefixes(test: str) -> Iterator[str]:
     parts = key_of(test).split("/")
     return ("/".join(parts[:length]) for length in range(1, len(parts) + 1))
 
 
 def _names(test: str) -> set[str]:
     """The filters that match it."""
-    return {*_prefixes(test), *_prefixes(test.partition("/")[2] or test)}
+    return {*prefixes(test), *prefixes(test.partition("/")[2] or test)}
 
 
 def unmatched(filters: Iterable[str], tests: Iterable[str]) -> list[str]:
@@ -82,7 +82,7 @@ def select(tests: Sequence[str], only: Sequence[str], skip: Sequence[str]) -> li
 def _no_match(wrong: Sequence[str], tests: Sequence[str]) -> Failure:
     ids = {key_of(test): test for test in tests}
     by_end = defaultdict(list)
-    for name in dict.fromkeys(prefix for test in tests for prefix in _prefixes(test)):
+    for name in dict.fromkeys(prefix for test in tests for prefix in prefixes(test)):
         by_end[name.rpartition("/")[2].casefold()].append(ids.get(name, name))
     end = key_of(wrong[0]).rpartition("/")[2].casefold()[:200]
     # Comparing is slow, so of very many names only those of about its length are tried.
@@ -97,10 +97,10 @@ def _no_match(wrong: Sequence[str], tests: Sequence[str]) -> Failure:
 def fewest_filters(chosen: Collection[str], everything: Iterable[str]) -> list[str]:
     """Filters for just these tests, naming a whole target or suite wherever that is exact."""
     keys = set(map(key_of, chosen))
-    mixed = {p for test in everything if key_of(test) not in keys for p in _prefixes(test)}
-    filters = {}
+    mixed = {p for test in everything if key_of(test) not in keys for p in prefixes(test)}
+    filters: dict[str, None] = {}
     for test in chosen:
-        whole = next((p for p in _prefixes(test) if p not in mixed), key_of(test))
+        whole = next((p for p in prefixes(test) if p not in mixed), key_of(test))
         filters[test if whole == key_of(test) else whole] = None
     return list(filters)
 
