@@ -99,6 +99,9 @@ def _summary(state: Fields) -> Iterator[RenderableType]:
         yield from _table(columns, [_ticket_row(ticket, state["now"]) for ticket in queue])
     if (more := counts["waiting"] - len(queue)) > 0:
         yield _text(f"and {more:,} more: sim-mcp call queue_status")
+    if work := state.get("work"):
+        columns = ("Work", "For", "On", "Progress")
+        yield from _table(columns, [_work_row(each, state["now"]) for each in work])
 
 
 def _device_row(device: Fields) -> tuple[object, ...]:
@@ -112,6 +115,15 @@ def _device_row(device: Fields) -> tuple[object, ...]:
 def _ticket_row(ticket: Fields, now: int) -> tuple[object, ...]:
     who = (ticket["position"], ticket["handle"], ticket["session_id"])
     return *who, duration((now - ticket["created_at"]) / 1000), ticket["wants"], ticket["reason"]
+
+
+def _work_row(work: Fields, now: int) -> tuple[object, ...]:
+    return (
+        work["tool"],
+        duration((now - work["asked_at"]) / 1000),
+        work["summary"],
+        work["progress"],
+    )
 
 
 def _title(device: Fields) -> str:

@@ -9,6 +9,7 @@ it has reached a caller.
 """
 
 import secrets
+import time
 from collections.abc import Awaitable, Callable, Hashable
 from contextvars import ContextVar
 from functools import partial
@@ -68,6 +69,7 @@ class Operation:
     def __init__(self, request: Perform[Any]) -> None:
         self.id = f"op_{secrets.token_hex(8)}" if request.lasting else ""
         self.request = request
+        self.asked_at = time.time()
         self.key = request.lasting and request.lasting.key
         """None once no repeat may join it."""
         self.is_outdated_by_input = bool(request.lasting and request.lasting.outdated_by_input)

@@ -14,6 +14,7 @@ from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.live import ActionLog
 from sim_mcp.core.model.matching import newest_first
 from sim_mcp.core.model.records import Device, Ending, Lease, State
+from sim_mcp.core.operations import Operation
 from sim_mcp.core.pool.messages import Rescan
 from sim_mcp.daemon.tools import views
 from sim_mcp.daemon.tools.views import milliseconds
@@ -58,6 +59,7 @@ def overview(daemon: Daemon, screenshots: Mapping[str, Screenshot]) -> Fields:
         "warnings": [*daemon.notices, *find_warnings(tree, state)],
         "devices": [_device(daemon, device, screenshots.get(device.udid)) for device in devices],
         "queue": [present(views.ticket_row(state, t, n)) for n, t in enumerate(tickets, 1)],
+        "work": [_work(operation) for operation in daemon.operations.values()],
         "timeline": _timeline(state),
         "tree": measured(tree),
     }
@@ -82,6 +84,17 @@ def _device(daemon: Daemon, device: Device, screenshot: Screenshot | None) -> Fi
         extras = {"ttl_ms": milliseconds(lease.ticket.ttl), "last_action": last_action}
         row["lease"] |= present(extras)
     return present(row | {"screenshot_at": screenshot and milliseconds(screenshot.taken_at)})
+
+
+def _work(operation: Operation) -> Fields:
+    """Work that outlasts its call, such as a build. Its id would let anybody cancel it."""
+    action, lasting = operation.request.action, operation.request.lasting
+    return {
+        "tool": action.tool,
+        "summary": action.summary,
+        "asked_at": milliseconds(operation.asked_at),
+        "progress": operation.progress or (lasting and lasting.status),
+    }
 
 
 def _timeline(state: State) -> list[Fields]:

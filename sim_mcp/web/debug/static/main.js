@@ -10,6 +10,7 @@ import { memory } from "./memory.js";
 import { queue } from "./queue.js";
 import { timeline } from "./timeline.js";
 import { wall } from "./wall.js";
+import { work } from "./work.js";
 import { clock } from "./words.js";
 
 const BUSY_MS = 1000;
@@ -48,6 +49,7 @@ function show() {
       warnings(state.warnings),
       wall(state),
       devices(state),
+      work(state),
       h("div.pair", {}, queue(state), timeline(state)),
       memory(state),
       actors(state),
