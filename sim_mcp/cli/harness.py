@@ -107,7 +107,7 @@ def harness(
     running = home.running()
     url = running.url if running else home.settings(os.environ).url()
     name = (name or "").strip() or Path.cwd().name or "app"
-    path = write_script(folder, url, keys.dial, name)
+    path = write_script(folder, url, keys.page, name)
     lease = json.dumps({"kind": "harness", "app_name": name}, ensure_ascii=False)
     print(_WEB_STEPS.format(path=path, script=SCRIPT, origin=_as_socket(url), lease=lease))
 

@@ -42,7 +42,7 @@ async def measure():
             return await trio.to_thread.run_sync(thread.submit(function, *args).result)
 
         async with daemon_on(mac) as daemon, daemon.agent() as agent:
-            key = harness_keys(daemon.home).dial
+            key = harness_keys(daemon.home).page
             daemon_url = await daemon.ready()
             page = Showcase(write_script(mac.folder, daemon_url, key, "Showcase"), daemon_url)
             page.launch["screen"], browser = "controls", ExitStack()

@@ -4,17 +4,22 @@ import fcntl
 import hmac
 import os
 import secrets
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from sim_mcp.host.files import private
 from sim_mcp.host.home import Home
 
 
 class Keys(NamedTuple):
-    dial: str
-    """A web view shows this to the daemon."""
+    page: str
+    """A web view and the daemon each prove that they have this. Neither sends it."""
     token: str
     """The daemon shows this to an AppKit harness."""
+
+    def proof(self, who: Literal["daemon", "page"], port: int, challenge: str) -> str:
+        """An answer to a challenge. With the port in it, it cannot be relayed to another."""
+        text = f"{who} {port} {challenge}"
+        return hmac.new(self.page.encode(), text.encode(), "sha256").hexdigest()
 
 
 def harness_keys(home: Home) -> Keys:

@@ -142,8 +142,8 @@ class Harnesses(KindWithScreen):
         raise Failure(
             "no_match",
             f"No web view of that name has dialled in.{suggestion(name, names)} Start the app "
-            "with the script of `sim-mcp harness web`. If it runs, its console says what blocks "
-            "the connection. Other harnesses take `url` or `path`.",
+            "with the script of `sim-mcp harness web`. If it runs, write that script again; its "
+            "console says what else blocks the connection. Other harnesses take `url` or `path`.",
             choices=names or None,
         )
 

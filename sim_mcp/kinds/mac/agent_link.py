@@ -4,6 +4,7 @@ import itertools
 import logging
 import math
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -23,6 +24,7 @@ START_SECONDS = 20
 LET_GO_SECONDS = 8
 """How long the agent has to release keys and restore the clipboard, once told to stop."""
 
+_ARGUMENTS = "-P", "-m", "sim_mcp.kinds.mac.sidecar"
 _READY = 0
 
 
@@ -56,21 +58,22 @@ class AgentLink(DaemonState):
         self._trouble = ""
         self._died_during_input = False
 
-    async def serve(self, runner: Runner) -> str | None:
-        """Keep an agent until it ends. Returns how, or None if it never became ready."""
+    async def serve(self, runner: Runner, name: str, held: Callable[[], list[int]]) -> str | None:
+        """Keep an agent until it ends. Returns how, or None if it never became ready.
+
+        It takes over the loans of the last agent of this `name`, for the pids that are `held`.
+        """
         said, was_ready = bytearray(), False
         outbox, mail = trio.open_memory_channel[bytes](math.inf)
         try:
             async with (
-                runner.open(
-                    AGENT, "-P", "-m", "sim_mcp.kinds.mac.sidecar", stop=Stop(0, LET_GO_SECONDS)
-                ) as process,
+                runner.open(AGENT, *_ARGUMENTS, name, stop=Stop(0, LET_GO_SECONDS)) as process,
                 trio.open_nursery() as nursery,
             ):
                 assert process.stdin and process.stdout and process.stderr
                 nursery.start_soon(keep_tail, process.stderr, said)
                 nursery.start_soon(_send_all, mail, process.stdin)
-                await self._receive(process.stdout, outbox)
+                await self._receive(process.stdout, outbox, held)
                 was_ready, self._outbox = self._outbox is not None, None
                 nursery.cancel_scope.relative_deadline = 1
                 outbox.close()
@@ -118,13 +121,20 @@ class AgentLink(DaemonState):
             raise Failure(Code.CANNOT_START, f"{message} {advice}", outcome="refused")
         return self._outbox
 
+    def _errand(self, op: str, **args: Any) -> bytes:
+        """A request whose answer nobody waits for."""
+        return _line({"id": next(self._numbers), "op": op, "args": args})
+
     def _settle(self, trouble: str) -> None:
         self._trouble = trouble
         self._settled.set()
         self._settled = trio.Event()
 
     async def _receive(
-        self, stream: trio.abc.ReceiveStream, outbox: trio.MemorySendChannel[bytes]
+        self,
+        stream: trio.abc.ReceiveStream,
+        outbox: trio.MemorySendChannel[bytes],
+        held: Callable[[], list[int]],
     ) -> None:
         line = bytearray()
         async for chunk in stream:
@@ -135,8 +145,8 @@ class AgentLink(DaemonState):
                 if answer.id == _READY:
                     if self._died_during_input:
                         self._died_during_input = False
-                        request = {"id": next(self._numbers), "op": "let_go", "args": {}}
-                        outbox.send_nowait(_line(request))
+                        outbox.send_nowait(self._errand("let_go"))
+                    outbox.send_nowait(self._errand("give_back_all_but", pids=held()))
                     self._outbox = outbox
                     self._settle("")
                 elif pending := self._pending.get(answer.id):

@@ -14,7 +14,7 @@ from sim_mcp.core.kind import Lifecycle
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.model.events import WorkDone
 from sim_mcp.core.model.records import Criteria, Identity, LeaseSpec, ListedTarget, Work
-from sim_mcp.kinds.mac.actor import ensure_agent
+from sim_mcp.kinds.mac.actor import ensure_agent, held_pids, parts_of
 from sim_mcp.kinds.mac.agent_link import AgentLink
 from sim_mcp.kinds.mac.screen import MacScreen
 from sim_mcp.screen.clipboard import Clipboards
@@ -27,6 +27,8 @@ SWEEP_SECONDS = 2
 """A listing starts no process, so an app that quits can be noticed this soon."""
 GIVE_BACK_SECONDS = 25
 SIMULATOR_APP = "com.apple.iphonesimulator"
+DEVICE_HUB = "com.apple.dt.devices"
+MIRRORING = "com.apple.screencontinuity"
 
 
 class RunningApp(Struct, frozen=True):
@@ -44,16 +46,23 @@ class RunningApp(Struct, frozen=True):
 
 
 def is_listed(settings: Settings, bundle_id: str) -> bool:
-    return bundle_id.casefold() in (each.casefold() for each in settings.mac_apps)
+    """Whether the operator has listed an app, and it is one that may be leased at all."""
+    is_named = bundle_id.casefold() in (each.casefold() for each in settings.mac_apps)
+    return is_named and not why_barred(settings, bundle_id)
+
+
+def why_barred(settings: Settings, bundle_id: str) -> str | None:
+    """Why an app cannot be leased even if it is listed: it would get around other guards."""
+    if bundle_id.casefold() == DEVICE_HUB:
+        # Unlike Simulator, it has no window for each device, by whose title to tell the holder.
+        return "Device Hub operates every simulator and phone, whoever holds them."
+    if bundle_id.casefold() == MIRRORING and not settings.device_writes:
+        return "iPhone Mirroring operates a phone, and phones are read-only."
+    return None
 
 
 async def running_apps(link: AgentLink) -> list[RunningApp]:
     return convert(await link.ask("apps"), list[RunningApp])
-
-
-def _parts(udid: str) -> tuple[str, int]:
-    bundle_id, _, pid = udid.removeprefix("mac-").rpartition("-")
-    return bundle_id, int(pid)
 
 
 class MacAppLifecycle(Lifecycle):
@@ -62,7 +71,7 @@ class MacAppLifecycle(Lifecycle):
             link = AgentLink.of(self._daemon)
             try:
                 with trio.move_on_after(GIVE_BACK_SECONDS):
-                    await link.ask("give_back", pid=_parts(self._udid)[1])
+                    await link.ask("give_back", pid=parts_of(self._udid)[1])
             except Failure as failure:
                 # The app is none the worse for it, so the next holder need not wait.
                 log.warning("cannot restore the Mac after %s: %s", self._udid, failure)
@@ -102,21 +111,25 @@ class MacApps(KindWithScreen):
         )
 
     def screen(self, lease: LeaseContext) -> MacScreen:
-        daemon, (bundle_id, pid) = self.daemon, _parts(lease.udid)
+        daemon, (bundle_id, pid) = self.daemon, parts_of(lease.udid)
         # The lease may be from before a restart with a shorter list.
         if not is_listed(daemon.settings, bundle_id):
             raise _not_listed(daemon.settings, bundle_id)
         # No keyboard ever covers a Mac's window.
         screen_state(lease.live).keyboards_are_listed = True
         lock = Clipboards.of(daemon).lock
-        return MacScreen(
-            AgentLink.of(daemon), daemon.runner, pid, lock, partial(_others_simulators, lease)
-        )
+        return MacScreen(AgentLink.of(daemon), daemon.runner, pid, lock, partial(_others, lease))
+
+
+def _others(lease: LeaseContext) -> dict[str, object]:
+    """What other sessions hold, for the agent to spare."""
+    apps = held_pids(lease.daemon, but_by=lease.record.ticket.session_id)
+    return {"others_apps": apps, "others_simulators": _others_simulators(lease)}
 
 
 def _others_simulators(lease: LeaseContext) -> list[tuple[str, str]]:
     """The name and OS version of those in the leased app's windows that other sessions hold."""
-    if _parts(lease.udid)[0].casefold() != SIMULATOR_APP:
+    if parts_of(lease.udid)[0].casefold() != SIMULATOR_APP:
         return []
     state, session_id = lease.daemon.state, lease.record.ticket.session_id
     return [
@@ -151,6 +164,9 @@ def _choose(settings: Settings, spec: LeaseSpec, apps: list[RunningApp]) -> Runn
 
 
 def _not_listed(settings: Settings, bundle_id: str) -> Failure:
+    if reason := why_barred(settings, bundle_id):
+        step = 'Lease the simulator itself, or the phone with kind "device".'
+        return Failure("not_allowed", f"{reason} So it cannot be leased. {step}")
     message = "Only Mac apps that SIM_MCP_MAC_APPS lists can be leased."
     step = f"Ask the user to add {bundle_id} to it and restart the daemon."
     return Failure("not_allowed", f"{message} {step}", allowed=settings.mac_apps or None)

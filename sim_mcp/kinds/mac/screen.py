@@ -52,14 +52,14 @@ class MacScreen(ScreenDriver):
         runner: Runner,
         pid: int,
         clipboards: LapsingLock,
-        others_simulators: Callable[[], list[tuple[str, str]]],
+        others: Callable[[], dict[str, object]],
     ) -> None:
         # `clipboards` is held for a paste, as Simulator.app can sync the Mac's with devices'.
         self._link = link
         self._runner = runner
         self._pid = pid
         self._clipboards = clipboards
-        self._others_simulators = others_simulators
+        self._others = others
         self.window: int | None = None
         """The one that was last read. Input goes there, even if another has come forward."""
 
@@ -67,8 +67,7 @@ class MacScreen(ScreenDriver):
         return await self._link.ask(op, app=self._pid, **args)
 
     async def send(self, op: str, /, **args: Any) -> Any:
-        others = self._others_simulators()
-        return await self._link.send(op, app=self._pid, others_simulators=others, **args)
+        return await self._link.send(op, app=self._pid, **self._others(), **args)
 
     async def read(self) -> Tree:
         window = await self.ask("read")
@@ -138,7 +137,7 @@ class MacScreen(ScreenDriver):
         await self.send("keys", chords=names, hold=hold or 0, gap=gap or 0)
 
     async def read_clipboard(self) -> str:
-        return str(await self.ask("read_clipboard"))
+        return str(await self.ask("read_clipboard", others_apps=self._others()["others_apps"]))
 
     async def write_clipboard(self, text: str) -> None:
         async with self._clipboards:

@@ -90,7 +90,11 @@ async def mac_apps(daemon: Daemon, args: MacApps) -> Fields:
         for app in shown
     )
     running = {app.bundle_id.casefold() for app in apps}
-    closed = [each for each in daemon.settings.mac_apps if each.casefold() not in running]
+    closed = [
+        each
+        for each in daemon.settings.mac_apps
+        if each.casefold() not in running and is_listed(daemon.settings, each)
+    ]
     return {
         "front": next((app.bundle_id for app in apps if app.front), None),
         **fit_rows("apps", rows, len(shown), MAX_CHARS),

@@ -68,5 +68,13 @@ def out(*arguments: object) -> None:
         raise ValueError("an output argument must be None")
 
 
+def prompt_for(permission: str) -> bool:
+    """Show the system's dialog if the permission is missing. Nobody answers it at once."""
+    if not (has_it := is_granted(permission)):
+        with state.change() as desktop:
+            desktop.data["prompts"].append(permission)
+    return has_it
+
+
 def is_granted(permission: str) -> bool:
     return permission in state.look().data["granted"]

@@ -91,6 +91,12 @@ class Notes(MacApp):
         star = Widget(f"{key}/star", "AXImage", (x + 460, y + 4, 20, 20), AXDescription="Star")
         star.mouse["tap"] = lambda *_: self.state.update(starred=self.state["starred"] + 1)
         children = [close, star, self._text_area(note, f"{key}/text", x, y + 28)]
+        if "-toolbar" in self.launch["args"]:
+            for place, name in enumerate(("Copy Note", "Share"), 1):
+                frame = (x + 60 * place, y + 4, 50, 20)
+                children.append(Widget(f"{key}/{name}", "AXButton", frame, AXDescription=name))
+                copied = [{"public.utf8-plain-text": note["text"].encode()}]
+                children[-1].actions["AXPress"] = partial(self.desktop.copy, copied)
         window = self.window(key, note["title"], (x, y, 500, 400), children)
         window.attributes["AXMinimized"] = note["minimized"]
         window.setters["AXMinimized"] = lambda to: note.update(minimized=to)

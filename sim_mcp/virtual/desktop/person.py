@@ -91,6 +91,11 @@ class Person:
         return int(self._data["front"])
 
     @property
+    def prompts(self) -> list[str]:
+        """The permissions for which macOS has shown its dialog."""
+        return list(self._data["prompts"])
+
+    @property
     def source(self) -> str:
         return str(self._data["source"])
 

@@ -42,6 +42,8 @@ def _new() -> Json:
         "overlay": None,
         "transition": 0,
         "pasteboard": {"items": [], "changes": 0},
+        "named_pasteboards": {},
+        "prompts": [],
         "source": "com.apple.keylayout.ABC",
         "queue": [],
         "held": [],
@@ -57,7 +59,10 @@ class Desktop:
         self.text = text
         self.data: Json = json.loads(text) if text else _new()
         self._trees: dict[int, dict[str, Widget]] = {}
-        self.is_moving = any(app["leaving"] for app in self.data["apps"].values())
+        self.is_moving = any(
+            app["leaving"] or (app["state"].get("built_at") or 0) > time.time()
+            for app in self.data["apps"].values()
+        )
 
     def app(self, pid: int | None) -> MacApp | None:
         launch = self.data["apps"].get(str(pid))

@@ -1,12 +1,17 @@
 """Our web-view harness in real Chromium. The shared screen tests cover the everyday tools."""
 
 import io
+import json
+import re
 import socket
 import subprocess
+from urllib.parse import urlsplit
 
 import pytest
 import trio
+import wsproto
 from PIL import Image
+from wsproto import events
 
 from sim_mcp.cli.harness import SCRIPT, SOURCES, harness
 from sim_mcp.host.home import Home
@@ -169,29 +174,92 @@ async def test_a_launched_build_is_known_by_the_page_that_it_opens(request, rig,
     assert "Sign in" in (await rig.ok("ui_describe", lease_id=grant["lease_id"])).text
 
 
+class Line:
+    """One end of a WebSocket."""
+
+    def __init__(self, stream, side):
+        self._stream, self.protocol = stream, wsproto.WSConnection(side)
+
+    async def send(self, event):
+        is_json = isinstance(event, dict)
+        event = events.TextMessage(json.dumps(event)) if is_json else event
+        await self._stream.send_all(self.protocol.send(event))
+
+    async def receive(self):
+        while not (event := next(self.protocol.events(), None)):
+            self.protocol.receive_data(await self._stream.receive_some() or None)
+        return json.loads(event.data) if isinstance(event, events.TextMessage) else event
+
+
 @pytest.mark.parametrize("auth", ["on", "off"])
 async def test_the_key_lets_a_page_offer_itself_and_nothing_more(serve, auth, monkeypatch):
     rig = await serve(SIM_MCP_AUTH=auth)
-    key = harness_keys(rig.daemon.home).dial
+    keys, port = harness_keys(rig.daemon.home), urlsplit(rig.url).port
+    apps = Harnesses.of(rig.daemon).apps
+
+    async def dial(prove, instance="1"):
+        """Returns why the daemon hung up, or None once it has admitted the page."""
+        async with await trio.open_tcp_stream("127.0.0.1", port) as stream:
+            line, before = Line(stream, wsproto.CLIENT), len(apps.by_udid)
+            await line.send(events.Request(f"127.0.0.1:{port}", "/harness/dial?nonce=7"))
+            await line.receive()
+            greeting = await line.receive()
+            await line.send({"proof": prove(greeting), "name": "App", "instance": instance})
+            if prove is rightly and instance == "1":
+                return await eventually(lambda: len(apps.by_udid) > before) and None
+            return (await line.receive()).reason
+
+    def rightly(greeting):
+        return keys.proof("page", port, greeting["challenge"])
+
+    for wrongly in (
+        lambda greeting: keys.page,
+        lambda greeting: "é",
+        lambda greeting: greeting["proof"],
+        lambda greeting: keys.proof("page", port + 1, greeting["challenge"]),
+    ):
+        assert await dial(wrongly) == "bad_key"
+    assert apps.pages() == []
+    assert await dial(rightly) is None
+    monkeypatch.setattr("sim_mcp.kinds.harness.apps.MAX_PAGES", 0)
+    assert await dial(rightly, "2") == "busy"
     async with rig.http(authorised=False) as http:
 
         async def status(path, headers, **query):
-            query = {"name": "App", "instance": "1"} | query
             async with http.stream("GET", path, params=query, headers=headers) as response:
                 return response.status_code
 
-        for wrong in ("", "é", rig.token or "", harness_keys(rig.daemon.home).token):
-            assert await status("/harness/dial", UPGRADE | FOREIGN, key=wrong) == 403
-        assert Harnesses.of(rig.daemon).apps.pages() == []
-        assert await status("/harness/dial", UPGRADE | FOREIGN, key=key) == 101
-        monkeypatch.setattr("sim_mcp.kinds.harness.apps.MAX_PAGES", 0)
-        assert await status("/harness/dial", UPGRADE | FOREIGN, key=key, instance="2") == 403
-        assert await status("/harness/dial", UPGRADE | {"Host": "app.invalid"}, key=key) == 421
+        assert await status("/harness/dial", UPGRADE | FOREIGN, nonce=1) == 101
+        assert await status("/harness/dial", UPGRADE | FOREIGN, key=keys.page) == 403
+        assert await status("/harness/dial", UPGRADE | {"Host": "app.invalid"}, nonce=1) == 421
         for path in ("/mcp", "/debug/actors", "/health", "/harness/dial/"):
-            assert await status(path, UPGRADE | FOREIGN, key=key) == 403
-        assert await status("/harness/dial", FOREIGN, key=key) == 403
+            assert await status(path, UPGRADE | FOREIGN, nonce=1) == 403
+        assert await status("/harness/dial", FOREIGN, nonce=1) == 403
         if auth == "on":
-            assert await status("/mcp", {"Authorization": f"Bearer {key}"}, token=key) == 403
+            bearer = {"Authorization": f"Bearer {keys.page}"}
+            assert await status("/mcp", bearer, token=keys.page) == 403
+
+
+async def test_a_page_tells_nothing_to_another_program_on_the_daemons_port(request, tmp_path):
+    home = Home(tmp_path / "state.json")
+    [listener] = await trio.open_tcp_listeners(0, host="127.0.0.1")
+    port = listener.socket.getsockname()[1]
+    async with listener:
+        page = open_showcase(request, f"http://127.0.0.1:{port}", home)
+        for relays in (False, True):
+            async with await listener.accept() as stream:
+                line = Line(stream, wsproto.SERVER)
+                [nonce] = re.fullmatch(
+                    r"/harness/dial\?nonce=(\d+)", (await line.receive()).target
+                ).groups()
+                await line.send(events.AcceptConnection())
+                if relays:
+                    # It is what the true daemon, on another port, would have answered.
+                    proof = harness_keys(home).proof("daemon", port + 1, nonce)
+                    await line.send({"proof": proof, "challenge": "1"})
+                await line.send({"id": 1, "route": "tree"})
+                assert isinstance(await line.receive(), events.CloseConnection)
+        page.close()
 
 
 def test_the_command_writes_the_script_and_the_lines_to_add(tmp_path, monkeypatch, capsys):
@@ -204,7 +272,7 @@ def test_the_command_writes_the_script_and_the_lines_to_add(tmp_path, monkeypatc
     assert (tmp_path / "src" / ".gitignore").read_text() == f"dist\n/{SCRIPT}\n"
     script, home = (tmp_path / "src" / SCRIPT).read_text(), Home(tmp_path / "home" / "state.json")
     assert '"url": "ws://127.0.0.1:4567/harness/dial"' in script
-    assert harness_keys(home).dial in script
+    assert harness_keys(home).page in script
     assert "</script>" not in script
     assert script.count("\n") == (SOURCES / SCRIPT).read_text().count("\n")
     assert r'"app_name": "My \"App\" </script>"' in capsys.readouterr().out

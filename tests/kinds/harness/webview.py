@@ -86,7 +86,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 def serve_showcase(request, url, home, name="Showcase"):
     folder = request.getfixturevalue("tmp_path")
-    page = Showcase(write_script(folder, url, harness_keys(home).dial, name), url)
+    page = Showcase(write_script(folder, url, harness_keys(home).page, name), url)
     stack = ExitStack()
     request.addfinalizer(stack.close)
     page.url = stack.enter_context(serving(page))

@@ -178,6 +178,22 @@ async def test_what_the_app_copies_lasts_until_release(desktop):
         assert desktop.person.clipboard == COPIED
 
 
+async def test_what_one_session_copies_reaches_no_other(desktop):
+    desktop.person.reset(desktop.notes, "-toolbar")
+    desktop.person.copy(*COPIED)
+    other = await desktop.lease(SAMPLE, "another")
+    # Nothing tells that Share copies, so the person's cannot be saved first.
+    for button, left in (("Copy Note", COPIED), ("Share", [])):
+        holder = await desktop.lease()
+        await holder.ok("ui_set_value", id="body", value="the holder's")
+        await holder.ok("ui_tap", label=button, observe=False)
+        assert (await holder.ok("clipboard"))["text"] == "the holder's"
+        await other.fails("held", "clipboard")
+        await other.fails("held", "ui_key", keys=["cmd+v"])
+        await holder.ok("lease_release")
+        assert desktop.person.clipboard == left
+
+
 async def test_a_clipboard_that_cannot_be_read_is_not_replaced(desktop):
     holder = await desktop.lease()
     desktop.person.copy(*COPIED)
@@ -193,4 +209,6 @@ async def test_a_busy_app_is_not_left_to_paste_the_persons_clipboard(desktop):
     desktop.person.hang_at_key(desktop.notes, "v")
     await holder.call("ui_type", text="the agent's", method="paste", observe=False)
     assert desktop.person.clipboards_while_blocked[:2] == ["the agent's"] * 2
+    assert desktop.person.clipboard[0][TEXT] == b"the agent's"
+    await holder.ok("lease_release")
     assert desktop.person.clipboard == COPIED

@@ -115,6 +115,44 @@ async def test_what_a_killed_agent_held_down_comes_up(desktop):
         await eventually(lambda: not desktop.person.held)
 
 
+@pytest.mark.crashes
+async def test_the_clipboard_and_layout_come_back_though_the_agent_was_killed(desktop):
+    person, holder = desktop.person, await desktop.lease()
+    person.copy(own := {"public.png": b"\x89PNG"})
+    await holder.ok("clipboard", text="the agent's")
+    await holder.ok("mac_input_source", source="French")
+    os.kill(agent_pid(desktop.rig), signal.SIGKILL)
+    await eventually(lambda: desktop.rig.actor("mac-agent").snapshot().restarts)
+    assert (await holder.ok("clipboard"))["text"] == "the agent's"
+    await holder.ok("lease_release")
+    assert (person.clipboard, person.source) == ([own], "com.apple.keylayout.ABC")
+
+    holder = await desktop.lease()
+    person.hang_at_key(desktop.notes, "v")
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(partial(holder.call, "ui_type", text="x", method="paste", observe=False))
+        await eventually(lambda: person.blocked_calls)
+        assert person.clipboard != [own]
+        os.kill(agent_pid(desktop.rig), signal.SIGKILL)
+    await eventually(lambda: person.clipboard == [own])
+
+
+async def test_apps_that_would_get_around_the_guards_on_devices_are_refused(serve):
+    hub, mirroring = "com.apple.dt.Devices", "com.apple.ScreenContinuity"
+    desktop = await open_desktop(serve, SIM_MCP_MAC_APPS=f"{hub},{mirroring},{NOTES}")
+    for bundle_id, name in ((hub, "Device Hub"), (mirroring, "iPhone Mirroring")):
+        pid = desktop.person.open(bundle_id)
+        reply = await desktop.rig.fails(
+            "not_allowed", "lease_acquire", **ASKING, bundle_id=bundle_id
+        )
+        assert name in reply["error"]
+        for udid in (f"mac-{bundle_id}-{pid}", f"mac-{bundle_id}--1"):
+            assert not (await desktop.rig.call("lease_acquire", **ASKING, udid=udid))["ok"]
+    listed = await desktop.rig.ok("mac_apps")
+    assert [app["bundle_id"] for app in listed["apps"] if "udid" in app] == [NOTES]
+    assert "not_running" not in listed
+
+
 def test_two_threads_can_be_first_to_use_a_function():
     """Like PyObjC's modules, this one forgets how to load what it has loaded."""
     framework, unloaded, both = ModuleType("lazy"), {"f": len}, threading.Barrier(2)
@@ -136,10 +174,15 @@ async def test_a_missing_permission_names_the_program_and_the_pane(desktop):
 
     holder = await desktop.lease()
     desktop.person.grant("Accessibility")
+    assert desktop.person.prompts == []
     found = await findings()
+    assert desktop.person.prompts == ["Screen Recording"]
     program = found["accessibility"]["detail"].removeprefix("granted to ")
     assert program.startswith("/")
-    where = f"add {program} in System Settings > Privacy & Security > "
+    where = " in System Settings > Privacy & Security > "
+    fix = found["screen recording"]["fix"]
+    assert program in fix
+    assert ("launchd create --app" in fix) != program.endswith(".app")
     assert f"{where}Screen Recording" in found["screen recording"]["fix"]
     refusal = await holder.fails("no_permission", "ui_screenshot")
     assert f"{where}Screen Recording" in refusal["error"]
@@ -149,6 +192,8 @@ async def test_a_missing_permission_names_the_program_and_the_pane(desktop):
         await desktop.rig.fails("no_permission", "lease_acquire", **ASKING, bundle_id=SAMPLE),
     ):
         assert f"{where}Accessibility" in refusal["error"]
+    await findings()
+    assert desktop.person.prompts[1:] == ["Accessibility", "Screen Recording"]
 
 
 async def test_an_agent_that_cannot_start_says_why(serve, tmp_path):

@@ -26,6 +26,7 @@ METADATA = {
 NOT_IN_METADATA = {
     "bundleWithPath_",
     "dataForType_",
+    "pasteboardWithName_",
     "stringForType_",
 }
 """PyObjC lists a method only if the runtime's own signature for it is not enough."""

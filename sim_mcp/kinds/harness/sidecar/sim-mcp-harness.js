@@ -532,14 +532,68 @@
   const instance = withStorage((storage) => storage.getItem(STORED)) ?? randomId();
   let line = null;
 
+  // Whatever holds the daemon's port while it is down must learn nothing, and be obeyed in nothing.
+  // So the key is never sent: each side proves that it has it, the daemon first.
   function dial() {
     withStorage((storage) => storage.removeItem(STORED));
-    const query = new URLSearchParams({
-      key: CONFIG.key, name: app.name ?? CONFIG.name, instance, title: document.title.slice(0, 200),
-    });
-    const socket = (line = new WebSocket(`${CONFIG.url}?${query}`));
-    socket.onmessage = ({ data }) => serve(socket, JSON.parse(data));
+    const nonce = randomId();
+    const socket = (line = new WebSocket(`${CONFIG.url}?nonce=${nonce}`));
+    const prove = (who, challenge) => hmac(CONFIG.key, `${who} ${new URL(CONFIG.url).port || 80} ${challenge}`);
     socket.onclose = () => setTimeout(() => line === socket && dial(), 1000);
+    socket.onmessage = ({ data }) => {
+      socket.onmessage = null;
+      const greeting = parsed(data);
+      if (greeting?.proof !== prove("daemon", nonce)) {
+        console.warn(`${CONFIG.url} is not the sim-mcp that wrote this script. Run \`sim-mcp harness web\` again.`);
+        return socket.close();
+      }
+      const about = { name: app.name ?? CONFIG.name, instance, title: document.title.slice(0, 200) };
+      socket.send(JSON.stringify({ proof: prove("page", greeting.challenge), ...about }, mended));
+      socket.onmessage = ({ data }) => serve(socket, JSON.parse(data));
+    };
+  }
+
+  function parsed(text) {
+    try {
+      return JSON.parse(text);
+    } catch {
+      return null;
+    }
+  }
+
+  // HMAC-SHA-256, as `crypto.subtle` is missing from pages that are not secure contexts.
+  function hmac(key, text) {
+    const bytes = (from) => [...new TextEncoder().encode(from)];
+    const padded = (mask) => Array.from({ length: 64 }, (_, at) => (bytes(key)[at] ?? 0) ^ mask);
+    const digest = sha256([...padded(0x5c), ...sha256([...padded(0x36), ...bytes(text)])]);
+    return digest.map((byte) => byte.toString(16).padStart(2, "0")).join("");
+  }
+
+  const PRIMES = [];
+  for (let n = 2; PRIMES.length < 64; n++) if (PRIMES.every((prime) => n % prime)) PRIMES.push(n);
+  const fraction = (root) => ((root % 1) * 2 ** 32) | 0;
+
+  function sha256(message) {
+    const turn = (word, by) => (word >>> by) | (word << (32 - by));
+    const padded = new Uint8Array(Math.ceil((message.length + 9) / 64) * 64);
+    const view = new DataView(padded.buffer);
+    padded.set([...message, 0x80]);
+    view.setUint32(padded.length - 4, message.length * 8);
+    let state = PRIMES.slice(0, 8).map((prime) => fraction(Math.sqrt(prime)));
+    for (let start = 0; start < padded.length; start += 64) {
+      const w = [];
+      let [a, b, c, d, e, f, g, h] = state;
+      for (let i = 0; i < 64; i++) {
+        const [x, y] = [w[i - 15], w[i - 2]];
+        const mixed = (turn(x, 7) ^ turn(x, 18) ^ (x >>> 3)) + (turn(y, 17) ^ turn(y, 19) ^ (y >>> 10));
+        w[i] = i < 16 ? view.getInt32(start + 4 * i) : (w[i - 16] + w[i - 7] + mixed) | 0;
+        const first = h + (turn(e, 6) ^ turn(e, 11) ^ turn(e, 25)) + ((e & f) ^ (~e & g)) + fraction(Math.cbrt(PRIMES[i])) + w[i];
+        const second = (turn(a, 2) ^ turn(a, 13) ^ turn(a, 22)) + ((a & b) ^ (a & c) ^ (b & c));
+        [a, b, c, d, e, f, g, h] = [(first + second) | 0, a, b, c, (d + first) | 0, e, f, g];
+      }
+      state = [a, b, c, d, e, f, g, h].map((word, at) => (word + state[at]) | 0);
+    }
+    return state.flatMap((word) => [24, 16, 8, 0].map((by) => (word >>> by) & 255));
   }
 
   addEventListener("pagehide", () => {

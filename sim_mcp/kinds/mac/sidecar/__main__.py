@@ -17,7 +17,7 @@ import CoreFoundation
 import objc
 import Quartz
 
-from sim_mcp.kinds.mac.sidecar import ax, calls, frameworks, operations
+from sim_mcp.kinds.mac.sidecar import ax, calls, frameworks, loan_records, operations, pasteboard
 from sim_mcp.kinds.mac.sidecar.calls import Call, Refusal
 
 
@@ -31,13 +31,15 @@ class Server:
         signal.signal(signal.SIGTERM, lambda *_: self._closing.set())
         frameworks.load_names_in_turn(AppKit, ApplicationServices, CoreFoundation, Quartz)
         ax.limit_waiting()
+        with objc.autorelease_pool():
+            pasteboard.resume()
         self._write({"id": 0})
         threading.Thread(target=self._read, daemon=True).start()
         calls.serve_main_thread(until=self._closing.is_set)
         for call in list(self._calls.values()):
             call.cancel()
         calls.serve_main_thread(until=lambda: not self._calls)
-        self._begin({"id": 0, "op": "give_back", "args": {}})
+        self._begin({"id": 0, "op": "give_back_all_but", "args": {"pids": []}})
         calls.serve_main_thread(until=lambda: not self._calls)
 
     def _read(self) -> None:
@@ -84,4 +86,5 @@ class Server:
 
 
 if __name__ == "__main__":
+    loan_records.owner = sys.argv[1]
     Server().run()

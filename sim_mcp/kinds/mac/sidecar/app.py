@@ -12,6 +12,8 @@ from sim_mcp.kinds.mac.sidecar.ax import Element, Frame, Point
 from sim_mcp.kinds.mac.sidecar.calls import Refusal
 
 _HANDLES_KEPT = 150_000
+_BUILD_SECONDS = 4
+"""Electron waits 2 s before it begins."""
 
 # A number that an earlier agent gave out must mean nothing to this one.
 _numbers = itertools.count(time.time_ns() // 1000)
@@ -27,6 +29,8 @@ class App:
         self._elements: dict[int, Element] = {}
         self._naming = threading.Lock()
         self._is_awake = False
+        self.built_by = 0.0
+        """Until when its tree may still be filling, on the monotonic clock."""
 
     def handle(self, element: Element) -> int:
         with self._naming:
@@ -45,7 +49,11 @@ class App:
         """Ask the app to build its tree, which Electron and Chromium otherwise do not."""
         if not self._is_awake:
             self.element.get("AXRole")
-            self.element.set("AXManualAccessibility", True)
+            was_awake = self.element.get("AXManualAccessibility")
+            has_taken_it = not self.element.set("AXManualAccessibility", True)
+            # Older releases of Electron take it, and yet answer that they lack the attribute.
+            if not was_awake and (has_taken_it or system.is_electron(self.pid)):
+                self.built_by = time.monotonic() + _BUILD_SECONDS
             self._is_awake = True
 
     def windows(self) -> list[Element]:

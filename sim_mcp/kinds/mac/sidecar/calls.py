@@ -35,6 +35,8 @@ class Call:
         """Whether any input may have reached the app."""
         self.others_simulators: list[list[str]] = []
         """In Simulator.app: the name and OS version of each that the input must not reach."""
+        self.others_apps: list[int] = []
+        """The pids of the apps that other sessions hold."""
         self.cancelled = threading.Event()
 
     def cancel(self) -> None:

@@ -1,6 +1,8 @@
 """Acting on an element: through Accessibility if it allows, and otherwise as a person would."""
 
-from sim_mcp.kinds.mac.sidecar import attributes, ax, input_lock, pointer
+from contextlib import AbstractContextManager
+
+from sim_mcp.kinds.mac.sidecar import attributes, ax, input_lock, menus, pasteboard, pointer
 from sim_mcp.kinds.mac.sidecar.app import App
 from sim_mcp.kinds.mac.sidecar.ax import Element, Point
 from sim_mcp.kinds.mac.sidecar.calls import Refusal
@@ -14,17 +16,36 @@ _CLIPPING_ROLES = ("AXScrollArea", "AXWindow")
 def press(app: App, window: Element, element: Element, action: str | None) -> None:
     actions, role = element.actions(), element.get("AXRole")
     if action and action != RIGHT_CLICK:
-        name = attributes.known(action, [*actions, RIGHT_CLICK], "action")
-        ax.send(name, lambda: element.do(name))
+        _do(app, element, attributes.known(action, [*actions, RIGHT_CLICK], "action"))
     elif not action and role in _TEXT_ROLES and element.can_set("AXFocused"):
         ax.send("AXFocused", lambda: element.set("AXFocused", True))
     elif not action and "AXPress" in actions:
-        ax.send("AXPress", lambda: element.do("AXPress"))
+        _do(app, element, "AXPress")
     elif not action and role == "AXRow" and element.can_set("AXSelected"):
         ax.send("AXSelected", lambda: element.set("AXSelected", True))
     else:
-        with input_lock.taken(app, window) as taken:
+        with input_lock.taken(app, window) as taken, minding_clipboard(app, element):
             pointer.click(taken, aim(element), right=bool(action))
+            taken.let_events_arrive()
+
+
+def _do(app: App, element: Element, action: str) -> None:
+    # The input lock is taken only for the clipboard's sake, so most presses wait for nobody.
+    if menus.is_like(element, C="copy", X="cut", V="paste"):
+        with input_lock.held(), minding_clipboard(app, element):
+            ax.send(action, lambda: element.do(action))
+    else:
+        with pasteboard.noticing(app.pid, input_lock.held):
+            ax.send(action, lambda: element.do(action))
+
+
+def minding_clipboard(app: App, element: Element | None) -> AbstractContextManager[None]:
+    """Around the use of an element, which may copy or paste. The caller holds the input lock."""
+    if element and menus.is_like(element, C="copy", X="cut"):
+        return pasteboard.copying(app.pid)
+    if element and menus.is_like(element, V="paste"):
+        pasteboard.require_own()
+    return pasteboard.noticing(app.pid)
 
 
 def set_value(element: Element, text: str) -> bool:

@@ -10,7 +10,7 @@ import AppKit
 import objc
 
 from sim_mcp.base.errors import Code
-from sim_mcp.kinds.mac.sidecar import calls
+from sim_mcp.kinds.mac.sidecar import calls, loan_records
 from sim_mcp.kinds.mac.sidecar.calls import Refusal, on_main_thread
 
 _FUNCTIONS = [
@@ -24,15 +24,7 @@ _CATEGORY, _KEYBOARD = "kTISPropertyInputSourceCategory", "kTISCategoryKeyboardI
 _SELECTABLE = "kTISPropertyInputSourceIsSelectCapable"
 _PLAIN_LAYOUTS = ("com.apple.keylayout.ABC", "com.apple.keylayout.US")
 _SWITCH_SECONDS = 0.1
-
-
-class _Loan:
-    pid: int | None = None
-    former = ""
-    chosen = ""
-
-
-_loan = _Loan()
+_LOAN = "input-source"
 
 
 def current() -> str:
@@ -56,12 +48,14 @@ def lend(pid: int, wanted: str) -> None:
     if not fitting:
         message = f"No enabled input source has that id or name. Choose from: {', '.join(known)}."
         raise Refusal(Code.NOT_FOUND, message)
-    if _loan.pid is None or current() != _loan.chosen:
-        _loan.former = current()
-    _loan.pid, _loan.chosen = pid, fitting[0]
-    calls.current.get().sent = True
     # An input method often takes effect only when it is chosen from a plain layout.
-    if composes(fitting[0]) and (plain := next((p for p in _PLAIN_LAYOUTS if p in known), None)):
+    plain = next((each for each in _PLAIN_LAYOUTS if each in known and composes(fitting[0])), None)
+    earlier, now = loan_records.read(_LOAN), current()
+    former = earlier["former"] if earlier and now in earlier["ours"] else now
+    loan = {"pid": pid, "former": former, "ours": [now, plain, fitting[0]]}
+    loan_records.write(_LOAN, loan)
+    calls.current.get().sent = True
+    if plain:
         _select(plain)
         calls.pause(_SWITCH_SECONDS)
     _select(fitting[0])
@@ -69,17 +63,18 @@ def lend(pid: int, wanted: str) -> None:
         raise Refusal(
             "not_selected", f"macOS kept {current()}. A password field may have the focus."
         )
+    loan_records.write(_LOAN, loan | {"ours": [fitting[0]]})
 
 
-def is_lent(pid: int | None) -> bool:
-    return _loan.pid is not None and pid in (None, _loan.pid)
+def lent_to() -> int | None:
+    return (loan_records.read(_LOAN) or {}).get("pid")
 
 
-def give_back(pid: int | None) -> None:
-    if is_lent(pid):
-        if current() == _loan.chosen:
-            _select(_loan.former)
-        _loan.pid = None
+def give_back() -> None:
+    """Select the former source, unless the person has chosen another since."""
+    if (loan := loan_records.read(_LOAN)) and current() in loan["ours"]:
+        _select(loan["former"])
+    loan_records.write(_LOAN, None)
 
 
 def _select(id: str) -> None:

@@ -67,8 +67,9 @@ def rows(items: list[Element]) -> Items:
 
 def is_like(item: Element, **words_by_key: str) -> bool:
     """Whether an item has this shortcut key, the same in every language, or this first word."""
-    facts = item.get_all(("AXMenuItemCmdChar", "AXTitle"))
-    first_word = _folded(facts.get("AXTitle", "")).partition(" ")[0]
+    facts = item.get_all(("AXMenuItemCmdChar", "AXTitle", "AXDescription"))
+    title = facts.get("AXTitle") or facts.get("AXDescription", "")
+    first_word = _folded(title).partition(" ")[0]
     return facts.get("AXMenuItemCmdChar") in words_by_key or first_word in words_by_key.values()
 
 

@@ -45,6 +45,7 @@ def perform(name: str, args: dict[str, Any]) -> Any:
     if (pid := args.pop("app", None)) is None:
         return _operations[name](**args)
     calls.current.get().others_simulators = args.pop("others_simulators", [])
+    calls.current.get().others_apps = args.pop("others_apps", [])
     try:
         return _operations[name](_apps.get(pid) or _apps.setdefault(pid, App(pid)), **args)
     except Refusal:
@@ -59,20 +60,33 @@ operation(system.require)
 
 @operation
 def permissions() -> dict[str, Any]:
+    system.ask_for_permissions()
     return {"program": system.responsible_program(), "missing": system.missing_permissions()}
 
 
 @operation
-def give_back(pid: int | None = None) -> None:
-    """Undo what a lease changed on the Mac, or what all did, and forget its app."""
-    if pid is not None:
-        _apps.pop(pid, None)
-        if watching := _watches.pop(pid, None):
-            watching.stop()
-    if pasteboard.is_lent(pid) or input_sources.is_lent(pid):
-        with input_lock.held():
-            pasteboard.give_back(pid)
-            input_sources.give_back(pid)
+def give_back(pid: int) -> None:
+    """Undo what a lease changed on the Mac, and forget its app."""
+    _apps.pop(pid, None)
+    if watching := _watches.pop(pid, None):
+        watching.stop()
+    _end_loans(lambda borrower: borrower == pid)
+
+
+@operation
+def give_back_all_but(pids: list[int]) -> None:
+    _end_loans(lambda borrower: borrower not in pids)
+
+
+def _end_loans(is_over: Callable[[int], bool]) -> None:
+    def is_due(borrower: int | None) -> bool:
+        return borrower is not None and is_over(borrower)
+
+    for thing in (pasteboard, input_sources):
+        if is_due(thing.lent_to()):
+            with input_lock.held():
+                if is_due(thing.lent_to()):
+                    thing.give_back()
 
 
 @operation
@@ -86,8 +100,7 @@ def let_go() -> None:
 @operation
 def read(app: App) -> tree.Node:
     try:
-        app.wake()
-        return tree.read(app, app.window())
+        return tree.read_when_built(app)
     except Refusal as refusal:
         if refusal.code != Code.STALE_REF:
             raise
@@ -164,7 +177,10 @@ def _to_act_on(app: App, handle: int) -> Element:
 @operation
 def click(app: App, window: Handle, point: Spot, count: int, hold: float) -> None:
     with input_lock.taken(app, used := app.window(window)) as taken:
-        pointer.click(taken, on_screen(used, point), count, hold)
+        spot = on_screen(used, point)
+        with elements.minding_clipboard(app, app.element.at(spot)):
+            pointer.click(taken, spot, count, hold)
+            taken.let_events_arrive()
 
 
 @operation
@@ -192,6 +208,8 @@ def keys(app: App, chords: list[list[str]], hold: float, gap: float) -> None:
         input_lock.taken(app, app.window_in_use()) as taken,
         pasteboard.copying(app.pid) if copies else nullcontext(),
     ):
+        if keyboard.has_command(chords, "v") and not copies:
+            pasteboard.require_own()
         for index, chord in enumerate(chords):
             calls.pause(gap if index else 0)
             keyboard.press(taken, chord, hold)
@@ -285,7 +303,7 @@ def _choose_or_list(app: App, found: menus.Items | Element) -> menus.Items | Non
         return found
     if menus.is_like(found, Q="quit"):
         simulators.spare_all()
-    with pasteboard.copying(app.pid) if menus.is_like(found, C="copy", X="cut") else nullcontext():
+    with elements.minding_clipboard(app, found):
         menus.choose(found)
     return None
 

@@ -4,6 +4,7 @@ import ctypes
 import os
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import AppKit
@@ -32,7 +33,8 @@ def apps() -> list[dict[str, Any]]:
                 "front": app.processIdentifier() == front,
             }
             for app in AppKit.NSWorkspace.sharedWorkspace().runningApplications()
-            if app.bundleIdentifier()
+            # Device Hub, for one, is listed with the pid -1.
+            if app.bundleIdentifier() and app.processIdentifier() > 0
         ]
 
     return on_main_thread(look)
@@ -40,6 +42,13 @@ def apps() -> list[dict[str, Any]]:
 
 def is_running(pid: int) -> bool:
     return any(app["pid"] == pid for app in apps())
+
+
+def is_electron(pid: int) -> bool:
+    with suppress(psutil.Error, OSError):
+        contents = Path(psutil.Process(pid).exe()).parent.parent
+        return (contents / "Frameworks" / "Electron Framework.framework").exists()
+    return False
 
 
 def front_pid() -> int | None:
@@ -94,6 +103,18 @@ def missing_permissions() -> dict[str, str]:
     return {name: _how_to_grant(name) for name, has in granted.items() if not has}
 
 
+def ask_for_permissions() -> None:
+    """Have macOS show its own dialog for each that is missing. That also lists the program."""
+
+    def ask() -> None:
+        prompt = {ApplicationServices.kAXTrustedCheckOptionPrompt: True}
+        ApplicationServices.AXIsProcessTrustedWithOptions(prompt)
+        if not Quartz.CGPreflightScreenCaptureAccess():
+            Quartz.CGRequestScreenCaptureAccess()
+
+    on_main_thread(ask)
+
+
 def require(permission: str) -> None:
     if permission in missing_permissions():
         raise no_permission(permission)
@@ -105,9 +126,13 @@ def no_permission(permission: str) -> Refusal:
 
 
 def _how_to_grant(permission: str) -> str:
+    program, pane = responsible_program(), f"System Settings > Privacy & Security > {permission}"
+    if program.endswith(".app"):
+        return f"run `sim-mcp doctor`, switch on {program} in {pane}, and restart the daemon"
+    # macOS 26.1 and 26.2 leave a program that is in no app bundle out of that list.
     return (
-        f"add {responsible_program()} in System Settings > Privacy & Security > {permission}, "
-        "switch it on, and restart the daemon"
+        f"run `sim-mcp launchd create --app` and `sim-mcp doctor`, switch on sim-mcp in {pane}, "
+        f"and run `sim-mcp launchd restart`. Before macOS 26, adding {program} there does too"
     )
 
 

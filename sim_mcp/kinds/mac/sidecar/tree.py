@@ -1,9 +1,10 @@
 """Reading a window as nested dictionaries, with frames in its own points."""
 
+import time
 from typing import Any
 
 from sim_mcp.base.errors import Code
-from sim_mcp.kinds.mac.sidecar import ax, menus
+from sim_mcp.kinds.mac.sidecar import ax, calls, menus
 from sim_mcp.kinds.mac.sidecar.app import App, frame_of
 from sim_mcp.kinds.mac.sidecar.ax import Element, Frame
 from sim_mcp.kinds.mac.sidecar.calls import Refusal
@@ -13,6 +14,7 @@ MOST_ROWS = 300
 """Each row costs several messages, so of a longer table only what shows is read."""
 LONGEST_TEXT = 100_000
 
+_GROWTH_SECONDS = 0.2
 _NAMES = ("AXTitle", "AXDescription", "AXLabel", "AXHelp", "AXPlaceholderValue")
 _TEXTS = ("AXRole", "AXSubrole", "AXRoleDescription", "AXIdentifier", *_NAMES)
 _FLAGS = ("AXEnabled", "AXFocused", "AXSelected", "AXModal")
@@ -21,6 +23,26 @@ _OTHERS = ("AXValue", "AXPosition", "AXSize", "AXChildren", "AXTitleUIElement")
 _SHOWING = {"AXTable": "AXVisibleRows", "AXOutline": "AXVisibleRows", "AXList": "AXVisibleChildren"}
 
 Node = dict[str, Any]
+
+
+def read_when_built(app: App) -> Node:
+    """Read the window in use. If the app was just asked for its tree, wait until that has grown."""
+    app.wake()
+    former = 0
+    while True:
+        is_last = time.monotonic() >= app.built_by
+        root = read(app, app.window())
+        if is_last or 0 < (size := _web_content(root)) == former:
+            app.built_by = 0
+            return root
+        former = size
+        calls.pause(_GROWTH_SECONDS)
+
+
+def _web_content(node: Node, is_inside: bool = False) -> int:
+    """How many nodes lie in web pages."""
+    holds = is_inside or node.get("AXRole") == "AXWebArea"
+    return is_inside + sum(_web_content(child, holds) for child in node["children"])
 
 
 def read(app: App, window: Element) -> Node:

@@ -1,3 +1,5 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 from sim_mcp.virtual.desktop import bridge, state
@@ -17,7 +19,7 @@ class NSRunningApplication:
         self._bundle_id = bundle_id
 
     def processIdentifier(self) -> int:
-        return self._pid
+        return -1 if self._bundle_id == "com.apple.dt.Devices" else self._pid
 
     def bundleIdentifier(self) -> str | None:
         return self._bundle_id
@@ -62,6 +64,7 @@ class NSWorkspace:
 class NSPasteboardItem:
     _data: dict[str, bytes]
     _is_bound = False
+    _is_hidden = False
 
     @classmethod
     def alloc(cls) -> Self:
@@ -75,7 +78,7 @@ class NSPasteboardItem:
         return bridge.NSArray(self._data)
 
     def dataForType_(self, kind: str) -> bytes | None:
-        return None if state.look().data["hides_clipboard"] else self._data.get(kind)
+        return None if self._is_hidden else self._data.get(kind)
 
     def setData_forType_(self, data: bytes, kind: str) -> bool:
         self._data[kind] = data
@@ -83,19 +86,39 @@ class NSPasteboardItem:
 
 
 class NSPasteboard:
+    """A named one is the system's too, and so outlasts the process that wrote to it."""
+
+    def __init__(self, name: str | None = None) -> None:
+        self._name = name
+
     @classmethod
     def generalPasteboard(cls) -> Self:
         return cls()
 
+    @classmethod
+    def pasteboardWithName_(cls, name: str) -> Self:
+        return cls(name)
+
+    def _in(self, desktop: state.Desktop) -> Any:
+        if self._name is None:
+            return desktop.data["pasteboard"]
+        return desktop.data["named_pasteboards"].setdefault(self._name, {"items": [], "changes": 0})
+
+    @contextmanager
+    def _changing(self) -> Iterator[Any]:
+        with state.change() as desktop:
+            yield self._in(desktop)
+
     def changeCount(self) -> int:
-        return int(state.look().data["pasteboard"]["changes"])
+        return int(self._in(state.look())["changes"])
 
     def pasteboardItems(self) -> bridge.NSArray:
-        items = []
-        for kinds in state.look().data["pasteboard"]["items"]:
+        items, desktop = [], state.look()
+        for kinds in self._in(desktop)["items"]:
             items.append(item := NSPasteboardItem())
             item._data = {kind: bytes.fromhex(data) for kind, data in kinds.items()}
             item._is_bound = True
+            item._is_hidden = self._name is None and desktop.data["hides_clipboard"]
         return bridge.NSArray(items)
 
     def types(self) -> bridge.NSArray:
@@ -106,20 +129,19 @@ class NSPasteboard:
         return next((data.decode() for data in found if data is not None), None)
 
     def clearContents(self) -> int:
-        with state.change() as desktop:
-            desktop.copy([])
+        with self._changing() as board:
+            board |= {"items": [], "changes": board["changes"] + 1}
         return self.changeCount()
 
     def setString_forType_(self, text: str, kind: str) -> bool:
-        with state.change() as desktop:
-            items = desktop.data["pasteboard"]["items"]
+        with self._changing() as board:
+            items = board["items"]
             items[:1] = [{**(items[0] if items else {}), kind: text.encode().hex()}]
         return True
 
     def writeObjects_(self, items: list[Any]) -> bool:
         if any(item._is_bound for item in items):
             raise ValueError("NSInvalidArgumentException - it is already on a pasteboard")
-        with state.change() as desktop:
-            written = [{kind: data.hex() for kind, data in item._data.items()} for item in items]
-            desktop.data["pasteboard"]["items"] += written
+        with self._changing() as board:
+            board["items"] += [{k: data.hex() for k, data in item._data.items()} for item in items]
         return True

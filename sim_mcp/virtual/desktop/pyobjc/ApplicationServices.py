@@ -10,6 +10,8 @@ from sim_mcp.virtual.desktop import bridge, state
 from sim_mcp.virtual.desktop.bridge import Box, NSArray, Ref
 from sim_mcp.virtual.desktop.widgets import Boxed, Widget, holds
 
+kAXTrustedCheckOptionPrompt = "AXTrustedCheckOptionPrompt"
+
 _ILLEGAL_ARGUMENT, _INVALID, _CANNOT_COMPLETE = -25201, -25202, -25204
 _NO_ATTRIBUTE, _NO_ACTION, _NO_NOTIFICATION = -25205, -25206, -25207
 _DISABLED, _NO_VALUE, _NO_PARAMETERIZED = -25211, -25212, -25213
@@ -21,6 +23,11 @@ _Result = tuple[int, Any]
 
 def AXIsProcessTrusted() -> bool:
     return bridge.is_granted("Accessibility")
+
+
+def AXIsProcessTrustedWithOptions(options: dict[str, bool]) -> bool:
+    prompts = options.get(kAXTrustedCheckOptionPrompt)
+    return bridge.prompt_for("Accessibility") if prompts else AXIsProcessTrusted()
 
 
 def AXUIElementGetTypeID() -> int:

@@ -93,6 +93,10 @@ def CGPreflightScreenCaptureAccess() -> bool:
     return bridge.is_granted("Screen Recording")
 
 
+def CGRequestScreenCaptureAccess() -> bool:
+    return bridge.prompt_for("Screen Recording")
+
+
 def CGWindowListCopyWindowInfo(options: int, relative_to: int) -> bridge.NSArray:
     desktop = state.look()
     rows = [_row(1, 97, "Dock", 20, (0, 0, 1400, 1000))]
