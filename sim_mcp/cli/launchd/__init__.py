@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.cli.launchd import plan
+from sim_mcp.cli.launchd.app_bundle import AppBundle
 from sim_mcp.cli.launchd.service import open_service, refuse_under_leases
 from sim_mcp.cli.options import Flag
 from sim_mcp.cli.remote import ANSWER_SECONDS, find_home
@@ -21,6 +22,7 @@ from sim_mcp.host.home import Home
 from sim_mcp.host.launchd.agent import LaunchAgent
 from sim_mcp.host.launchd.plist import Plist
 from sim_mcp.host.loopback import LOOPBACK
+from sim_mcp.host.standalone import standalone_runner
 
 app = App(name="launchd", help="Keep the daemon running, from login on.")
 
@@ -28,7 +30,9 @@ Port = Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=65
 
 
 @app.command
-def create(*, port: Port = None, host: str | None = None, force: Flag = False) -> None:
+def create(
+    *, port: Port = None, host: str | None = None, app: bool | None = None, force: Flag = False
+) -> None:
     """Write the job's plist, load it, and wait until the daemon answers.
 
     These options, and any sim-mcp settings in this shell's environment, are saved in config.toml.
@@ -39,16 +43,26 @@ def create(*, port: Port = None, host: str | None = None, force: Flag = False) -
         The port to listen on. Without it, the former one stays.
     host
         The address to listen on. Without it, the former one stays.
+    app
+        Run the daemon inside ~/Applications/sim-mcp.app, to which macOS can grant what Mac apps
+        need. Without it or --no-app, the former choice stays.
     force
         Overwrite a plist that was edited by hand, and restart even under live leases.
     """
     home, agent = find_home(), LaunchAgent(os.environ)
     config = plan.config(home, os.environ, host=host, port=port)
-    found, wanted = agent.read(), plan.plist(home, os.environ)
+    found, bundle = agent.read(), AppBundle(os.environ)
+    if app is None:
+        app = bool(found and found.executable == str(bundle.executable))
+    wanted = plan.plist(home, os.environ, bundle.executable if app else None)
     if found and not force:
         _keep_edits(agent, found, wanted, "overwrite")
     for warning in plan.warnings(wanted, config, os.environ):
         print(f"warning: {warning}", file=sys.stderr)
+    if app and not bundle.executable.exists():
+        with standalone_runner(config.settings, os.environ) as runner:
+            trio.run(bundle.build, runner)
+        print(f"app: {bundle.path} (built)")
     with open_service() as service:
         job, lock_holder = trio.run(service.launchctl.job), service.home.running()
         serving = job and job.pid and lock_holder and not service.home.start_up_complaint()
@@ -95,7 +109,7 @@ def restart(*, force: Flag = False, state_file: Path | None = None) -> None:
 
 @app.command
 def remove(*, force: Flag = False) -> None:
-    """Stop the daemon and delete the plist. The state folder stays.
+    """Stop the daemon, and delete the plist and sim-mcp.app. The state folder stays.
 
     Parameters
     ----------
@@ -108,6 +122,7 @@ def remove(*, force: Flag = False) -> None:
             _keep_edits(agent, found, plan.plist(service.home, os.environ), "delete")
         trio.run(service.launchctl.bootout)
     agent.path.unlink(missing_ok=True)
+    AppBundle(os.environ).remove()
     print(f"plist: {agent.path} ({'removed' if found else 'absent'})")
 
 

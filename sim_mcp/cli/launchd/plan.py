@@ -14,7 +14,7 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.base.settings import Settings, parse_settings, variable
 from sim_mcp.base.version import NAME
 from sim_mcp.host.home import STATE_VARIABLE, Home
-from sim_mcp.host.launchd.plist import Plist
+from sim_mcp.host.launchd.plist import DAEMON_PATH, Plist
 from sim_mcp.host.programs import HOMEBREW_FOLDERS, XCRUN
 
 SYSTEM_FOLDERS = ("/usr/bin", "/bin", "/usr/sbin", "/sbin")
@@ -53,18 +53,21 @@ def _is_path(key: str, value: object) -> bool:
     return key.endswith("_dir") or (key.endswith("_bin") and "/" in str(value))
 
 
-def plist(home: Home, environment: Mapping[str, str]) -> Plist:
+def plist(home: Home, environment: Mapping[str, str], launcher: Path | None = None) -> Plist:
     variables = {"PATH": _search_path(environment), STATE_VARIABLE: str(home.state_file)}
     if developer_dir := environment.get("DEVELOPER_DIR"):
         variables["DEVELOPER_DIR"] = developer_dir
-    return Plist.of_job(_program(environment), variables, str(home.launchd_log))
+    program = _program(environment)
+    if launcher:
+        program, variables[DAEMON_PATH] = str(launcher), program
+    return Plist.of_job(program, variables, str(home.launchd_log))
 
 
 def _program(environment: Mapping[str, str]) -> str:
     # Links are not followed: ~/.local/bin/sim-mcp outlasts the environment that it points into.
     invoked = Path(sys.argv[0])
     ours = invoked if invoked.name == NAME else Path(sys.executable).with_name(NAME)
-    program = Path(environment.get("SIM_MCP_DAEMON_PATH") or ours).expanduser().absolute()
+    program = Path(environment.get(DAEMON_PATH) or ours).expanduser().absolute()
     if not (program.is_file() and os.access(program, os.X_OK)):
         message = f"{program} is not a program. Set SIM_MCP_DAEMON_PATH to the sim-mcp command."
         raise Failure("usage", message)
@@ -91,7 +94,7 @@ def warnings(job: Plist, saved: Config, environment: Mapping[str, str]) -> Itera
     package = Path(sim_mcp.__file__).parent
     in_checkout = (package.parent / "pyproject.toml").exists()
     in_uvx_cache = any(part.startswith("archive-v") for part in package.parts)
-    if (in_checkout or in_uvx_cache) and not environment.get("SIM_MCP_DAEMON_PATH"):
+    if (in_checkout or in_uvx_cache) and not environment.get(DAEMON_PATH):
         place = "a checkout" if in_checkout else "uv's cache"
         yield (
             f"{job.program} is in {place}, and the job stops working if that moves or is cleaned. "

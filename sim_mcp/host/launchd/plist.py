@@ -15,6 +15,7 @@ from xml.parsers.expat import ExpatError
 from msgspec import Struct
 
 LABEL = "com.sim-mcp"
+DAEMON_PATH = "SIM_MCP_DAEMON_PATH"
 # The daemon gives its helpers up to 40 s to stop. launchd's default would kill it after 5.
 EXIT_SECONDS = 50
 # launchd allows 256, and macOS refuses a soft limit above this.
@@ -58,6 +59,11 @@ class Plist(Struct, frozen=True):
 
     @property
     def program(self) -> str | None:
+        """The sim-mcp command that the job runs, by itself or through its `executable`."""
+        return self.variables.get(DAEMON_PATH) or self.executable
+
+    @property
+    def executable(self) -> str | None:
         found = self._job.get("ProgramArguments")
         return str(found[0]) if isinstance(found, list) and found else None
 

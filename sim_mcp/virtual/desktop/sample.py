@@ -29,6 +29,7 @@ class SampleApp(MacApp):
     @cached_property
     def model(self) -> Sample:
         data = {"keyboard": "hardware", "transition": self.desktop.data["transition"]}
+        data["apps"] = {self.launch["bundle_id"]: {}}
         device: Any = SimpleNamespace(data=data)
         return _Sample(device, self.launch["bundle_id"], self.launch)
 

@@ -19,6 +19,11 @@ _SWITCHES = {"-dynamiclib", "-O2", "-Wl,-adhoc_codesign"}
 
 
 def run(host: Host, args: list[str], sdk: str | None = None) -> None:
+    if sdk == "macosx" and args[:1] == ["-o"] and len(args) == 3:
+        import subprocess
+
+        # A program for the Mac itself has to run, so this machine's compiler builds it.
+        raise Exit(subprocess.run(["cc", *args]).returncode, "")
     options, words, rest = {}, [], iter(args)
     for word in rest:
         if word in ("-target", "-arch", "-o"):

@@ -200,7 +200,7 @@ async def test_the_key_lets_a_page_offer_itself_and_nothing_more(serve, auth, mo
     async def dial(prove, instance="1"):
         """Returns why the daemon hung up, or None once it has admitted the page."""
         async with await trio.open_tcp_stream("127.0.0.1", port) as stream:
-            line, before = Line(stream, wsproto.CLIENT), len(apps.by_udid)
+            line, before = Line(stream, wsproto.ConnectionType.CLIENT), len(apps.by_udid)
             await line.send(events.Request(f"127.0.0.1:{port}", "/harness/dial?nonce=7"))
             await line.receive()
             greeting = await line.receive()
@@ -248,7 +248,7 @@ async def test_a_page_tells_nothing_to_another_program_on_the_daemons_port(reque
         page = open_showcase(request, f"http://127.0.0.1:{port}", home)
         for relays in (False, True):
             async with await listener.accept() as stream:
-                line = Line(stream, wsproto.SERVER)
+                line = Line(stream, wsproto.ConnectionType.SERVER)
                 [nonce] = re.fullmatch(
                     r"/harness/dial\?nonce=(\d+)", (await line.receive()).target
                 ).groups()
