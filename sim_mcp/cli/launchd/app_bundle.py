@@ -10,6 +10,8 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+import trio
+
 from sim_mcp.base.errors import Failure
 from sim_mcp.base.version import NAME
 from sim_mcp.host.launchd.plist import LABEL
@@ -50,7 +52,7 @@ class AppBundle:
                     message = f"{self.path.name} could not be built: {done.complaint.rstrip('.')}."
                     raise Failure("build_failed", f"{message} Run `sim-mcp doctor`.")
             self.remove()
-            draft.rename(self.path)
+            await trio.Path(draft).rename(self.path)
 
     def remove(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)

@@ -25,7 +25,7 @@ from sim_mcp.screen.model.geometry import Point
 from sim_mcp.screen.settling import QUIET_SECONDS
 from sim_mcp.screen.tools import inputs
 from sim_mcp.screen.tools.common import Points, Text, optional_selector, perform_on_screen
-from sim_mcp.toolkit import Answer, Arguments, Effect, Fields, Leased, Seconds, Toolset
+from sim_mcp.toolkit import Answer, Arguments, Effect, Fields, Leased, Seconds, Toolset, doc
 from sim_mcp.toolkit.replies import MAX_CHARS, cut_lines, fit_rows, present
 
 T = TypeVar("T")
@@ -103,11 +103,10 @@ async def mac_apps(daemon: Daemon, args: MacApps) -> Fields:
 
 
 class MacWindows(Leased):
-    """List the app's windows. window (index or title part; * follows focus) picks the one for ui_*.
-    focus brings it to the front."""
+    """List the app's windows, and pick the one for ui_*."""
 
-    window: Text | int | None = None
-    focus: bool = False
+    window: Annotated[Text | int | None, doc("Index or part of its title; * follows focus")] = None
+    focus: Annotated[bool, doc("Bring it to the front")] = False
 
 
 @tool(Effect.CHANGES)
@@ -160,11 +159,10 @@ def _window_rows(windows: list[Fields]) -> list[Fields]:
 
 
 class MacMenu(Leased):
-    """Choose a menu item by path, such as ["File","New"], or list a menu. With context (a selector)
-    or x,y: the right-click menu there."""
+    """Choose a menu item, or list a menu. With context or x,y: the right-click menu there."""
 
-    path: Words = ()
-    context: Text | None = None
+    path: Annotated[Words, doc('Such as ["File","New"]')] = ()
+    context: Annotated[Text | None, doc("A selector")] = None
     x: Points | None = None
     y: Points | None = None
 
@@ -232,9 +230,9 @@ def _menu_line(item: Fields) -> str:
 
 
 class MacInputSource(Leased):
-    """List keyboard input sources, or select one by id or name until release."""
+    """List keyboard input sources, or select one until release."""
 
-    source: Text | None = None
+    source: Annotated[Text | None, doc("Its id or name")] = None
 
 
 @tool(Effect.CHANGES)
@@ -247,11 +245,10 @@ async def mac_input_source(daemon: Daemon, args: MacInputSource) -> Fields:
 
 
 class MacWatch(Leased):
-    """Get the app's notifications since your last call, or wait for one. events: window, text,
-    focus, menu or AX names. To start: timeout 0."""
+    """Get the app's notifications since your last call, or wait for one."""
 
-    events: Words = ()
-    timeout: Seconds = 10
+    events: Annotated[Words, doc("window, text, focus, menu or AX names")] = ()
+    timeout: Annotated[Seconds, doc("Seconds; 0 only starts watching")] = 10
 
 
 @tool(Effect.READS)

@@ -30,7 +30,7 @@ NOT_IN_METADATA = {
     "stringForType_",
 }
 """PyObjC lists a method only if the runtime's own signature for it is not enough."""
-NAMES_WITHOUT_CONSTANTS = {"AXLabel", "AXManualAccessibility", "AXScrollToVisible"}
+NAMES_WITHOUT_CONSTANTS = {"AXLabel", "AXManualAccessibility", "AXScrollToVisible", "AXWebArea"}
 NODES = [
     node
     for path in sorted(ROOT.glob("sim_mcp/kinds/mac/sidecar/*.py"))
