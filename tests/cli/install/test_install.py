@@ -319,6 +319,7 @@ def test_a_setting_that_keeps_the_entry_from_loading_is_named(user, client, name
         (GEMINI, b'{\n"a": "caf\xe9"}', "UTF-8 (at line 2)"),
         (GEMINI, b"[" * 100_000, "too deeply nested"),
         (".codex/config.toml", b'a = 1\nb = "secret', "line 2"),
+        (".codex/config.toml", b"a = 1\rb = 2", "or end of document after a statement (at line 1"),
         (".codex/config.toml", b"a = 1\n[[mcp_servers]]\n", "not a table (at line 2)"),
     ],
     ids=lambda value: str(value)[:20],

@@ -53,10 +53,8 @@ def load(text: str) -> dict[str, Any]:
         # As text, `nan` equals itself when two documents are compared.
         return tomli.loads(text, parse_float=str)
     except tomli.TOMLDecodeError as error:
-        last_line = f"line {text.count(chr(10)) + 1}"
-        raise Malformed(
-            f"is not valid TOML: {str(error).replace('end of document', last_line)}"
-        ) from error
+        message = f"is not valid TOML: {error.msg} (at line {error.lineno}, column {error.colno})"
+        raise Malformed(message) from error
 
 
 def line_of(text: str, keys: Keys) -> int:
