@@ -95,7 +95,7 @@ async def _four_proxies(mac, origin, holders: list[Holder]):
     async with AsyncExitStack() as stack:
         senders = []
         for holder in holders:
-            stamp = {"action": {"request": {"headers": {"X-Lease": holder.handle}}}}
+            stamp = rule("/passed", request={"headers": {"X-Lease": holder.handle}})
             rules, trust = [mock(holder.handle, "/mocked"), stamp], str(origin.certificate)
             port = (await holder.ok("net_proxy_start", rules=rules, origin_ca=trust))["port"]
             for _ in range(CLIENTS_PER_PROXY):
