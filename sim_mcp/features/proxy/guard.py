@@ -66,7 +66,9 @@ class InputGuard(AppObserver):
             if not state.is_up:
                 raise _down(app, state.problem)
             if each in state.launched.values() and not state.covers(each):
-                await _wait_for_announcement(lease, each)  # A debugger has only just let it run.
+                # A debugger holds it before its first instruction, or has only just let it run.
+                lease.observers.check()
+                await _wait_for_announcement(lease, each)
             if not state.covers(each):
                 raise not_proxied(app)
 

@@ -17,6 +17,7 @@ from sim_mcp.features.proxy.guard import InputGuard, LaunchGuard
 from sim_mcp.features.proxy.model.rules import check_patterns
 from sim_mcp.features.proxy.state import ID_BLOCK, NAME, SAVED, ProxyState, save
 from sim_mcp.features.proxy.traffic import FlowLogs, Traffic
+from sim_mcp.host.process_watch import HostProcess
 from sim_mcp.kinds.simulator.simctl import Simctl
 
 RESUME_SECONDS = 20
@@ -56,18 +57,18 @@ def _restore(lease: LeaseContext, former: ProxyState) -> None:
 
 
 async def hand_over(daemon: Daemon, udid: str) -> None:
-    """Forget the flows, and stop the host scope's apps. Those with the library go with `apps`."""
+    """Forget the flows, and see that no app runs on with mocked answers or a dead proxy."""
     FlowLogs.of(daemon).pop(udid, None)
     if not (former := SAVED.read(daemon, udid)):
         return
-    mocked = set(former.launched)
-    # They may hold mocked answers, and go on using a proxy that has been switched off.
-    if former.used_host_scope and daemon.state.devices[udid].running:
-        simctl = Simctl(daemon.runner)
-        for app in (await simctl.jobs(udid)).values():
-            if app in former.launched or not is_apples(app):
-                mocked.add(app)
-                await simctl.terminate(udid, app)
-    for app in sorted(mocked) if former.has_mocked else ():
+    simctl, is_running = Simctl(daemon.runner), daemon.state.devices[udid].running
+    # An app that has the library is no longer listed as such if its relaunch without it failed.
+    unlisted = former.launched.keys() - daemon.ledger.undo_log(udid).injected
+    stale = {app for app in unlisted if HostProcess(former.launched[app]).is_alive}
+    if former.used_host_scope and is_running:
+        stale |= {app for app in (await simctl.jobs(udid)).values() if not is_apples(app)}
+    for app in sorted(stale) if is_running else ():
+        await simctl.terminate(udid, app)
+    for app in sorted(stale | former.launched.keys()) if former.has_mocked else ():
         advice = "app_launch with reset: true clears what it saved of them."
         undo_log.note_leftover(daemon, udid, f"gave {app} mocked answers. {advice}")

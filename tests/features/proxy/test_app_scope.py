@@ -314,13 +314,18 @@ async def test_an_app_is_stopped_if_its_port_was_taken_during_a_restart(mac, ori
             assert await load(holder) == "Kept"
 
 
-async def test_a_port_is_not_passed_to_another_simulator(serve, mac, origin):
+async def test_a_port_is_neither_kept_by_an_app_nor_passed_to_another_simulator(serve, mac, origin):
     """An app that a hand-over has yet to end, or fails to, still sends its requests there."""
     rig = await serve(mac, NETPROXY_PORT_BASE=10_000 + os.getpid() % 9_000)
     one, other = await rig.acquire("one"), await rig.acquire("other")
     started = await one.ok("net_proxy_start")
+    await launch_feed(mac, one)
+    await one.ok("net_proxy_stop")
+    with mac.inject("simctl", "launch", fail=(1, "no")):
+        assert not (await one.call("app_launch", bundle_id=BUNDLE_ID))["ok"]
     await one.ok("lease_release", session_id="one")
-    await rig.acquire("heir", udid=one.udid)
+    await rig.acquire("one", udid=one.udid)
+    assert not mac.running_apps(one.udid)
     assert (await other.ok("net_proxy_start"))["port"] != started["port"]
 
 

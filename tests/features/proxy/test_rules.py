@@ -6,6 +6,8 @@ import ssl
 import zlib
 from pathlib import Path
 
+import h2.connection
+import h2.events
 import httpx2
 import psutil
 import pytest
@@ -18,6 +20,12 @@ from tests.features.proxy.support import client, roots, rule
 from tests.support.waiting import eventually
 
 MB = 2**20
+PACKED = {
+    "gzip": gzip.compress(b"unpacked"),
+    "deflate": zlib.compress(b"unpacked"),
+    "br": bytes.fromhex("8b0380756e7061636b656403"),
+    "zstd": bytes.fromhex("28b52ffd2008410000756e7061636b6564"),
+}
 
 
 @pytest.fixture
@@ -49,12 +57,12 @@ async def give_up(holder, web, url):
 
 async def test_the_mocks_that_teams_need_over_both_versions_of_http(holder, mac, origin, tmp_path):
     (video := tmp_path / "clip.mp4").write_bytes(frames := bytes(range(256)) * 4000)
-    (packed := tmp_path / "packed").write_bytes(gzip.compress(b"unpacked"))
+    (packed := tmp_path / "packed").write_bytes(PACKED["gzip"])
     copied = {"Content-Encoding": "gzip", "Content-Length": 9, "Connection": "keep-alive"}
     copied |= {"Content-Type": "text/plain; charset=iso-8859-1", "Transfer-Encoding": "chunked"}
     operations = [
-        {"match": {"url_regex": "/graphql", "body_regex": name}, "action": {"body": name}}
-        for name in ("GetUser", "GetCart")
+        {"match": {"url_regex": "/graphql", "body_regex": rf"\b{name}\b"}, "action": {"body": name}}
+        for name in ("unpacked", "GetCart")
     ]
     rules = [
         *operations,
@@ -75,8 +83,9 @@ async def test_the_mocks_that_teams_need_over_both_versions_of_http(holder, mac,
         async with client(port, roots(mac, holder), http2=http2) as web:
             cart = await web.post(f"{url}/graphql", json={"operationName": "GetCart"})
             assert (cart.text, cart.http_version) == ("GetCart", "HTTP/2" if http2 else "HTTP/1.1")
-            zipped = {"content": gzip.compress(b"GetUser"), "headers": {"Content-Encoding": "gzip"}}
-            assert (await web.post(f"{url}/graphql", **zipped)).text == "GetUser"
+            for coding, content in PACKED.items():
+                sent = {"content": content, "headers": {"Content-Encoding": coding}}
+                assert (await web.post(f"{url}/graphql", **sent)).text == "unpacked"
             statuses = [(await web.post(f"{url}/pay", content="1")).status_code]
             await holder.ok("map_remote", url_regex="/unused", url="/shifts-the-rules")
             statuses += [(await web.post(f"{url}/pay", content="1")).status_code for _ in range(2)]
@@ -189,6 +198,29 @@ async def test_open_streams_and_sockets_show_and_cancellations_are_no_failures(h
     assert (quiet["count"], quiet["tls_refused"], quiet.get("tls_closed")) == (0, [], None)
 
 
+async def fetch_late(holder, port, origin, authority):
+    """Ask for /file over HTTP/2, but take none of it until the proxy has read it all."""
+    trust = ssl.create_default_context(cafile=authority)
+    trust.set_alpn_protocols(["h2"])
+    stream = trio.SSLStream(await tunnel(port, origin), trust, server_hostname="127.0.0.1")
+    peer, size = h2.connection.H2Connection(), 0
+    peer.initiate_connection()
+    head = {":method": "GET", ":scheme": "https", ":authority": f"127.0.0.1:{origin.port}"}
+    peer.send_headers(1, [*head.items(), (":path", "/file?late")], end_stream=True)
+    await stream.send_all(peer.data_to_send())
+    await newest(holder, "late", "ms")
+    async with stream.transport_stream:
+        async for data in stream:
+            for event in peer.receive_data(data):
+                if isinstance(event, h2.events.StreamEnded):
+                    return size
+                if isinstance(event, h2.events.DataReceived):
+                    size += len(event.data)
+                    peer.acknowledge_received_data(event.flow_controlled_length, 1)
+            await stream.send_all(peer.data_to_send())
+    return None
+
+
 async def test_no_large_body_is_held_in_memory(holder, mac, origin, tmp_path):
     size, piece = 48 * MB, bytes(range(256)) * 4096
     with (large := tmp_path / "large").open("wb") as file:
@@ -214,7 +246,8 @@ async def test_no_large_body_is_held_in_memory(holder, mac, origin, tmp_path):
             sizes.append(process.memory_info().rss)
             await trio.sleep(0.02)
 
-    async with client(started["port"], origin.certificate) as web, trio.open_nursery() as nursery:
+    web = client(started["port"], roots(mac, holder))
+    async with web, trio.open_nursery() as nursery:
         nursery.start_soon(watch)
         arrived = (await web.post(f"{url}/upload", content=upload())).json()
         assert arrived == {"size": size, "crc32": zlib.crc32(piece * (size // MB))}
@@ -224,6 +257,7 @@ async def test_no_large_body_is_held_in_memory(holder, mac, origin, tmp_path):
             async with web.stream("GET", url + path) as response:
                 assert sum([len(chunk) async for chunk in response.aiter_bytes()]) == size
         row = await newest(holder, "/gzip", "ms")
+        assert await fetch_late(holder, started["port"], origin, roots(mac, holder)) == size
         nursery.cancel_scope.cancel()
     assert max(sizes) - sizes[0] < size / 2
     assert "xxx" in (await holder.ok("net_flows", id=row["id"])).text

@@ -36,7 +36,7 @@ class CompiledRule:
         body = match.get("body_regex")
         self.body = compiled(body, "match.body_regex", index) if body else None
         self._target: str = self.action.get("map_remote") or self.request.get("url", "")
-        if problem := self._target_problem():
+        if problem := self._target and self._target_problem():
             field = "action.map_remote" if "map_remote" in self.action else "action.request.url"
             raise BadPattern(problem, field, index)
 

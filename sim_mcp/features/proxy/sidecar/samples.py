@@ -61,9 +61,24 @@ def decompress(start: bytes, coding: str) -> bytes | None:
             is_raw = coding == "deflate" and int.from_bytes(start[:2]) % 31
             return zlib.decompressobj(-15 if is_raw else 47).decompress(start, limit)
         if coding == "br":
-            return bytes(encoding.brotli.Decompressor().process(start, output_buffer_limit=limit))
+            return _unbrotli(start, limit)
         if coding == "zstd":
-            return bytes(encoding.zstd.ZstdDecompressor().decompress(start, limit))
-    except Exception:  # noqa: BLE001 - each has its own error, and an old one takes no limit
+            unpacker = encoding.zstd.ZstdDecompressor()
+            if hasattr(unpacker, "stream_reader"):  # An older mitmproxy has another library.
+                return bytes(unpacker.stream_reader(start).read(limit))
+            return bytes(unpacker.decompress(start, limit))
+    except Exception:  # noqa: BLE001 - each library has its own error
         return None
     return None
+
+
+def _unbrotli(start: bytes, limit: int) -> bytes:
+    unpacker, body = encoding.brotli.Decompressor(), bytearray()
+    if hasattr(unpacker, "can_accept_more_data"):
+        return bytes(unpacker.process(start, output_buffer_limit=limit))
+    # Before version 1.2 it takes no limit, but a few bytes give at most one block of 16 MiB.
+    for at in range(0, len(start), 8):
+        body += unpacker.process(start[at : at + 8])[:limit]
+        if len(body) >= limit:
+            break
+    return bytes(body)

@@ -62,7 +62,7 @@ class MapLocal(Leased):
     """Answer matching requests with a file, ahead of the proxy's other rules."""
 
     url_regex: Pattern
-    file: str
+    file: Annotated[str, doc("Absolute path, read at each request")]
 
 
 @toolset.tool(Effect.CHANGES)

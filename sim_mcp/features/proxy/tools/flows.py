@@ -75,7 +75,7 @@ class NetAssertFlow(Leased):
     """Wait until enough matching requests have been made since the last change of rules or
     relaunch."""
 
-    url_regex: Pattern
+    url_regex: Annotated[Pattern, doc("Searched for in the whole URL")]
     method: str | None = None
     status: int | None = None
     min_count: Annotated[int, Meta(ge=1, le=FLOWS_KEPT)] = 1
