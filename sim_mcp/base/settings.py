@@ -42,6 +42,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     sweep_ms: Milliseconds = 60_000
     exec_timeout_ms: Milliseconds = 60_000
     boot_timeout_ms: Milliseconds = 600_000
+    build_timeout_ms: Milliseconds = 900_000
+    test_timeout_ms: Milliseconds = 600_000
+    derived_data_gb: Annotated[float, Meta(gt=0, le=100_000)] = 40
+    trust_packages: bool = False
+    compilation_cache: bool = False
     screen_driver: ScreenDriverChoice = "auto"
     screenshot_dir: str | None = None
     artefact_days: Annotated[float, Meta(gt=0)] = 7

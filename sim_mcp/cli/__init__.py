@@ -13,6 +13,7 @@ EXIT_CODES = {"usage": 2, "needs_force": 2, "no_plist": 2, "port_taken": 10, "al
 
 # The summaries stand here so that `--help` imports none of the commands.
 COMMANDS = {
+    "build": ("build:build", "Build an app for the simulator, and print its path."),
     "call": ("call:call", "Call a tool of the running daemon."),
     "demo": ("demo:demo", "Watch five agents share two simulators on a virtual Mac."),
     "device": ("device:app", "Set up a phone's runner, and report on it."),
@@ -27,6 +28,7 @@ COMMANDS = {
     "serve": ("serve:serve", "Run the daemon in the foreground."),
     "status": ("status:status", "Show who holds what, who waits, and what is wrong."),
     "stdio": ("stdio:stdio", "Bridge a stdio-only client to the daemon."),
+    "test": ("build:test", "Build a worktree, and run its tests on simulators of the pool."),
     "tree": ("status:tree", "Show the daemon's actors, with their jobs and processes."),
 }
 

@@ -100,8 +100,8 @@ def _summary(state: Fields) -> Iterator[RenderableType]:
     if (more := counts["waiting"] - len(queue)) > 0:
         yield _text(f"and {more:,} more: sim-mcp call queue_status")
     if work := state.get("work"):
-        columns = ("Work", "For", "On", "Progress")
-        yield from _table(columns, [_work_row(each, state["now"]) for each in work])
+        rows = [_work_row(each, state["now"]) for each in work]
+        yield from _table(("Work", "For", "On", "Progress"), rows)
 
 
 def _device_row(device: Fields) -> tuple[object, ...]:

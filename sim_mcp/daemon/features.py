@@ -2,6 +2,7 @@
 
 from sim_mcp.features.apps.feature import FEATURE as APPS
 from sim_mcp.features.apps.phone_watch import FEATURE as PHONE_APPS
+from sim_mcp.features.builds.feature import FEATURE as BUILDS
 from sim_mcp.features.camera.feature import FEATURE as CAMERA
 from sim_mcp.features.controls.feature import FEATURE as CONTROLS
 from sim_mcp.features.debugger.feature import FEATURE as DEBUGGER
@@ -28,6 +29,7 @@ FEATURES = (
     DEBUGGER,
     VIDEO,
     PROFILING,
+    BUILDS,
 )
 
 PROGRAMS = [each for feature in FEATURES for each in feature.programs]

@@ -19,6 +19,7 @@ from tests.support.waiting import eventually
 SCREEN = ("describe", "screenshot", "tap", "unicode", "switch", "alert", "landscape", "button")
 CORE = ("create", "lease", "launch", *(f"{d} {row}" for d in ("axe", "idb") for row in SCREEN))
 MORE = ("apps", "logs", "crashes", "profile", "configure", "video", "stream", "delete")
+BUILDS = ("build", "run", "test")
 # These are real programs, and slow.
 ABSENT = {"MITMDUMP_BIN": "/nowhere/mitmdump", "LLDB_DAP_BIN": "/nowhere/lldb-dap"}
 
@@ -41,7 +42,7 @@ async def test_it_passes_and_disturbs_nobody(make_mac, make_shell, spawn_daemon,
         shell = make_shell(mac, daemon.environment)
         output = await shell.run("selftest", "--save", tmp_path / "report.txt", **ABSENT)
         await holder.ok("lease_heartbeat")
-    assert {verdicts(output)[title] for title in CORE + MORE} == {"ok"}, output
+    assert {verdicts(output)[title] for title in CORE + MORE + BUILDS} == {"ok"}, output
     assert {verdicts(output)[title] for title in ("proxy", "library", "lldb", "attach")} == {"skip"}
     assert "brew install mitmproxy" in output
     assert mac.udids == theirs

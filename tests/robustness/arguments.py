@@ -18,6 +18,7 @@ INERT_TEXT = {
     *("element_type", "attribute", "parameter", "action", "button", "steps", "args", "env"),
     *("text_size", "location", "status_bar", "permissions", "payload", "process", "predicate"),
     *("last", "container", "webcam", "url_regex", "method", "pcs", "arch", "load_addr", "name"),
+    *("scheme", "configuration", "only", "skip", "test_plan"),
 }
 INERT_NUMBERS = {
     *("x", "y", "start_x", "start_y", "end_x", "end_y", "to_x", "to_y", "distance", "scale"),

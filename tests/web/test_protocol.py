@@ -125,5 +125,5 @@ def test_the_catalogue_stays_within_what_agents_can_afford():
 
     everything = all_tools().values()
     core = [tool for tool in everything if tool.core]
-    assert len(everything) <= 90 and size(everything) <= 45_000
-    assert len(core) <= 25 and size(core) <= 13_000
+    assert len(everything) <= 94 and size(everything) <= 48_000
+    assert len(core) <= 27 and size(core) <= 16_000

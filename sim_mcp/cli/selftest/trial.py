@@ -41,10 +41,18 @@ class Trial:
         # For a row's own files. It is deleted at the end.
         return self.daemon.temporary_folder
 
-    async def call(self, tool: str, /, **arguments: Any) -> Result:
-        """Call a tool, and raise its failure."""
+    async def reply(self, tool: str, /, **arguments: Any) -> Result:
         result = await self._connection.call(tool, **arguments)
         self._transcript.add_call(tool, arguments, result)
+        return result
+
+    def attach(self, file: Path) -> None:
+        """Add a log to the transcript, as it is deleted at the end."""
+        self._transcript.add(f"# {file.name}", file.read_text("utf-8", "replace"))
+
+    async def call(self, tool: str, /, **arguments: Any) -> Result:
+        """Call a tool, and raise its failure."""
+        result = await self.reply(tool, **arguments)
         if not result["ok"]:
             raise Failure(result["code"], f"{tool}: {result['error']}")
         return result

@@ -2,6 +2,7 @@
 
 from sim_mcp.cli.selftest.rows import (
     apps,
+    builds,
     controls,
     debugger,
     lease,
@@ -13,6 +14,6 @@ from sim_mcp.cli.selftest.rows import (
 
 ROWS = [
     row
-    for group in (lease, screen, apps, controls, proxy, debugger, phones, release)
+    for group in (lease, screen, apps, controls, proxy, debugger, builds, phones, release)
     for row in group.ROWS
 ]

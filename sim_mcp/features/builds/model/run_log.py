@@ -86,6 +86,8 @@ class RunLog(Log):
             return
         self._in_verdict = line == "Testing failed:"
         if line.startswith("Test ") and (found := _XCTEST.match(line) or _CLONE.match(line)):
+            if found[3] == "exceeded":
+                self._fail(self.running, Problem.at("", f"Test {line[found.start(3) :]}"))
             self._note(found[1], found[2].removesuffix("()"), found[3])
         elif not line[0].isascii() and (found := _SWIFT_TESTING.match(line)):
             self._read_swift_testing(found[1], found[2], line[found.end() :])

@@ -68,18 +68,12 @@ def unmatched(filters: Iterable[str], tests: Iterable[str]) -> list[str]:
 
 
 def select(tests: Sequence[str], only: Sequence[str], skip: Sequence[str]) -> list[str]:
-    """The tests that the filters leave. Raises if one matches nothing, or nothing is left."""
-    if wrong := unmatched([*only, *skip], tests):
-        raise _no_match(wrong, tests)
     wanted, unwanted = set(map(key_of, only)), set(map(key_of, skip))
     names = ((test, _names(test)) for test in tests)
-    if chosen := [t for t, own in names if (not wanted or own & wanted) and not own & unwanted]:
-        return chosen
-    problem = "`skip` leaves no test to run." if tests else "The scheme has no enabled tests."
-    raise Failure(NO_TESTS, f"{problem} Nothing was tested.")
+    return [test for test, own in names if (not wanted or own & wanted) and not own & unwanted]
 
 
-def _no_match(wrong: Sequence[str], tests: Sequence[str]) -> Failure:
+def no_match(wrong: Sequence[str], tests: Sequence[str]) -> Failure:
     ids = {key_of(test): test for test in tests}
     by_end = defaultdict(list)
     for name in dict.fromkeys(prefix for test in tests for prefix in prefixes(test)):

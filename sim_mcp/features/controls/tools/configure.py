@@ -70,7 +70,7 @@ class SimConfigure(OnDevice):
     observe: bool = True
 
 
-@toolset.tool(Effect.DESTROYS)
+@toolset.tool(Effect.DESTROYS, core=True)
 async def sim_configure(daemon: Daemon, args: SimConfigure) -> Answer:
     if not (steps := dict(_steps(args))):
         settings = SimConfigure.__struct_fields__

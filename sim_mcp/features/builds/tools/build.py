@@ -1,0 +1,159 @@
+"""`app_build` and `app_run`."""
+
+import contextvars
+import math
+from collections.abc import Hashable
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import trio
+from msgspec import Meta
+from msgspec.structs import replace
+
+from sim_mcp.base.actions import Action
+from sim_mcp.base.errors import Failure
+from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.feature import LeaseState
+from sim_mcp.core.lease.context import LeaseContext
+from sim_mcp.core.operations import Lasting, progress_listener, report_progress
+from sim_mcp.features.apps.installing.install import install
+from sim_mcp.features.apps.launching import launch_and_show
+from sim_mcp.features.apps.tools.app import Word, variable_name, word_text
+from sim_mcp.features.builds import actor
+from sim_mcp.features.builds.actor import Finished
+from sim_mcp.features.builds.building import Built, build
+from sim_mcp.features.builds.metro import with_metro
+from sim_mcp.features.builds.schemes import Recipe
+from sim_mcp.features.builds.sources import Mark, Sources
+from sim_mcp.features.builds.tools.common import Building, origin
+from sim_mcp.toolkit import Answer, BundleId, Effect, Fields, Toolset, doc, start_or_collect
+from sim_mcp.toolkit.replies import present
+
+toolset = Toolset("build")
+
+LEAST_LAUNCH_SECONDS = 1
+
+
+class AppBuild(Building, kw_only=True):
+    """Build for the simulator, with no lease. Gives the app_path, or each error with its place."""
+
+    path: Annotated[str, doc("Worktree, project or workspace")]
+    bundle_id: Annotated[BundleId | None, doc("If it makes several apps")] = None
+    build_env: Annotated[dict[str, str], doc("For xcodebuild, such as your PATH")] = {}  # noqa: RUF012
+
+
+@toolset.tool(Effect.CHANGES)
+async def app_build(daemon: Daemon, args: AppBuild) -> Fields:
+    deadline = args.deadline
+    recipe = replace(await args.recipe(), bundle_id=args.bundle_id)
+    if isinstance(done := await _build(daemon, "app_build", recipe, deadline), dict):
+        return done
+    built = done.result
+    return {
+        "app_path": built.app and str(built.app),
+        "bundle_id": built.bundle_id,
+        "note": None if built.app else "It built, but this scheme makes no iOS app.",
+        "scheme": built.choice.scheme,
+        **origin(built),
+        **built.remarks,
+        "changed_since": done.changed_since,
+        "log": str(built.log),
+    }
+
+
+async def _build(
+    daemon: Daemon, tool: str, recipe: Recipe, deadline: float, *, survives_callers: bool = True
+) -> Finished[Built] | Fields:
+    return await actor.start_or_collect(
+        daemon,
+        recipe.container,
+        recipe,
+        Action(tool, str(recipe.container.path)),
+        partial(build, recipe=recipe),
+        status="building",
+        deadline=deadline,
+        survives_callers=survives_callers,
+    )
+
+
+async def build_app(daemon: Daemon, path: Path) -> Path:
+    """Build a worktree's app for another feature, whose operation gets the progress."""
+    recipe = Recipe(container=await actor.locate(path, wants_app=True))
+    context = contextvars.copy_context()
+    token = progress_listener.set(lambda text: context.run(report_progress, text))
+    try:
+        done = await _build(daemon, "app_build", recipe, math.inf, survives_callers=False)
+    finally:
+        progress_listener.reset(token)
+    assert isinstance(done, Finished)
+    return _app_of(done.result)[0]
+
+
+def _app_of(built: Built) -> tuple[Path, str]:
+    if not (built.app and built.bundle_id):
+        message = f"The scheme {built.choice.scheme} makes no iOS app. Pass a `scheme` that does."
+        raise Failure("no_app", message, outcome="refused")
+    return built.app, built.bundle_id
+
+
+class AppRun(Building, kw_only=True):
+    """Build a worktree, install, launch and list the screen. Call it after each edit."""
+
+    lease_id: str
+    bundle_id: BundleId | None = None
+    args: Annotated[tuple[Word, ...], Meta(max_length=200)] = ()
+    env: Annotated[dict[str, Word], Meta(max_length=200)] = {}  # noqa: RUF012
+    observe: bool = True
+
+
+class Launching(dict[Hashable, Built], LeaseState):
+    """The build whose install or launch has outlasted its call, so that a repeat builds nothing."""
+
+
+@toolset.tool(Effect.CHANGES, core=True)
+async def app_run(daemon: Daemon, args: AppRun) -> Answer | Fields:
+    deadline, live = args.deadline, daemon.live_lease(args.lease_id)
+    words = [word_text("args", word) for word in args.args]
+    env = {variable_name(name): word_text("env", value) for name, value in args.env.items()}
+    # The app is installed only while a caller waits, and never behind the holder's back.
+    with live.in_use():
+        recipe = replace(await args.recipe(), bundle_id=args.bundle_id)
+        request = recipe, tuple(words), tuple(env.items()), args.observe
+        built = Launching.of(live).pop(request, None)
+        if not (built and await _is_current(daemon, recipe, built)):
+            if isinstance(done := await _build(daemon, "app_run", recipe, deadline), dict):
+                return done
+            built = done.result
+        app, bundle_id = _app_of(built)
+        words = await with_metro(recipe.container, app, words)
+    action = Action("app_run", bundle_id)
+
+    async def launch(lease: LeaseContext) -> Answer:
+        report_progress("installing")
+        installed = await install(lease, app, built.facts, unless_installed=True)
+        report_progress("launching")
+        shown = await launch_and_show(lease, action, bundle_id, words, env, observe=args.observe)
+        fields = {"already_installed": installed["already_installed"], **built.remarks}
+        return replace(shown, fields=present(fields) | shown.fields)
+
+    key = "run", request, app, built.facts["sources"]
+    result = await start_or_collect(
+        daemon,
+        args.lease_id,
+        action,
+        launch,
+        Lasting(key, "launching", outdated_by_input=True),
+        is_input=True,
+        patience=max(deadline - trio.current_time(), LEAST_LAUNCH_SECONDS),
+    )
+    if isinstance(result, dict):
+        Launching.of(live).clear()
+        Launching.of(live)[request] = built
+    return result
+
+
+async def _is_current(daemon: Daemon, recipe: Recipe, built: Built) -> bool:
+    sources = Sources(recipe.container.worktree, daemon.home.folder)
+    _, changed = await sources.survey(Mark.parse(built.facts["sources"]))
+    return not changed and await trio.Path(built.app or "").exists()
