@@ -1,7 +1,7 @@
 """The list of features. Adding one touches its own package and this file."""
 
 from sim_mcp.features.apps.feature import FEATURE as APPS
-from sim_mcp.features.apps.phone_watch import FEATURE as PHONE_APPS
+from sim_mcp.features.apps.feature import PHONE_FEATURE as PHONE_APPS
 from sim_mcp.features.builds.feature import FEATURE as BUILDS
 from sim_mcp.features.camera.feature import FEATURE as CAMERA
 from sim_mcp.features.controls.feature import FEATURE as CONTROLS

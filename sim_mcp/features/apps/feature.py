@@ -1,6 +1,6 @@
 """What the app tools add to the daemon."""
 
-from sim_mcp.features.apps import hand_over, watching
+from sim_mcp.features.apps import hand_over, phone_watch, watching
 from sim_mcp.features.apps.atos import ATOS
 from sim_mcp.features.apps.crash_watch import Runs
 from sim_mcp.features.apps.launch_hooks import LaunchHooks
@@ -17,4 +17,11 @@ FEATURE = Feature(
     toolsets=(app.toolset, files.toolset, logs.toolset),
     programs=(OptionalProgram(ATOS, "symbolicating crashes"),),
     artefact_folders=(files.COPIES,),
+)
+
+PHONE_FEATURE = Feature(
+    serves=("device",),
+    lease_state=(phone_watch.PhoneWatch,),
+    before_grant=phone_watch.stop_others,
+    on_lease_start=phone_watch.start,
 )

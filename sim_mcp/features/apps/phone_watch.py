@@ -22,7 +22,6 @@ from sim_mcp.core.model.records import Lease
 from sim_mcp.kinds.phone.lifecycle import phone_state_of
 from sim_mcp.kinds.phone.model import is_runner
 from sim_mcp.screen.state import ScreenState, latest_screen
-from sim_mcp.toolkit.feature import Feature
 
 ASK_SECONDS = 5
 """How long a reply waits for the phone's answer."""
@@ -144,11 +143,11 @@ def _is_third_party(bundle_id: str) -> bool:
     return not (bundle_id.startswith("com.apple.") or is_runner(bundle_id))
 
 
-async def _start(lease: LeaseContext) -> None:
+async def start(lease: LeaseContext) -> None:
     PhoneWatch.of(lease).start(lease)
 
 
-async def _stop_others(daemon: Daemon, lease: Lease) -> list[str]:
+async def stop_others(daemon: Daemon, lease: Lease) -> list[str]:
     """Stop the development builds that other sessions used. The owner's apps are never quit."""
     launched = daemon.ledger.undo_log(lease.udid).launched
     own = {app: session for app, session in launched.items() if session == lease.ticket.session_id}
@@ -165,8 +164,3 @@ async def _stop_others(daemon: Daemon, lease: Lease) -> list[str]:
         return [f"An earlier lease's apps may still be running. {failure}"]
     undo_log.note(daemon, lease.udid, launched=own)
     return []
-
-
-FEATURE = Feature(
-    serves=("device",), lease_state=(PhoneWatch,), on_lease_start=_start, before_grant=_stop_others
-)
