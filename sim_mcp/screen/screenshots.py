@@ -9,9 +9,20 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.host.files import replace_file
 from sim_mcp.screen.call import ScreenCall
 from sim_mcp.screen.model import listing, visibility
+from sim_mcp.screen.model.screen import Screen
 from sim_mcp.screen.model.selectors import Selector
 from sim_mcp.screen.pictures import scale_picture
 from sim_mcp.screen.sidecar.scale_image import ScaledImage, ScaleRequest
+
+
+async def _glance(call: ScreenCall) -> Screen | None:
+    """An app that is paused in the debugger gives no tree, but its picture is still on screen."""
+    try:
+        return None if call.is_halted() else await call.glance()
+    except Failure:
+        if not call.is_halted():
+            raise
+        return None
 
 
 async def take(
@@ -25,7 +36,7 @@ async def take(
         if not (crop and crop.area):
             message = f"{listing.name(element)} is off screen. Bring it in with ui_scroll."
             raise Failure("offscreen", message)
-    screen = await call.glance() or call.last_known
+    screen = await _glance(call) or call.last_known
     png = await call.driver.capture()
     leaves = [e for e in screen.elements if not e.children] if screen else []
     content = [e.frame for e in leaves if e.frame and screen and visibility.aim(screen, e)]

@@ -201,7 +201,8 @@ async def ui_screenshot(daemon: Daemon, args: UiScreenshot) -> Answer:
     selector = args.element
 
     async def capture(call: ScreenCall) -> Answer:
-        call.lease.observers.check()
+        if selector:
+            call.lease.observers.check()
         shot, path = await screenshots.take(call, selector, args.scale)
         scale = round(shot.size[0] / shot.area.width, 2)
         fields = {
