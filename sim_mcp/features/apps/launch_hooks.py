@@ -29,6 +29,9 @@ class LaunchHook:
     async def after(self, launch: Launch) -> None:
         """Act on the process that has just started."""
 
+    async def failed(self, launch: Launch) -> None:
+        """Clear up after a launch that failed or was cancelled. The app may have started."""
+
     async def before_link(self, url: str) -> None:
         """Raise to refuse a link. An app that it starts gets none of the lease's libraries."""
 

@@ -106,8 +106,19 @@ async def launch(
     suspended: bool = False,
 ) -> Launch:
     """Start the app afresh. `suspended` leaves it waiting for a debugger."""
-    daemon, udid = lease.daemon, lease.udid
-    plan, hooks = Launch(bundle_id, list(args), dict(env or {}), suspended), LaunchHooks.of(lease)
+    plan = Launch(bundle_id, list(args), dict(env or {}), suspended)
+    try:
+        await _carry_out(lease, plan)
+    except BaseException:
+        for hook in list(LaunchHooks.of(lease).values()):
+            await hook.failed(plan)
+        raise
+    return plan
+
+
+async def _carry_out(lease: LeaseContext, plan: Launch) -> None:
+    daemon, udid, hooks = lease.daemon, lease.udid, LaunchHooks.of(lease)
+    bundle_id, args, env = plan.bundle_id, list(plan.args), dict(plan.env)
     plan.fields["build"] = await receipts.build_to_launch(lease, bundle_id)
     for hook in list(hooks.values()):
         await hook.before(plan)
@@ -129,13 +140,12 @@ async def launch(
     )
     runs = Runs.of(lease)
     runs.installed.add(bundle_id)
-    runs.launched_with[bundle_id] = (args, env or {})
+    runs.launched_with[bundle_id] = (args, env)
     if pid:
         runs.add(bundle_id, pid)
         remember(daemon, lease.live)
     for hook in list(hooks.values()):
         await hook.after(plan)
-    return plan
 
 
 async def relaunch(lease: LeaseContext, bundle_id: str) -> None:
