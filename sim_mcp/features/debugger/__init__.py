@@ -1,1 +1,1 @@
-"""A lease's debugger: `actor` owns a `session`, and tools reach both through `debug_client`."""
+"""A lease's debugger: `actor` owns a `session`, `attaching` begins one, and `state` outlasts it."""

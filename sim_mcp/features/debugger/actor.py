@@ -12,15 +12,14 @@ from typing import Any, TypeVar
 from actors import Policy, Reply, Request, answers
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.actor import DaemonActor
-from sim_mcp.core.lease.observers import AppObserver, Observers
 from sim_mcp.features.debugger.session import Session
 from sim_mcp.host.programs import Program
 
 T = TypeVar("T")
 
 NAME = "debugger"
-# A restart would attach again, and stop an app that nobody asked to stop.
-POLICY = Policy(restarts=0, escalate=False, stop_allowance=16)
+# A restart would run the same session again, and stop an app that nobody asked to stop.
+POLICY = Policy(restarts=0, escalate=False, stop_allowance=18)
 MAX_OPEN_REQUESTS = 64
 
 
@@ -30,22 +29,19 @@ class Use(Request[T]):
 
 
 class Debugger(DaemonActor):
-    def __init__(
-        self, session: Session, program: Program, observers: Observers, observer: AppObserver
-    ) -> None:
+    def __init__(self, session: Session, program: Program, on_end: Callable[[], None]) -> None:
         self._session = session
         self._program = program
-        self._observers = observers
-        self._observer = observer
+        self._on_end = on_end
         self._open = 0
 
     async def start(self) -> None:
         self.show(str(self._session.subject))
-        self._observers.add(NAME, self._observer)
-        self.job("session", partial(self._session.run, self._program))
+        run = partial(self._session.run, self._program)
+        self.job("session", run, done=lambda _: self._on_end())
 
     def stopping(self) -> None:
-        self._observers.remove(NAME)
+        self._session.end()
 
     @answers(Use)
     def _use(self, request: Use[Any], reply: Reply[Any]) -> None:

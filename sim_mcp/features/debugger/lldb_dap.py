@@ -14,9 +14,11 @@ from typing import Any, TypeVar
 import trio
 from msgspec.structs import replace
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
+from sim_mcp.core.daemon import Daemon
 from sim_mcp.features.debugger.model import wire
 from sim_mcp.features.debugger.model.bodies import Body, Capabilities
+from sim_mcp.features.debugger.model.expressions import COMMAND_PREFIX
 from sim_mcp.features.debugger.model.wire import DEBUGGER_REFUSED, Event, Response
 from sim_mcp.host.programs import XCRUN, Program
 from sim_mcp.host.runner import Runner, Stop, keep_tail
@@ -24,6 +26,7 @@ from sim_mcp.host.runner import Runner, Stop, keep_tail
 LLDB_DAP = Program("lldb-dap", "install Xcode 16 or later, which has it", "LLDB_DAP_BIN")
 B = TypeVar("B", bound=Body)
 
+START_SECONDS = 15
 DISCONNECT_SECONDS = 8
 CLOSE_STDIN = Stop(signal=0, grace=4)
 
@@ -45,7 +48,8 @@ class Exchange:
 
 
 class Adapter:
-    def __init__(self, listener: Callable[[Event], None]) -> None:
+    def __init__(self, pid: int, listener: Callable[[Event], None]) -> None:
+        self.pid = pid
         self._listener = listener
         self._numbers = itertools.count(1)
         self._open: dict[int, Exchange] = {}
@@ -58,10 +62,12 @@ class Adapter:
         """Whether it launched the program, which then ends with it."""
         self.disconnected = False
 
-    async def initialize(self) -> Capabilities:
+    async def initialize(self) -> list[str]:
+        """Open the conversation, and return the exception filters that it offers."""
         client = {"clientID": "sim-mcp", "adapterID": "lldb-dap", "pathFormat": "path"}
         style = {"linesStartAt1": True, "columnsStartAt1": True, "supportsVariableType": True}
-        return await self.request("initialize", client | style, Capabilities)
+        offered = await self.request("initialize", client | style, Capabilities)
+        return [each.filter for each in offered.exception_breakpoint_filters]
 
     async def begin(self, command: str, arguments: dict[str, Any]) -> None:
         """Attach or launch. The program then stops.
@@ -69,7 +75,9 @@ class Adapter:
         Some releases answer before `initialized`, and others only after `configurationDone`.
         """
         self.owns_program = command == "launch"
-        begun = self._send(command, arguments | {"stopOnEntry": True})
+        # Swift 6.0's adapter knows no prefix for commands unless it is given one.
+        options = {"stopOnEntry": True, "commandEscapePrefix": COMMAND_PREFIX}
+        begun = self._send(command, arguments | options)
         await self.until(lambda: self._initialized or begun.refused)
         configured = begun if begun.refused else self._send("configurationDone", {})
         await self._result(begun, Body)
@@ -149,17 +157,33 @@ async def locate(runner: Runner) -> Program:
     return replace(LLDB_DAP, location=found.text.strip()) if found.status == 0 else LLDB_DAP
 
 
+async def adapter_program(daemon: Daemon) -> Program:
+    """The adapter to run. Raises `Failure` if there is none."""
+    program = LLDB_DAP if daemon.settings.lldb_dap_bin else await locate(daemon.runner)
+    daemon.runner.find(program)
+    return program
+
+
+async def exception_filters(runner: Runner, program: Program) -> list[str]:
+    """The kinds of exception that this adapter can stop at. It is started just to ask."""
+    with trio.move_on_after(START_SECONDS):
+        async with open_adapter(runner, program) as adapter:
+            return await adapter.initialize()
+    message = f"lldb-dap did not answer in {START_SECONDS} s. Check LLDB_DAP_BIN."
+    raise Failure(Code.TIMEOUT, message, outcome="refused")
+
+
 @asynccontextmanager
 async def open_adapter(
     runner: Runner, program: Program, listener: Callable[[Event], None] = lambda event: None
 ) -> AsyncIterator[Adapter]:
     """Run the adapter for the block. At its end, it is first asked to let go of the program."""
-    adapter, conversation = Adapter(listener), trio.CancelScope(shield=True)
-    failure = None
+    conversation, failure = trio.CancelScope(shield=True), None
     async with (
         runner.open(_SHELL, *_DEAF_TO_SIGPIPE, runner.find(program), stop=CLOSE_STDIN) as process,
         trio.open_nursery() as nursery,
     ):
+        adapter = Adapter(process.pid, listener)
         nursery.start_soon(adapter._converse, process, conversation)
         try:
             yield adapter

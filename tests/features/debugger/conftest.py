@@ -38,7 +38,7 @@ class Scripted:
         self.plan()
 
     def plan(self, order="lldb 19", stops=(), **on):
-        """For the adapters that start from now on. `stops` has the events of each continue."""
+        """For the adapters that start from now on. `stops` has the events of each move."""
         script = {"order": order, "stops": stops, "on": on}
         (self.folder / "script.json").write_text(json.dumps(script))
 

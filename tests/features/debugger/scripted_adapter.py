@@ -24,6 +24,7 @@ ORDERS = {
 BODIES = {
     "stackTrace": {"stackFrames": [{"id": 1, "name": "scripted"}]},
     "scopes": {"scopes": [{"name": "Locals", "variablesReference": 1}]},
+    "evaluate": {"result": "1", "type": "Int"},
     "variables": {"variables": [{"name": f"v{n}", "value": "x" * 5000} for n in range(300)]},
 }
 SIGSTOP = {"reason": "exception", "description": "signal SIGSTOP", "threadId": 7}
@@ -37,6 +38,11 @@ def send(**message):
 
 def answer(request, body=None, success=True):
     send(type="response", request_seq=request["seq"], success=success, body=body)
+
+
+def placed(request):
+    lines = [each.get("line") for each in request["arguments"].get("breakpoints", [])]
+    return {"breakpoints": [{"id": line, "line": line, "verified": True} for line in lines]}
 
 
 def requests():
@@ -66,13 +72,16 @@ def main(folder):
                 print("Traceback (most recent call last):\r\n\r\n", flush=True)
                 continue
         if command not in ("attach", "configurationDone"):
-            answer(request, BODIES.get(command))
+            answer(request, BODIES.get(command) or placed(request))
         for step in ORDERS[script["order"]].get(command, []):
             if step in asked:
                 answer(asked[step])
             else:
                 send(type="event", event=step, body=SIGSTOP)
-        for stop in script["stops"].pop(0) if command == "continue" and script["stops"] else []:
+        if command == "pause":
+            send(type="event", event="stopped", body=SIGSTOP)
+        moves = command in ("continue", "next")
+        for stop in script["stops"].pop(0) if moves and script["stops"] else []:
             send(type="event", event="stopped", body=stop)
 
 

@@ -1,6 +1,7 @@
 """The real adapter, on an app of the virtual Mac."""
 
 import os
+import re
 
 from sim_mcp.virtual import native
 from tests.features.debugger.support import (
@@ -30,7 +31,13 @@ async def test_a_tap_reports_its_breakpoint_and_the_old_refs_work_afterwards(rig
     assert stop["at"] == f"{native.SOURCE}:{native.BREAKPOINT_LINE}"
     assert stop["source_line"] == "basket->total += price;"
     assert [frame["name"] for frame in stop["frames"][:3]] == ["add_item", "handle_tap", "main"]
-    assert values(stop["locals"])["price"] == "330"
+    found = values(stop["locals"])
+    assert found["price"] == "330"
+    assert re.fullmatch(r'\{name: 0x\w+ "Coffee", cents: 300\}', found["item"])
+    assert re.fullmatch(r"0x\w+ \{count: 0, total: 0, last: \{name: .*\}\}", found["basket"])
+    shot = await holder.ok("ui_screenshot")
+    assert (shot["width"], shot["height"]) == (402, 874)
+    await holder.fails("paused", "ui_screenshot", id="tea")
 
     assert (await holder.fails("paused", "ui_tap", ref=tea))["outcome"] == "refused"
     assert "debug_continue" in (await holder.fails("paused", "ui_describe"))["error"]
@@ -44,14 +51,19 @@ async def test_a_tap_reports_its_breakpoint_and_the_old_refs_work_afterwards(rig
 
 async def test_needless_interrupts_and_continues_are_ordinary_answers(rig, till_app):
     holder = await with_till(rig, till_app)
-    assert (await begin(holder, "debug_launch", **TILL))["reason"] == "entry"
+    launched = await begin(holder, "debug_launch", **TILL, env={"DEMO": 1})
+    assert launched["reason"] == "entry" and str(till_app) in str(launched["build"])
+    assert rig.mac.app_state(holder.udid, native.BUNDLE_ID)["env"] == {"DEMO": "1"}
     assert (await holder.ok("debug_interrupt"))["reason"] == "entry"
     for _ in range(2):
         assert (await holder.ok("debug_continue", wait_sec=0.3))["state"] == "running"
     for tool in ("debug_bt", "debug_locals", "debug_step", "debug_threads"):
         await holder.fails("not_stopped", tool)
     paused = await holder.ok("debug_interrupt", wait_sec=120)
-    assert paused["reason"] == "pause"
+    assert paused["reason"] == "pause" and paused["frame"] > 0
+    assert (await holder.ok("debug_eval", expr="basket.count"))["frame"] == paused["frame"]
+    assert "basket" in values((await holder.ok("debug_locals"))["locals"])
+    await holder.fails("bad_expression", "debug_eval", expr="basket.count", frame=0)
 
     # The app ends by other means while it is paused.
     await holder.ok("app_launch", **TILL)

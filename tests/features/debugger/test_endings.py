@@ -13,6 +13,7 @@ from tests.features.debugger.support import (
     adapter_pid,
     begin,
     is_running,
+    next_stop,
     tap_into_breakpoint,
     until_shown,
     with_till,
@@ -26,6 +27,29 @@ async def assert_unharmed(holder, mac, pid):
     await holder.ok("ui_tap", id="coffee")
     await until_shown(holder, "Items: 2")
     assert mac.running_apps(holder.udid) == {native.BUNDLE_ID: pid}
+
+
+async def assert_resumed(holder, mac, pid):
+    """The app has run on from its stop, and the breakpoint is back."""
+    await until_shown(holder, "Items: 1")
+    await holder.ok("ui_tap", id="coffee")
+    assert (await next_stop(holder))["breakpoint_ids"] == [1]
+    await holder.ok("debug_detach")
+    await until_shown(holder, "Items: 2")
+    await holder.ok("ui_tap", id="coffee")
+    await until_shown(holder, "Items: 3")
+    assert mac.running_apps(holder.udid) == {native.BUNDLE_ID: pid}
+
+
+async def with_children(holder, ledger, folder):
+    """Launch a program that leaves two orphans, and return all three pids."""
+    pids = folder / "children"
+    pids.write_text("")
+    launched = await begin(holder, "debug_launch", path=ledger, env={"CHILDREN": str(pids)})
+    await holder.ok("debug_break", function="doubled")
+    await holder.ok("debug_continue", wait_sec=120)
+    await eventually(lambda: pids.read_text().count("\n") == 2)
+    return [launched["pid"], *map(int, pids.read_text().split())]
 
 
 async def test_detaching(rig, till_app):
@@ -67,25 +91,51 @@ async def test_a_crash_of_an_actor(rig, till_app, actor):
     debugger = rig.actor("debugger")
     rig.crash(actor.format(holder.handle))
     await debugger.exited()
-    await assert_unharmed(holder, rig.mac, pid)
-    await holder.fails("no_debug_session", "debug_bt")
+    await eventually(lambda: is_running(pid))
+    assert "session of com.example.Till ended" in str(await holder.call("debug_wait", timeout=0))
+    await assert_resumed(holder, rig.mac, pid)
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
-async def test_the_end_of_the_daemon(make_mac, spawn_daemon, till_app, ledger, how):
+async def test_the_end_of_the_daemon(make_mac, spawn_daemon, till_app, ledger, tmp_path, how):
     daemon = spawn_daemon(mac := make_mac())
     async with daemon.agent() as agent:
         holder, other = await with_till(agent, till_app), await agent.acquire()
         pid = await tap_into_breakpoint(holder)
-        launched = (await begin(other, "debug_launch", path=ledger))["pid"]
+        await holder.ok("debug_break", function="refund", condition="basket->total == 4711")
+        ref = (await holder.ok("debug_eval", expr="item"))["ref"]
+        launched = await with_children(other, ledger, tmp_path)
     helpers = [child.pid for child in psutil.Process(daemon.pid).children(recursive=True)]
-    assert launched in helpers
+    helpers += launched
     os.kill(daemon.pid, how)
     await daemon.exit_code()
     await eventually(lambda: not any(map(is_alive, helpers)))
+    await eventually(lambda: is_running(pid))
+    assert "== 4711" not in (mac.folder / "daemon" / "state.json").read_text()
     async with spawn_daemon(mac).agent() as agent:
         holder.connection = agent.connection
-        await assert_unharmed(holder, mac, pid)
+        listed = await holder.ok("debug_break", list=True)
+        assert [each["id"] for each in listed["breakpoints"]] == [1]
+        [lost] = listed["debugger_lost"]
+        assert "session of com.example.Till ended" in lost and "again: 2 (refund)" in lost
+        added = await holder.ok("debug_break", function="refund")
+        assert added["breakpoints"][0]["id"] == 3 and "debugger_lost" not in added
+        await holder.ok("debug_interrupt", wait_sec=120)
+        assert (await holder.ok("debug_eval", expr="basket"))["ref"] > ref
+        await holder.ok("debug_continue", wait_sec=0)
+        await assert_resumed(holder, mac, pid)
+
+
+async def test_the_children_of_a_launched_program_end_with_it(rig, ledger, tmp_path):
+    holder = await rig.acquire()
+    pids = await with_children(holder, ledger, tmp_path)
+    await holder.ok("debug_detach")
+    await eventually(lambda: not any(map(is_alive, pids)))
+
+    pids = await with_children(holder, ledger, tmp_path)
+    await holder.ok("debug_break", delete=1)
+    assert (await holder.ok("debug_continue", wait_sec=120))["exit_code"] == 3
+    await eventually(lambda: not any(map(is_alive, pids)))
 
 
 async def test_a_kill_while_the_adapter_owes_an_answer(make_mac, spawn_daemon, till_app):
@@ -108,7 +158,7 @@ async def test_a_kill_while_the_adapter_owes_an_answer(make_mac, spawn_daemon, t
     await eventually(lambda: not any(is_alive(helper.pid) for helper in helpers))
     async with spawn_daemon(mac).agent() as agent:
         holder.connection = agent.connection
-        await assert_unharmed(holder, mac, pid)
+        await assert_resumed(holder, mac, pid)
 
 
 async def test_an_app_that_never_left_its_entry_runs(make_mac, spawn_daemon, till_app):
@@ -126,9 +176,14 @@ async def test_a_killed_adapter_costs_only_the_session(rig, till_app):
     holder = await with_till(rig, till_app)
     pid = (await begin(holder, "debug_launch", **TILL))["pid"]
     await holder.ok("debug_break", function="refund")
-    os.kill(adapter_pid(rig.daemon.root.snapshot()), signal.SIGKILL)
+    adapter = psutil.Process(adapter_pid(rig.daemon.root.snapshot()))
+    # Held still, the debug server would never let go by itself.
+    for server in adapter.children():
+        server.suspend()
+    adapter.kill()
     failure = await holder.fails("adapter_failed", "debug_continue")
     assert "debug_attach" in failure["error"] and "Relaunch" in failure["warning"]
     await eventually(lambda: is_running(pid))
     await until_shown(holder, "Items: 0")
+    assert (await holder.ok("ui_tap", id="tea"))["debugger"]["state"] == "terminated"
     assert (await begin(holder, "debug_attach", **TILL))["pid"] == pid

@@ -19,7 +19,7 @@ async def run_on(holder):
 
 async def test_stepping_and_reading_and_changing_variables(rig, ledger):
     holder = await rig.acquire()
-    await begin(holder, "debug_launch", path=ledger, args=HOSTILE)
+    await begin(holder, "debug_launch", path=ledger, args=HOSTILE, env={"NOTE": HOSTILE[1]})
     await holder.ok("ui_describe")
     stop = await holder.ok("debug_run_until", **at("sum += doubled"), wait_sec=120, cleanup=True)
     assert values(stop["locals"])["turn"] == "1"
@@ -46,7 +46,11 @@ async def test_stepping_and_reading_and_changing_variables(rig, ledger):
 
     assert (await holder.ok("debug_eval", expr="doubled(turn + 20)", frame=1))["value"] == "42"
     assert (await holder.ok("debug_eval", expr="nothing()"))["type"] == "void"
-    await holder.fails("timeout", "debug_eval", expr="slowly()")
+    assert "`po`" in (await holder.fails("timeout", "debug_eval", expr="slowly()"))["error"]
+    assert (await holder.ok("debug_eval", expr="po turn + 1", frame=1))["value"] == "2"
+    await holder.fails("bad_expression", "debug_eval", expr="po turn")
+    for text in ('po "`1 + 1`"', "po 1\nversion"):
+        await holder.fails("invalid_argument", "debug_eval", expr=text)
     assert "nope" in (await holder.fails("bad_expression", "debug_eval", expr="nope"))["error"]
     await holder.fails("bad_expression", "debug_eval", expr="`version")
     changed = await holder.ok("debug_set_var", target="twice", value=1002)
@@ -62,6 +66,7 @@ async def test_stepping_and_reading_and_changing_variables(rig, ledger):
     await eventually(printed)
     output = (await holder.ok("debug_output", clear=True))["output"]
     assert "".join(f"argument {text}\n" for text in HOSTILE) in output
+    assert f"note {HOSTILE[1]}\n" in output
     assert "sum" not in (await holder.ok("debug_output"))["output"]
 
 
@@ -107,5 +112,6 @@ async def test_the_doctor_starts_the_adapter(rig, till_app):
     assert [(check["name"], check["ok"]) for check in checks] == [
         ("lldb-dap", True),
         ("atos", True),
+        ("DevToolsSecurity", True),
     ]
     assert "cpp_throw" in checks[0]["detail"]

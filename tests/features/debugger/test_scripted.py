@@ -5,9 +5,10 @@ import json
 import pytest
 import trio
 
-from sim_mcp.features.debugger import lldb_dap
+from sim_mcp.features.debugger import doctor, lldb_dap, session
 from sim_mcp.features.debugger.tools import shared
 from sim_mcp.host.runner import Stop
+from sim_mcp.toolkit.feature import CheckContext
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID
 from tests.features.debugger.scripted_adapter import ORDERS, SIGSTOP
 from tests.features.debugger.support import adapter_pid, begin, is_running, next_stop
@@ -31,7 +32,8 @@ async def test_every_order_of_the_handshake_ends_at_a_stop(rig, scripted):
         scripted.plan(order)
         stop = await begin(holder, "debug_attach", **SAMPLE)
         assert (stop["reason"], stop["at"]) == ("attach", "scripted"), order
-    assert scripted.requests.count("disconnect") == len(ORDERS) - 1
+        await holder.ok("debug_detach")
+    assert scripted.requests.count("disconnect") == len(ORDERS)
 
 
 async def test_replies_stay_small_however_much_the_adapter_says(rig):
@@ -72,33 +74,89 @@ async def test_a_failed_attach_says_why_and_frees_the_app(rig, scripted, trouble
     assert "Sign in" in (await holder.ok("ui_describe")).text
 
 
-async def test_a_slow_attach_goes_on_and_a_repeat_joins_it(rig, scripted, monkeypatch):
+async def test_a_slow_attach_goes_on_and_names_the_password_dialog(rig, scripted, monkeypatch):
+    async def names_the_dialog():
+        return "password dialog" in (await holder.ok("debug_wait", timeout=0))["note"]
+
+    monkeypatch.setattr(session, "ASK_WHY_SECONDS", 0)
+    rig.mac.host.configure(developer_mode=False)
     scripted.plan(attach="hang")
     holder = await rig.with_sample_app()
     with monkeypatch.context() as patch:
         patch.setattr(shared, "ANSWER_SECONDS", 0)
         first, again = [await holder.ok("debug_attach", **SAMPLE) for _ in range(2)]
-    assert first == again and first["state"] == "initializing"
-    await holder.fails("busy", "debug_bt")
-    await holder.fails("paused", "ui_describe")
+    assert first["session_id"] == again["session_id"] and first["state"] == "initializing"
+    await eventually(names_the_dialog)
+    assert doctor.ENABLE in (await holder.fails("busy", "debug_bt"))["error"]
+    assert doctor.ENABLE in (await holder.fails("paused", "ui_describe"))["error"]
     scripted.go()
     assert (await next_stop(holder))["reason"] == "attach"
     assert scripted.requests.count("attach") == 1
 
 
-async def test_a_slow_adapter_is_waited_out_not_killed(rig, scripted, monkeypatch):
+async def test_the_doctor_warns_of_the_password_dialog(rig, monkeypatch):
+    async def finding():
+        [found] = await doctor.check(CheckContext(None, None, {}, rig.daemon.runner))
+        return found.status, found.fix
+
+    monkeypatch.setattr(doctor, "is_left_out", lambda: False)
+    assert await finding() == ("ok", None)
+    monkeypatch.setattr(doctor, "is_left_out", lambda: True)
+    assert (await finding())[1].endswith(" _developer")
+    rig.mac.host.configure(developer_mode=False)
+    assert await finding() == ("warn", doctor.ENABLE)
+    assert doctor.ENABLE in str(await rig.call("doctor"))
+    assert not (await rig.ok("debug_doctor"))["checks"][-1]["ok"]
+
+
+async def test_a_repeat_joins_a_slow_expression_and_never_runs_it_twice(rig, scripted, monkeypatch):
     scripted.plan(evaluate="hang")
     holder = await rig.with_sample_app()
     await begin(holder, "debug_attach", **SAMPLE)
+    adding, setting = {"expr": "count += 1"}, {"target": "count", "value": "count + 1"}
     with monkeypatch.context() as patch:
         patch.setattr(shared, "ANSWER_SECONDS", 0.1)
         patch.setattr(shared, "DESCRIBE_SECONDS", 0.1)
-        assert "debug_detach" in (await holder.fails("timeout", "debug_eval", expr="x"))["error"]
+        first = await holder.ok("debug_eval", **adding)
+        assert first["status"] == "evaluating"
         await eventually(lambda: "evaluate" in scripted.requests)
+        assert (await holder.ok("debug_eval", **adding))["operation_id"] == first["operation_id"]
+        assert (await holder.ok("debug_set_var", **setting))["status"] == "evaluating"
         partial = await holder.ok("debug_wait", timeout=0)
     assert partial["state"] == "stopped" and "not answered" in partial["incomplete"]
     scripted.go()
-    assert (await next_stop(holder))["at"] == "scripted"
+    await eventually(lambda: not rig.daemon.operations)
+    collected = await holder.ok("debug_eval", **adding)
+    assert collected["value"] == "1" and "did not run again" in collected["note"]
+    assert (await holder.ok("debug_set_var", **setting))["variable"]["value"] == "1"
+    assert scripted.requests.count("evaluate") == 3, "one to add, one to set and one to read back"
+    assert "note" not in await holder.ok("debug_eval", **adding)
+    assert scripted.requests.count("evaluate") == 4
+
+
+@pytest.mark.parametrize(
+    ("tool", "command"), [("debug_step", "next"), ("debug_continue", "continue")]
+)
+async def test_a_repeated_move_answers_with_the_stop_of_the_first(rig, scripted, tool, command):
+    async def has_stopped():
+        return (await holder.ok("debug_sessions"))["sessions"][0]["state"] == "stopped"
+
+    scripted.plan(stops=[[{"reason": "step", "threadId": n}] for n in (1, 2)], **{command: "hang"})
+    holder = await rig.with_sample_app()
+    await begin(holder, "debug_attach", **SAMPLE)
+    [live] = rig.daemon.live_leases.values()
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(holder.call, tool)
+        await eventually(lambda: command in scripted.requests)
+        nursery.cancel_scope.cancel()
+    await eventually(lambda: live.actions.recent[-1].tool == tool)
+    scripted.go()
+    await eventually(has_stopped)
+    repeated = await holder.ok(tool)
+    assert repeated["thread"] == 1 and "not moved" in repeated["note"]
+    assert scripted.requests.count(command) == 1
+    await holder.ok(tool)
+    assert (await next_stop(holder))["thread"] == 2
 
 
 async def test_a_hung_adapter_does_not_hold_up_the_next_lease(rig, scripted, monkeypatch):

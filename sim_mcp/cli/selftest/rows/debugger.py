@@ -2,7 +2,7 @@
 
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.cli.selftest.trial import SETTINGS_APP, Row, Skip, Trial, expect
-from sim_mcp.features.debugger.session import adapter_program
+from sim_mcp.features.debugger.lldb_dap import adapter_program
 
 
 async def lldb(trial: Trial) -> str:

@@ -9,7 +9,6 @@ class Body(Struct, rename="camel"):
 
 class ExceptionFilter(Body):
     filter: str
-    label: str = ""
 
 
 class Capabilities(Body):

@@ -6,11 +6,17 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from sim_mcp.base.actions import Action
+from sim_mcp.base.errors import suggestion
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease.context import LeaseContext
+from sim_mcp.features.debugger import attaching
+from sim_mcp.features.debugger.debug_client import DebugClient
+from sim_mcp.features.debugger.lldb_dap import adapter_program, exception_filters
 from sim_mcp.features.debugger.model.breakpoints import BreakpointSpec, first_stopping_hit
 from sim_mcp.features.debugger.session import Session
-from sim_mcp.features.debugger.tools.shared import Line, Text, with_session
-from sim_mcp.toolkit import Effect, Fields, Leased, Toolset, absolute_path, doc
+from sim_mcp.features.debugger.state import DebugState
+from sim_mcp.features.debugger.tools.shared import DESCRIBE_SECONDS, Line, Text, with_lease
+from sim_mcp.toolkit import BundleId, Effect, Fields, Leased, Toolset, absolute_path, doc
 from sim_mcp.toolkit.arguments import invalid
 
 toolset = Toolset("debug")
@@ -29,7 +35,7 @@ class Place(Struct, forbid_unknown_fields=True):
     hit_condition: Text | int | None = None
 
 
-def wish_for(place: Place) -> BreakpointSpec:
+def spec_of(place: Place) -> BreakpointSpec:
     if (place.file is None) != (place.line is None) or bool(place.file) == bool(place.function):
         raise invalid("A breakpoint takes either file with line, or function.")
     file = place.file
@@ -49,17 +55,18 @@ def wish_for(place: Place) -> BreakpointSpec:
 
 class DebugBreak(Leased):
     """Do one of: set a breakpoint (file and line, or function), set several, list, delete by id,
-    or choose exception stops. Works while the app runs."""
+    or choose exception stops. Attaches by itself; breakpoints outlast relaunches."""
 
     file: Annotated[Text | None, doc("Name or absolute path")] = None
     line: Line | None = None
     function: Text | None = None
-    condition: Text | None = None
+    condition: Annotated[Text | None, doc("Expression")] = None
     hit_condition: Annotated[Text | None, doc("N, >N or >=N")] = None
     breakpoints: Annotated[tuple[Place, ...], Meta(max_length=50)] = ()
     list: bool = False
     delete: int | tuple[int, ...] | None = None
-    exception: Annotated[builtins.list[str] | None, doc("e.g. objc_throw; [] clears")] = None
+    exception: Annotated[builtins.list[str] | None, doc("e.g. swift_throw; [] clears")] = None
+    bundle_id: Annotated[BundleId | None, doc("If several apps run")] = None
 
 
 @toolset.tool(Effect.CHANGES)
@@ -76,23 +83,68 @@ async def debug_break(daemon: Daemon, args: DebugBreak) -> Fields:
         raise invalid(
             "Pass one of: file with line, function, breakpoints, list, delete, exception."
         )
-    op, specs = max(given, key=given.__getitem__), [wish_for(place) for place in places]
+    op, specs = max(given, key=given.__getitem__), [spec_of(place) for place in places]
 
-    async def change(session: Session) -> Fields:
-        adapter, table = session.adapter(), session.breakpoints
+    async def change(lease: LeaseContext, deadline: float) -> Fields:
+        state = DebugState.of(lease)
+        wanted = state.plan.breakpoints
+        offered = None if args.exception is None else await _offered(lease, args.exception)
+        if specs or args.exception:
+            debugger = await attaching.for_breakpoints(lease, args.bundle_id)
+        else:
+            debugger = state.live
+        ids = wanted.add(specs)
         if args.exception is not None:
-            await table.catch(adapter, args.exception)
-            return {"enabled": table.exceptions, "available": [f.filter for f in table.filters]}
+            wanted.exceptions = args.exception
         if args.delete is not None:
-            ids = [args.delete] if isinstance(args.delete, int) else list(args.delete)
-            await table.delete(adapter, ids)
-        shown = [await table.add(adapter, spec) for spec in specs] or list(table.by_id.values())
-        return {
-            "breakpoints": [each.fields() for each in shown],
-            "exceptions": table.exceptions or None,
-            "note": None if all(each.placement.verified for each in shown) else UNVERIFIED,
-        }
+            wanted.delete([args.delete] if isinstance(args.delete, int) else args.delete)
+        state.save(lease)
+        if debugger and not args.list:
+            await placed(debugger, deadline)
+        if offered is not None:
+            fields: Fields = {"enabled": wanted.exceptions, "available": offered}
+        else:
+            fields = {"breakpoints": state.rows(ids), "exceptions": wanted.exceptions or None}
+        return fields | _standing(state, debugger, fields.get("breakpoints", []))
 
-    where = ", ".join(spec.function or f"{spec.file}:{spec.line}" for spec in specs)
-    action = Action("debug_break", f"{op} {where}".strip()[:200])
-    return {"op": op} | await with_session(daemon, args.lease_id, action, change)
+    action = Action("debug_break", f"{op} {', '.join(map(str, specs))}".strip()[:200])
+    return {"op": op} | await with_lease(daemon, args.lease_id, action, change)
+
+
+async def placed(debugger: DebugClient, deadline: float) -> None:
+    """Return once lldb has the lease's breakpoints, or else is sure to get them later."""
+    await debugger.attached(deadline - DESCRIBE_SECONDS)
+    debugger.session.check()
+    if debugger.session.state in ("running", "stopped"):
+        await debugger.use("debug_break", Session.place_breakpoints, deadline)
+
+
+async def _offered(lease: LeaseContext, names: list[str]) -> list[str]:
+    """The exception filters of this lldb, which must include `names`: it would accept any."""
+    state, daemon = DebugState.of(lease), lease.daemon
+    state.filters = offered = (
+        (state.debugger and state.debugger.session.filters)
+        or state.filters
+        or await exception_filters(daemon.runner, await adapter_program(daemon))
+    )
+    if unknown := [name for name in names if name not in offered]:
+        message = f"`exception` has {unknown[0][:50]!r}.{suggestion(unknown[0], offered)}"
+        raise invalid(f"{message} This lldb offers: {', '.join(offered) or 'none'}.")
+    return offered
+
+
+def _standing(state: DebugState, debugger: DebugClient | None, rows: list[Fields]) -> Fields:
+    """Where the breakpoints are in force, or when they will be."""
+    plan = state.plan
+    if debugger and (now := debugger.session.state) != "terminated":
+        session = debugger.session
+        note = None if all(row["verified"] for row in rows) else UNVERIFIED
+        note = session.delay if now == "initializing" else note
+        return {"state": now, "bundle_id": session.subject.bundle_id, "note": note}
+    if not plan.follows:
+        note = "They are kept for the next debug_break, debug_attach or debug_launch."
+    elif plan.app:
+        note = f"They apply from the next launch of {plan.app}. For another app, pass bundle_id."
+    else:
+        note = "No app is running. They apply from the next launch."
+    return {"state": "detached", "bundle_id": plan.app, "note": note if plan.breakpoints else None}

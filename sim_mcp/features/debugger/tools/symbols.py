@@ -31,10 +31,10 @@ class Symbolicate(Arguments):
 
     pcs: tuple[str, ...] = ()
     report: Annotated[str | None, doc("Path of an .ips or .crash file")] = None
-    binary: str | None = None
+    binary: Annotated[str | None, doc("The .app, or a Mach-O file")] = None
     dsym: Annotated[str | None, doc("A .dSYM or a folder of them, instead of binary")] = None
     arch: Annotated[str, Meta(pattern=r"\A\w{1,20}\Z")] | None = None
-    load_addr: str | None = None
+    load_addr: Annotated[str | None, doc("Of the image that pcs are in")] = None
     lease_id: str | None = None
 
 
@@ -49,16 +49,12 @@ async def symbolicate(daemon: Daemon, args: Symbolicate) -> Fields:
 
     async def work(_: object = None) -> Fields:
         with trio.move_on_after(PATIENCE - 1):
-            symbol_files_by_uuid = await _builds(name, path)
+            files = await _builds(name, path)
             if args.dsym and args.binary:
-                symbol_files_by_uuid = _of_binary(
-                    symbol_files_by_uuid, await _builds("binary", Path(args.binary)), path
-                )
+                files = _of_binary(files, await _builds("binary", Path(args.binary)), path)
             if args.report:
-                return await _report(
-                    daemon, absolute_path("report", args.report), symbol_files_by_uuid, path
-                )
-            return await _addresses(daemon, args, symbol_files_by_uuid)
+                return await _report(daemon, absolute_path("report", args.report), files, path)
+            return await _addresses(daemon, args, files)
         raise Failure(Code.TIMEOUT, f"atos did not finish reading {path}. Try again.")
 
     if not args.lease_id:
@@ -69,20 +65,16 @@ async def symbolicate(daemon: Daemon, args: Symbolicate) -> Fields:
 
 async def _builds(name: str, given: Path) -> list[SymbolFile]:
     path = absolute_path(name, str(given))
-    if symbol_files_by_uuid := await trio.to_thread.run_sync(
-        atos.found_in, path, abandon_on_cancel=True
-    ):
-        return symbol_files_by_uuid
+    if files := await trio.to_thread.run_sync(atos.found_in, path, abandon_on_cancel=True):
+        return files
     raise invalid(
-        f"`{name}` {str(path)[:300]} is missing, or is neither a Mach-O file nor a dSYM. Pass the "
-        "executable inside the .app, or the .dSYM of its build."
+        f"`{name}` {str(path)[:300]} is missing, or is no app, Mach-O file or dSYM. Pass the .app, "
+        "or the .dSYM of its build. A debug build has no dSYM, and its code is in NAME.debug.dylib."
     )
 
 
-def _mismatch(path: Path, symbol_files_by_uuid: list[SymbolFile], needed: list[str]) -> Failure:
-    has = ", ".join(
-        f"{symbol_file.uuid} ({symbol_file.arch})" for symbol_file in symbol_files_by_uuid[:4]
-    )
+def _mismatch(path: Path, files: list[SymbolFile], needed: list[str]) -> Failure:
+    has = ", ".join(f"{each.uuid} ({each.arch})" for each in files[:4])
     return Failure(
         "uuid_mismatch",
         f"{path.name} is of another build: it has {has}, and this needs {', '.join(needed[:4])}. "
@@ -91,16 +83,10 @@ def _mismatch(path: Path, symbol_files_by_uuid: list[SymbolFile], needed: list[s
     )
 
 
-def _of_binary(
-    symbol_files_by_uuid: list[SymbolFile], binary: list[SymbolFile], path: Path
-) -> list[SymbolFile]:
-    uuids = [symbol_file.uuid for symbol_file in binary]
-    if not (
-        matching := [
-            symbol_file for symbol_file in symbol_files_by_uuid if symbol_file.uuid in uuids
-        ]
-    ):
-        raise _mismatch(path, symbol_files_by_uuid, uuids)
+def _of_binary(files: list[SymbolFile], binary: list[SymbolFile], path: Path) -> list[SymbolFile]:
+    uuids = [each.uuid for each in binary]
+    if not (matching := [each for each in files if each.uuid in uuids]):
+        raise _mismatch(path, files, uuids)
     return matching
 
 
@@ -110,26 +96,19 @@ def _address(name: str, text: str) -> int:
     return int(text, 16)
 
 
-async def _addresses(
-    daemon: Daemon, args: Symbolicate, symbol_files_by_uuid: list[SymbolFile]
-) -> Fields:
+async def _addresses(daemon: Daemon, args: Symbolicate, files: list[SymbolFile]) -> Fields:
     words = [word for text in args.pcs for word in text.replace(",", " ").split()]
     if not 1 <= len(words) <= MAX_ADDRESSES:
         raise invalid(f"`pcs` takes 1 to {MAX_ADDRESSES} addresses.")
     addresses = [_address("pcs", word) for word in words]
     load = _address("load_addr", args.load_addr) if args.load_addr else None
-    chosen = [
-        symbol_file for symbol_file in symbol_files_by_uuid if args.arch in (None, symbol_file.arch)
-    ]
-    if len({symbol_file.file for symbol_file in chosen}) != 1:
-        held = ", ".join(
-            f"{symbol_file.file.name} ({symbol_file.arch})"
-            for symbol_file in symbol_files_by_uuid[:10]
-        )
+    chosen = [each for each in files if args.arch in (None, each.arch)]
+    if len({each.file for each in chosen}) != 1:
+        held = ", ".join(f"{each.file.name} ({each.arch})" for each in files[:10])
         raise invalid(f"The symbols are for {held}. Choose one with `arch` and `binary`.")
     file, arch = chosen[0].file, chosen[0].arch if len(chosen) == 1 else None
     lines = await atos.look_up(daemon.runner, file, addresses, arch, load)
-    hint = "Nothing resolved. For addresses from a crash, pass the image's load_addr."
+    hint = f"Nothing resolved. For addresses from a crash, pass the load_addr of {file.name}."
     return {
         "binary": str(file),
         "addresses": list(map(hex, addresses)),
@@ -147,15 +126,13 @@ def _read_report(path: Path) -> Report:
         raise invalid(f"`report` {str(path)[:300]}: {str(error).rstrip('.')}.") from error
 
 
-async def _report(
-    daemon: Daemon, file: Path, symbol_files_by_uuid: list[SymbolFile], path: Path
-) -> Fields:
+async def _report(daemon: Daemon, file: Path, files: list[SymbolFile], path: Path) -> Fields:
     report = await trio.to_thread.run_sync(_read_report, file, abandon_on_cancel=True)
-    by_uuid = {symbol_file.uuid: symbol_file for symbol_file in symbol_files_by_uuid}
+    by_uuid = {each.uuid: each for each in files}
     if not any(image.uuid in by_uuid for image in report.images):
         own = [image for image in report.images if not is_system_path(image.path)]
         needed = [f"{image.uuid} ({image.name})" for image in own or report.images if image.uuid]
-        raise _mismatch(path, symbol_files_by_uuid, needed or ["a report that lists its images"])
+        raise _mismatch(path, files, needed or ["a report that lists its images"])
     report = await resolved(daemon.runner, report, by_uuid)
     missing = [f"{i.name} {i.uuid}" for i in unresolved_images(report) if i.uuid not in by_uuid]
     longest = max(len(report.frames), len(report.exception_frames))
