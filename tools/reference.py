@@ -1,10 +1,8 @@
 """Writes docs/tools.md from the tools' declarations: .venv/bin/python -m tools.reference"""
 
-import json
 from itertools import groupby
 from pathlib import Path
 
-from sim_mcp.base.settings import Settings
 from sim_mcp.daemon.catalogue import all_tools
 from sim_mcp.kinds.harness.screen import HarnessScreen, WebViewScreen
 from sim_mcp.kinds.mac.screen import MacScreen
@@ -12,8 +10,8 @@ from sim_mcp.kinds.phone.wda_screen import WdaScreen
 from sim_mcp.kinds.simulator.axe.screen import AxeScreen
 from sim_mcp.kinds.simulator.idb.screen import IdbScreen
 from sim_mcp.screen.driver import Ability
+from sim_mcp.toolkit import reference
 from sim_mcp.toolkit.declare import EVERY_KIND
-from sim_mcp.toolkit.schema import flat_schema
 
 PAGE = Path(__file__).parents[1] / "docs" / "tools.md"
 
@@ -86,30 +84,16 @@ def _toolset(tool):
 
 
 def _section(tool):
-    traits = [tool.effect.value, *["core"] * tool.core]
-    traits += ["off by default"] * (not tool.enabled(Settings()))
-    lines = ["", f"### {tool.name}", "", f"{tool.description} *({', '.join(traits)})*"]
-    if rows := list(_rows(flat_schema(tool.arguments))):
+    traits = ", ".join(reference.traits(tool))
+    lines = ["", f"### {tool.name}", "", f"{tool.description} *({traits})*"]
+    if rows := list(map(_row, reference.arguments(tool))):
         lines += ["", "| Argument | Type | Default | Notes |", "|---|---|---|---|", *rows]
     return lines
 
 
-def _rows(schema, prefix=""):
-    for name, field in schema.get("properties", {}).items():
-        default = f"`{json.dumps(field['default'])}`" if "default" in field else ""
-        if name in schema.get("required", ()):
-            default = "required"
-        notes = [field.get("description"), "maximum" in field and f"at most {field['maximum']:,}"]
-        cells = [f"`{prefix}{name}`", _type(field), default, "; ".join(filter(None, notes))]
-        yield "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
-        yield from _rows(field, f"{prefix}{name}.")
-        yield from _rows(field.get("items", {}), f"{prefix}{name}[].")
-
-
-def _type(field):
-    if "enum" in field:
-        return ", ".join(f"`{choice}`" for choice in field["enum"])
-    return f"list of {_type(field['items'])}" if "items" in field else field.get("type", "any")
+def _row(argument):
+    cells = argument._replace(name=f"`{argument.name}`")
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
 if __name__ == "__main__":

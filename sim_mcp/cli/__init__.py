@@ -14,7 +14,7 @@ EXIT_CODES = {"usage": 2, "needs_force": 2, "no_plist": 2, "port_taken": 10, "al
 # The summaries stand here so that `--help` imports none of the commands.
 COMMANDS = {
     "build": ("build:build", "Build an app for the simulator, and print its path."),
-    "call": ("call:call", "Call a tool of the running daemon."),
+    "call": ("call:app", "Call a tool of the running daemon."),
     "demo": ("demo:demo", "Watch five agents share two simulators on a virtual Mac."),
     "device": ("device:app", "Set up a phone's runner, and report on it."),
     "doctor": ("doctor:doctor", "Check the installation, and print the fix for each fault."),

@@ -10,9 +10,12 @@ import threading
 
 import pytest
 
+from sim_mcp.base.errors import Failure
 from sim_mcp.cli import app
 from sim_mcp.cli.text import json_line, printable
+from sim_mcp.daemon.catalogue import all_tools
 from sim_mcp.host.home import Home
+from sim_mcp.toolkit.schema import flat_schema
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID
 from tests.support.waiting import eventually
 
@@ -98,6 +101,27 @@ async def test_call_reports_failures(beside):
     assert json.loads(await beside.run("call", "pool_stats", code=1))["code"] == "unknown_tool"
     assert "another token" in await beside.run("call", "pool_status", code=1, SIM_MCP_TOKEN="x")
     assert "\nlease_release lease_id= [session_id=]\n" in await beside.run("call")
+
+
+def test_call_describes_and_lists_the_tools_with_no_daemon(capsys, monkeypatch, tmp_path):
+    def run(*words):
+        assert app(["call", *words], result_action="return_value") == 0
+        return capsys.readouterr().out
+
+    monkeypatch.setenv("SIM_MCP_STATE_FILE", str(tmp_path / "state.json"))
+    monkeypatch.setenv("COLUMNS", "1000")
+    for name, tool in all_tools().items():
+        said = run(name, "--help")
+        assert tool.description in said
+        assert all(f"\n {key} " in said for key in flat_schema(tool.arguments)["properties"])
+    rows = [" ".join(line.split()) for line in run("-h", "lease_acquire", "x=1").splitlines()]
+    for start in ("session_id string required", "fresh boolean false", "kind device, harness, mac"):
+        assert any(row.startswith(start) for row in rows), rows
+    assert any(row.startswith("wait_sec number") and "at most 600" in row for row in rows)
+    assert "key=value" in run("--help")
+    assert "\nlease_release " in run()
+    with pytest.raises(Failure, match=r"Did you mean ui_tap\?"):
+        run("ui_tapp", "--help")
 
 
 async def test_the_token_is_not_sent_to_what_took_a_dead_daemons_port(make_shell, make_mac):
