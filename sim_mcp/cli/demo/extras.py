@@ -12,12 +12,15 @@ from sim_mcp.base.errors import Code
 from sim_mcp.cli.client import Connection
 from sim_mcp.cli.demo.agent import DemoFailed
 from sim_mcp.cli.result import Result
+from sim_mcp.features.debugger.lldb_dap import LLDB_DAP
+from sim_mcp.features.proxy.mitmdump import MITMDUMP
+from sim_mcp.host.programs import Program
 from sim_mcp.virtual import VirtualMac, native
 from sim_mcp.virtual.apps import feed
 from sim_mcp.virtual.origin import HEADLINE, Origin
 
 MOCKED = "Served by a mock"
-_THIS_MACHINE_CANNOT = (Code.MISSING_PROGRAM, Code.ATTACH_FAILED, Code.STILL_RUNNING)
+_THIS_MACHINE_CANNOT = (Code.ATTACH_FAILED, Code.STILL_RUNNING)
 
 Call = Callable[..., Awaitable[Result]]
 Extra = Callable[[Call, VirtualMac], Awaitable[str]]
@@ -33,11 +36,11 @@ async def show_extras(
     """Show the mock and the breakpoint, and return whether neither failed."""
     failed = []
 
-    async def show(name: str, extra: Extra) -> None:
+    async def show(name: str, extra: Extra, program: Program) -> None:
         said = Text("left out, as this machine was too slow for the time limit.", "yellow")
         with trio.move_on_at(deadline):
             try:
-                said = Text(await extra(await _leased(connection, name), mac), "green")
+                said = Text(await extra(await _leased(connection, name, program), mac), "green")
             except LeftOut as reason:
                 said = Text(f"left out. {reason}", "yellow")
             except DemoFailed as mishap:
@@ -46,12 +49,12 @@ async def show_extras(
         console.print(Text.assemble((f"{name}: ", "bold"), said))
 
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(show, "Mock", _mock)
-        nursery.start_soon(show, "Breakpoint", _breakpoint)
+        nursery.start_soon(show, "Mock", _mock, MITMDUMP)
+        nursery.start_soon(show, "Breakpoint", _breakpoint, LLDB_DAP)
     return not failed
 
 
-async def _leased(connection: Connection, name: str) -> Call:
+async def _leased(connection: Connection, name: str, program: Program) -> Call:
     """The lease lasts until the daemon stops, which spares the audience a hand-over."""
     lease: dict[str, str] = {}
 
@@ -59,6 +62,9 @@ async def _leased(connection: Connection, name: str) -> Call:
         result = await connection.call(tool, **lease, **arguments)
         if result["ok"]:
             return result
+        if result["code"] == Code.MISSING_PROGRAM:
+            # The error lists every folder on PATH, which is no sight for an audience.
+            raise LeftOut(f"It needs {program.name}. To get it, {program.install}")
         if result["code"] in _THIS_MACHINE_CANNOT:
             raise LeftOut(result["error"])
         raise DemoFailed(f"{tool}: {result['error']}")
