@@ -26,8 +26,10 @@ async def private_daemon(
     environment = dict(os.environ)
     with ExitStack() as stack:
         if virtual:
-            mac = process.virtual_mac(home)
-            environment |= mac.environment()
+            from sim_mcp.cli import virtual_mac
+
+            mac = virtual_mac.open_mac(home)
+            environment = virtual_mac.environment_on(mac, home, environment)
         settings = replace(home.daemon_settings(environment), host="127.0.0.1", port=0)
         settings = process.without_selftest(settings)
         process.prepare(home, logs_to_terminal=False)

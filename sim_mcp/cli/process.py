@@ -3,15 +3,12 @@
 import gc
 import logging
 import resource
-import shlex
 import signal
 import sys
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import ExitStack
 from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
-from typing import TYPE_CHECKING
-from urllib.parse import quote
 
 import trio
 from msgspec.structs import replace
@@ -27,9 +24,6 @@ from sim_mcp.host.files import private
 from sim_mcp.host.home import Home
 from sim_mcp.host.launchd.plist import OPEN_FILES
 from sim_mcp.web.server import open_daemon
-
-if TYPE_CHECKING:
-    from sim_mcp.virtual import VirtualMac
 
 log = logging.getLogger("sim_mcp")
 
@@ -47,47 +41,30 @@ def serve_this_machine(environment: Mapping[str, str], *, keeps_trying: bool = F
     def greet(daemon: Daemon) -> None:
         print(f"sim-mcp is serving {daemon.url}/mcp and logging to {daemon.home.log}", flush=True)
 
-    _run(Home.locate(environment), environment, greet, keeps_trying=keeps_trying)
-
-
-def virtual_mac(home: Home) -> "VirtualMac":
-    from sim_mcp.virtual import VirtualMac
-
-    home.create()
-    folder = home.folder / "mac"
-    return VirtualMac(folder) if VirtualMac.exists(folder) else VirtualMac.create(folder)
+    try:
+        _run(Home.locate(environment), environment, greet, keeps_trying=keeps_trying)
+    except Failure as failure:
+        if failure.code != Code.MISSING_PROGRAM:
+            raise
+        advice = "To try it without Xcode, run: sim-mcp serve --virtual"
+        raise Failure(failure.code, f"{failure}\n{advice}") from failure
 
 
 def serve_virtual(environment: Mapping[str, str]) -> None:
-    from sim_mcp.virtual import SAMPLE_BUNDLE_ID
+    from sim_mcp.cli import virtual_mac
     from sim_mcp.virtual.origin import Origin
 
     home = virtual_home(Home.locate(environment))
-    mac, stack = virtual_mac(home), ExitStack()
+    mac, stack = virtual_mac.open_mac(home), ExitStack()
 
     def greet(daemon: Daemon) -> None:
         # A daemon that lost the lock must leave the winner's apps and origin alone.
         stack.enter_context(mac)
         origin = stack.enter_context(Origin(mac))
-        token = home.token(daemon.settings)
-        url = f"{daemon.url}/mcp" + (f"?token={quote(token, safe='')}" if token else "")
-        print(
-            f"sim-mcp is serving a virtual Mac, and logging to {home.log}",
-            f"Its sample app is {SAMPLE_BUNDLE_ID}, at {mac.sample_app}",
-            f"Its project, for app_run and test_run, is {mac.xcode.sample_project()}",
-            f"To try mocks, install {mac.bundle('feed')}",
-            f"and give net_proxy_start the origin_ca {origin.certificate}",
-            "Connect any MCP client to this URL, for example:\n",
-            f"  claude mcp add --transport http apple-debug-virtual {shlex.quote(url)}\n",
-            sep="\n",
-            flush=True,
-        )
+        print(virtual_mac.greeting(daemon, mac, origin.certificate), flush=True)
 
-    # A variable that names a real program would lead past the stand-in.
-    stood_in_for = ("AXE_BIN", "SIMSLIM_BIN", "SERVE_SIM_BIN")
-    ours = {name: value for name, value in environment.items() if name not in stood_in_for}
     with stack:
-        _run(home, ours | mac.environment(), greet, virtual=True)
+        _run(home, virtual_mac.environment_on(mac, home, environment), greet, virtual=True)
 
 
 def _run(

@@ -23,6 +23,17 @@ def find_home(*, virtual: bool = False) -> Home:
     return virtual_home(home) if virtual else home
 
 
+def _advice(home: Home) -> str:
+    if home.folder == find_home(virtual=True).folder:
+        return "Start one with `sim-mcp serve --virtual`."
+    if virtual_home(home).running():
+        return "To reach the virtual Mac's, which is running, add --virtual."
+    return (
+        "Start one with `sim-mcp launchd create` or `sim-mcp serve`; `sim-mcp doctor` says why "
+        "one does not start."
+    )
+
+
 class Remote:
     def __init__(self, home: Home, pid: int, url: str) -> None:
         self.home = home
@@ -33,11 +44,7 @@ class Remote:
     def find(cls, home: Home) -> Self:
         """The running daemon, for one exchange: by the next, another program may have the port."""
         if not (lock_holder := home.running()):
-            raise Failure(
-                "not_running",
-                f"No daemon is running in {home.folder}. Start one with `sim-mcp launchd create` "
-                "or `sim-mcp serve`; `sim-mcp doctor` says why one does not start.",
-            )
+            raise Failure("not_running", f"No daemon is running in {home.folder}. {_advice(home)}")
         return cls(home, lock_holder.pid, lock_holder.url)
 
     def get(self, path: str) -> dict[str, Any]:

@@ -127,7 +127,9 @@ def _work_row(work: Fields, now: int) -> tuple[object, ...]:
 
 
 def _title(device: Fields) -> str:
-    return f"{device['name']} ({device['platform']} {device['osVersion']})"
+    # A Mac app or a harness has no version.
+    system = " ".join(filter(None, (device["platform"], device.get("osVersion"))))
+    return f"{device['name']} ({system})"
 
 
 def _table(columns: tuple[str, ...], rows: list[tuple[object, ...]]) -> Iterator[RenderableType]:

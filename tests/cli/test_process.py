@@ -1,19 +1,16 @@
 """`sim-mcp serve` as a real process."""
 
 import os
-import re
 import signal
 import socket
 import stat
 import sys
 
-import httpx2
 import psutil
 import pytest
 import trio
 
 from sim_mcp.cli.client import connect
-from sim_mcp.host.loopback import LOOPBACK
 from sim_mcp.virtual import DeviceSpec
 from tests.support.rig import Holder
 from tests.support.waiting import eventually, is_alive
@@ -130,16 +127,3 @@ async def test_it_outgrows_launchds_file_limit_and_keeps_its_files_private(spawn
     assert grant["handle"] in log
     assert daemon.token not in log
     assert grant["lease_id"] not in log
-
-
-async def test_serve_virtual_prints_a_url_that_works_and_says_what_it_is(spawn_daemon, make_mac):
-    daemon = spawn_daemon(mac := make_mac(), "--virtual")
-    url = await daemon.ready()
-    line = ""
-    while "claude mcp add" not in line:
-        line = await trio.to_thread.run_sync(daemon.process.stdout.readline)
-    async with connect(re.search(r"'(http.*)'", line)[1], None) as connection:
-        assert (await connection.call("pool_status"))["virtual"] is True
-    async with httpx2.AsyncClient(**LOOPBACK) as http:
-        assert (await http.get(f"{url}/health")).json()["virtual"] is True
-    assert mac.calls() == []

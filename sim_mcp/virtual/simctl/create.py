@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .. import preinstalled
 from ..errors import Exit
 from ..hardware import DeviceType, Runtime
 from . import SIM_ERROR, failure, usage
@@ -29,4 +30,7 @@ def run(host: Host, args: list[str]) -> None:
     fitting = [runtime for runtime in runtimes if runtime.platform == kind.platform]
     if not fitting:
         raise failure(SIM_ERROR, 403, "Incompatible device")
-    print(host.add_device(name, kind, max(fitting, key=lambda runtime: runtime.release).name))
+    udid = host.add_device(name, kind, max(fitting, key=lambda runtime: runtime.release).name)
+    with host.device(udid) as device:
+        preinstalled.install(device)
+    print(udid)

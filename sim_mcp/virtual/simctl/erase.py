@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .. import preinstalled
 from . import find_all, require
 
 TYPE_CHECKING = False
@@ -14,3 +15,4 @@ def run(host: Host, args: list[str]) -> None:
         with device:
             require(device, "Shutdown", to="erase contents and settings")
             device.erase()
+            preinstalled.install(device)
