@@ -56,6 +56,8 @@ class Hooks(Struct, frozen=True, kw_only=True):
     """At each start of a lease's actor, so also after a restart of the daemon."""
     on_screen_read: Callable[["LeaseContext", int], Awaitable[None]] = _nothing
     """Given the pid of the process that has the screen."""
+    gather_news: Callable[["Daemon", "LiveLease"], Awaitable[None]] = _nothing
+    """Before a reply, `news.tell`s what has happened between calls. It must be quick."""
     on_hand_over: Callable[["Daemon", str], Awaitable[None]] = _nothing
     """Undoes what the lease did to this UDID. These alone run from the last feature back."""
     lease_fields: Callable[["Daemon", Lease], dict[str, Any]] = lambda daemon, lease: {}

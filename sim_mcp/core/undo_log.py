@@ -55,11 +55,11 @@ class DeviceRecord(Generic[T]):
 
     def read(self, daemon: Daemon, udid: str) -> T | None:
         saved = getattr(daemon.ledger.undo_log(udid), self._field).get(self._name)
-        return None if saved is None else msgspec.convert(saved, self._kind)
+        return None if saved is None else msgspec.convert(saved, self._kind, str_keys=True)
 
     def note(self, daemon: Daemon, udid: str, value: T | None) -> None:
         saved = getattr(daemon.ledger.undo_log(udid), self._field)
-        saved = saved | {self._name: msgspec.to_builtins(value)}
+        saved = saved | {self._name: msgspec.to_builtins(value, str_keys=True)}
         note(daemon, udid, **{self._field: {k: v for k, v in saved.items() if v is not None}})
 
 

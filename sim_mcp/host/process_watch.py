@@ -21,6 +21,18 @@ class HostProcess:
         except psutil.Error as error:
             return isinstance(error, psutil.AccessDenied)
 
+    def kill(self) -> None:
+        with suppress(psutil.Error):
+            if self._process:
+                self._process.kill()
+
+    @property
+    def started_at(self) -> float:
+        with suppress(psutil.Error):
+            if self._process:
+                return self._process.create_time()
+        return 0
+
     @property
     def cpu_seconds(self) -> float:
         with suppress(psutil.Error):

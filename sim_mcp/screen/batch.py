@@ -66,12 +66,15 @@ async def run_batch(
                 await call.glance()
             describe_change(call, report, first or call.screen)
         report.text = "\n".join([*lines, *(["", report.text] if report.text else [])])
-        report.fields = _verdict(failures, remaining, stopped=stopped) | report.fields
-        if code := report.fields.get("code"):
-            # "refused" would invite sending the steps that are done again.
-            if done and report.fields["outcome"] == "refused":
-                report.fields["outcome"] = "partial"
-            call.action.summary = f"{code} after {done} of: {call.action.summary}"
+    # A `crash` with a note is the late report of an earlier run.
+    crash = report.fields.get("crash")
+    has_died = "app_exited" in report.fields or bool(crash and "note" not in crash)
+    report.fields = _verdict(failures, remaining, stopped=stopped, died=has_died) | report.fields
+    if code := report.fields.get("code"):
+        # "refused" would invite sending the steps that are done again.
+        if done and report.fields["outcome"] == "refused":
+            report.fields["outcome"] = "partial"
+        call.action.summary = f"{code} after {done} of: {call.action.summary}"
     return report
 
 
@@ -110,12 +113,15 @@ def _about(call: ScreenCall) -> str | None:
 
 
 def _verdict(
-    failures: list[tuple[Step, Failure]], remaining: Sequence[Step], *, stopped: bool
+    failures: list[tuple[Step, Failure]], remaining: Sequence[Step], *, stopped: bool, died: bool
 ) -> dict[str, object]:
     if failures:
         step, failure = failures[0]
         failed = [step.number for step, _ in failures]
         return failure.fields | {"error": f"Step {step.number}: {failure}", "failed": failed}
+    if not remaining and died:
+        error = "Every step was done, but the app has died. This reply says how."
+        return {"ok": False, "code": "app_stopped", "error": error, "outcome": "done"}
     if not remaining:
         return {"outcome": "done"}
     code, why = ("app_stopped", "The app stopped") if stopped else (Code.TIMEOUT, "Time ran out")

@@ -37,7 +37,7 @@ class LeaseActor(OperationActor):
         action.is_input = operation.request.is_input
         try:
             with live.in_use():
-                result = await operation.work(self._lease)
+                result = await self._work_and_gather(operation)
         except Failure as failure:
             action.error = failure.code
             if failure.code in (Code.NOT_BOOTED, Code.UNREACHABLE):
@@ -51,3 +51,18 @@ class LeaseActor(OperationActor):
             live.actions.add(action)
             if operation.ended.is_set():
                 self.keep_news(operation)
+
+    async def _work_and_gather(self, operation: Operation) -> Any:
+        try:
+            result = await operation.work(self._lease)
+        except Failure:
+            await self._gather_news(operation)
+            raise
+        await self._gather_news(operation)
+        return result
+
+    async def _gather_news(self, ending: Operation) -> None:
+        # An action that is under way must find for itself what it caused.
+        others = (each.request for each in self._open if each.job and each is not ending)
+        if all(other.lasting and not other.is_input for other in others):
+            await news.gather(self._daemon, self._lease.live)

@@ -65,6 +65,10 @@ class LiveLease:
             return self.record.ticket.ttl
         return self._last_used + self.record.ticket.ttl - trio.current_time()
 
+    @property
+    def is_in_use(self) -> bool:
+        return bool(self._calls)
+
     def renew(self) -> None:
         self._last_used = trio.current_time()
 

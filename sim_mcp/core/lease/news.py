@@ -21,6 +21,12 @@ def tell(daemon: Daemon, live: LiveLease, fields: dict[str, Any]) -> None:
         _UNTOLD.note(daemon, live.record.udid, with_news(daemon, live, fields))
 
 
+async def gather(daemon: Daemon, live: LiveLease) -> None:
+    """Have each feature tell what no action has reported, such as a crash between calls."""
+    for feature in daemon.features_for(live.record.kind):
+        await feature.gather_news(daemon, live)
+
+
 def with_news(daemon: Daemon, live: LiveLease, fields: dict[str, Any]) -> dict[str, Any]:
     """The fields of a reply that is about to be sent, with all that was untold."""
     # Once the lease has ended, the device's news is the next holder's.

@@ -10,6 +10,7 @@ from sim_mcp.base.settings import Milliseconds
 from sim_mcp.core import pool_client
 from sim_mcp.core.actor import PATIENCE, ask
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease import news
 from sim_mcp.core.model.records import Criteria, Kind, LeaseSpec
 from sim_mcp.core.model.refusals import require_session, ticket_over
 from sim_mcp.core.pool.messages import Finish, Patience, Poll, TicketStatus
@@ -135,13 +136,15 @@ class LeaseRelease(Leased):
 
 @toolset.tool(Effect.DESTROYS, core=True)
 async def lease_release(daemon: Daemon, args: LeaseRelease) -> Fields:
-    lease = daemon.live_lease(args.lease_id).record
+    lease = (live := daemon.live_lease(args.lease_id)).record
     require_session(lease.ticket, args.session_id, "Lease")
+    await news.gather(daemon, live)
+    last_news = news.with_news(daemon, live, {})
     warnings = await ask(daemon.pool, Finish(lease.ticket.id, "released", "it was released"))
     successors = [
         successor for successor in daemon.state.leases.values() if successor.udid == lease.udid
     ]
-    return {
+    return last_news | {
         "released": lease.handle,
         "udid": lease.udid,
         "dispatched": [views.lease_row(daemon, successor) for successor in successors],
@@ -157,8 +160,10 @@ class LeaseHeartbeat(Leased):
 
 @toolset.tool(Effect.CHANGES, core=True)
 async def lease_heartbeat(daemon: Daemon, args: LeaseHeartbeat) -> Fields:
-    lease = daemon.live_lease(args.lease_id).record
+    lease = (live := daemon.live_lease(args.lease_id)).record
     require_session(lease.ticket, args.session_id, "Lease")
+    if not live.is_in_use:
+        await news.gather(daemon, live)
     ttl_ms = views.milliseconds(lease.ticket.ttl)
     return {"handle": lease.handle, "udid": lease.udid, "expires_in_ms": ttl_ms}
 

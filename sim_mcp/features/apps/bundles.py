@@ -47,6 +47,7 @@ def read_bundle(bundle: Path) -> AppBundle:
     listed = platforms[0] if isinstance(platforms, list) and platforms else ""
     return AppBundle(
         bundle_id=info["CFBundleIdentifier"],
+        executable=executable.name,
         version=None if version is None else str(version),
         build=None if build is None else str(build),
         built_at=max(path.stat().st_mtime for path in code),
@@ -66,8 +67,10 @@ def _schemes(info: dict[str, Any]) -> tuple[str, ...]:
 def _what_else(path: Path) -> str:
     if not path.exists():
         return "does not exist. Check the path, and that the build succeeded."
-    if path.suffix.lower() in (".ipa", ".xcarchive"):
+    if path.suffix.lower() == ".xcarchive":
         return f"is packaged for real devices. {BUILD_FOR_SIMULATOR}"
+    if path.is_file():
+        return "is a file. Pass a .app, or a .zip, .tar.gz or .ipa that holds one."
     if (path / "Contents" / "Info.plist").exists():
         return f"is a Mac app. {BUILD_FOR_SIMULATOR}"
     if inside := sorted(path.glob("*.app")):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from sim_mcp.base.errors import Failure
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.toolkit import Fields
 
@@ -40,12 +41,23 @@ class AppControl(ABC):
         self, bundle_id: str, args: list[str] | None, env: dict[str, str], *, restart: bool
     ) -> Fields: ...
 
+    async def reset_and_launch(
+        self, bundle_id: str, args: list[str] | None, env: dict[str, str]
+    ) -> Fields:
+        """Launch with empty data and default permissions."""
+        message = "`reset` works on simulators. Here, use app_uninstall and app_install."
+        raise Failure("unsupported", message, outcome="refused")
+
     @abstractmethod
     async def terminate(self, bundle_id: str, *, force: bool) -> Fields | None:
         """Stop an app, or return None if it was not running."""
 
     @abstractmethod
     async def open_url(self, url: str) -> Fields: ...
+
+    def opened_by_link(self, url: str) -> Fields:
+        """What the screen, which has just been read, says of the app that took the link."""
+        return {}
 
     @abstractmethod
     async def settle(self) -> bool:

@@ -33,12 +33,23 @@ class FolderScan(Struct):
     looked_at: set[Entry] = set()
 
 
+def _folder(environment: Mapping[str, str]) -> Path:
+    return Path(environment.get("HOME") or Path.home(), "Library/Logs/DiagnosticReports")
+
+
+def last_change(environment: Mapping[str, str]) -> int:
+    """When a report last came or went."""
+    with suppress(OSError):
+        return _folder(environment).stat().st_mtime_ns
+    return 0
+
+
 def find_crashes(
     environment: Mapping[str, str], udid: str, since: float, skip: Container[Entry] = ()
 ) -> FolderScan:
     """Read this simulator's crashes from `since` on. It blocks, so run it in a thread."""
     findings = FolderScan()
-    folder = Path(environment.get("HOME") or Path.home(), "Library/Logs/DiagnosticReports")
+    folder = _folder(environment)
     try:
         entries = {entry.path.name: entry for entry in _entries(folder)}
     except OSError as error:

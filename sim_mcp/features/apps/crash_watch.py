@@ -14,11 +14,11 @@ from msgspec import Struct
 
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.feature import LeaseState
-from sim_mcp.core.lease.context import LeaseContext
+from sim_mcp.core.lease import news
 from sim_mcp.core.lease.live import LiveLease
 from sim_mcp.core.lease.observers import AppObserver
 from sim_mcp.core.undo_log import HelperRecord
-from sim_mcp.features.apps.crash_folder import CrashFile, Entry, find_crashes
+from sim_mcp.features.apps.crash_folder import CrashFile, Entry, find_crashes, last_change
 from sim_mcp.features.apps.log_follower import AppLog
 from sim_mcp.features.apps.model.bundles import is_apples
 from sim_mcp.features.apps.model.crashes import Report, shortened, stack_lines
@@ -46,6 +46,8 @@ class Run:
     unexplained: bool = False
     """It ended, nobody meant it to, and no report has come."""
     last_words: str | None = None
+    is_vetted: bool = False
+    """It is known not to be a build that replaced the session's own."""
 
     @property
     def has_just_died(self) -> bool:
@@ -62,15 +64,18 @@ class Runs(LeaseState):
     """Where the installed bundles came from, newest first. Their dSYMs may lie there."""
     launched_with: dict[str, tuple[Sequence[str], Mapping[str, str]]] = field(default_factory=dict)
     """The arguments and environment of each app's last launch."""
-    passed_over: set[int] = field(default_factory=set)
-    """Processes that have had the screen and are not watched, such as the home screen's."""
+    labels: dict[int, str | None] = field(default_factory=dict)
+    """The bundle id of each process that has had the screen. None for the home screen's."""
+    front: int | None = None
+    """The process that showed the last reading."""
+    folder_changed: int = 0
+    """When the folder of reports had last changed, as of the last look."""
     looked_at: set[Entry] = field(default_factory=set)
     untold: list[CrashFile] = field(default_factory=list)
-    told: set[str] = field(default_factory=set)
-    """The names of the reports that the holder has seen."""
-    newest_told: float = 0
-    told_before_restart: float = 0
-    """When the newest of those crashes happened, and the newest that an earlier daemon told."""
+    told: dict[str, float] = field(default_factory=dict)
+    """The latest reports that the holder has seen, by name, with the time of each crash."""
+    told_until: float = 0
+    """Crashes up to this time count as seen, as their names are no longer kept."""
 
     @property
     def alive(self) -> list[Run]:
@@ -82,6 +87,7 @@ class Runs(LeaseState):
     def add(self, bundle_id: str, pid: int) -> None:
         if not any(run.pid == pid for run in self.alive):
             self.all.append(Run(bundle_id, pid, HostProcess(pid)))
+        self.labels[pid] = bundle_id
 
     def for_pid(self, pid: int) -> Run | None:
         return next((run for run in reversed(self.all) if run.pid == pid), None)
@@ -92,24 +98,40 @@ class Runs(LeaseState):
             if bundle_id in (None, run.bundle_id):
                 run.excused_at = trio.current_time()
 
-    def explain(self, crash: CrashFile, log: AppLog) -> str | None:
-        """Count a report as seen, and return its reason, for which the log is the better source."""
-        self.told.add(crash.path.name)
-        self.newest_told = max(self.newest_told, crash.time)
-        if not (run := self.for_pid(crash.report.pid)) or run.process.is_alive:
-            return crash.report.reason
-        run.is_over, run.unexplained = True, False
+    def is_news(self, crash: CrashFile) -> bool:
+        """The simulator's own services crash now and then. Those are left to app_crashes."""
+        report = crash.report
+        if crash.path.name in self.told or crash.time <= self.told_until:
+            return False
+        is_an_apps = report.bundle_id and not is_apples(report.bundle_id)
+        return bool(is_an_apps or self.for_pid(report.pid))
+
+    def reason_for(self, report: Report, log: AppLog) -> str | None:
+        """Why it crashed, for which the log is the better source."""
+        if not (run := self.for_pid(report.pid)) or run.process.is_alive:
+            return report.reason
         run.last_words = run.last_words or log.for_pid(run.pid).last_words
         # No runtime announces a bad access, so any such words were about something else.
-        if crash.report.exception.startswith("EXC_BAD_ACCESS"):
-            return crash.report.reason
-        return run.last_words or crash.report.reason
+        if report.exception.startswith("EXC_BAD_ACCESS"):
+            return report.reason
+        return run.last_words or report.reason
+
+    def count_as_told(self, crash: CrashFile) -> None:
+        """Call this only for what goes to `note_news` or `news.tell` with no await between."""
+        self.told[crash.path.name] = crash.time
+        if len(self.told) > RUNS_KEPT:
+            self.told_until = self.told.pop(min(self.told, key=self.told.__getitem__))
+        if (run := self.for_pid(crash.report.pid)) and not run.process.is_alive:
+            run.is_over, run.unexplained = True, False
 
 
 class _Watched(Struct, frozen=True):
     pids: dict[str, int]
     told: float
     bundle_folders: list[str] = []
+    reports: dict[str, float] = {}
+    installed: set[str] = set()
+    unexplained: dict[int, str] = {}
 
 
 _SAVED = HelperRecord(NAME, _Watched)
@@ -118,27 +140,46 @@ _SAVED = HelperRecord(NAME, _Watched)
 def remember(daemon: Daemon, live: LiveLease) -> None:
     """Write down what the next daemon needs to miss no death, and to tell none twice."""
     runs = Runs.of(live)
-    if runs.all or runs.newest_told or runs.bundle_folders:
+    if runs.all or runs.told or runs.installed:
         pids = {r.bundle_id: r.pid for r in runs.all if not r.is_over and r.excused_at is None}
-        _SAVED.note(daemon, live.record.udid, _Watched(pids, runs.newest_told, runs.bundle_folders))
+        unexplained = {run.pid: run.bundle_id for run in runs.all if run.unexplained}
+        watched = _Watched(
+            pids, runs.told_until, runs.bundle_folders, runs.told, runs.installed, unexplained
+        )
+        _SAVED.note(daemon, live.record.udid, watched)
 
 
 def restore(daemon: Daemon, live: LiveLease) -> bool:
     """Take over what an earlier daemon wrote down, and return whether it was watching."""
     runs, saved = Runs.of(live), _SAVED.read(daemon, live.record.udid)
     if saved and not runs.all:
-        runs.newest_told = runs.told_before_restart = saved.told
-        runs.bundle_folders = saved.bundle_folders
+        runs.told, runs.told_until = saved.reports, saved.told
+        runs.bundle_folders, runs.installed = saved.bundle_folders, saved.installed
+        for pid, bundle_id in saved.unexplained.items():
+            runs.all.append(Run(bundle_id, pid, HostProcess(pid), is_over=True, unexplained=True))
         for bundle_id, pid in saved.pids.items():
             runs.add(bundle_id, pid)
     return bool(saved)
 
 
+async def gather_news(daemon: Daemon, live: LiveLease) -> None:
+    """Tell of a death or a report that came between actions. Mostly this costs one `stat`."""
+    runs = Runs.of(live)
+    if not (runs.all or runs.installed or runs.labels):
+        return
+    is_due = any(run.has_just_died or run.unexplained for run in runs.all)
+    if is_due or runs.untold or last_change(daemon.environment) != runs.folder_changed:
+        news.tell(daemon, live, await CrashObserver(daemon, live).collect(patience=0))
+
+
 class CrashObserver(AppObserver):
-    def __init__(self, lease: LeaseContext) -> None:
-        self._lease = lease
-        self._runs = Runs.of(lease)
-        self._log = AppLog.of(lease)
+    """The observer that gives replies their `crash` and `app_exited`."""
+
+    def __init__(self, daemon: Daemon, live: LiveLease) -> None:
+        self._daemon = daemon
+        self._live = live
+        self._runs = Runs.of(live)
+        self._log = AppLog.of(live)
 
     def blocker(self) -> None:
         # A dead app is none, as the home screen can be driven. But an action is about to begin.
@@ -151,25 +192,31 @@ class CrashObserver(AppObserver):
             await trio.sleep(0.1)
 
     async def report(self) -> dict[str, Any]:
+        return await self.collect(REPORT_SECONDS)
+
+    async def collect(self, patience: float) -> dict[str, Any]:
+        """What is new, after waiting this long for the report of an app that has just died."""
         runs = self._runs
         dead = [run for run in runs.all if run.has_just_died]
         await self._look()
-        with trio.move_on_after(REPORT_SECONDS):
+        with trio.move_on_after(patience):
             while any(self._awaits_report(run) for run in dead):
                 await trio.sleep(0.1)
                 await self._look()
         # Nothing is marked as told before this point, so that a cancelled call loses nothing.
         fields: dict[str, Any] = {}
-        fresh = [crash for crash in runs.untold if crash.path.name not in runs.told]
+        fresh = [crash for crash in runs.untold if runs.is_news(crash)]
         runs.untold = []
         if briefs := [self._brief(crash) for crash in sorted(fresh, key=lambda each: each.time)]:
             others = {"others": f"{len(briefs) - 1} more in app_crashes"} if briefs[1:] else {}
             fields["crash"] = briefs[-1] | others
         for run in dead:
             if not run.is_over and run.excused_at is None:
+                if earlier := fields.get("app_exited"):
+                    fields.setdefault("earlier_app_exited", []).append(earlier)
                 fields["app_exited"] = self._exit(run)
             run.is_over = True
-        remember(self._lease.daemon, self._lease.live)
+        remember(self._daemon, self._live)
         return fields
 
     def _awaits_report(self, run: Run) -> bool:
@@ -177,25 +224,15 @@ class CrashObserver(AppObserver):
         return run.excused_at is None and not (is_reported or run.is_over)
 
     async def _look(self) -> None:
-        lease, runs = self._lease, self._runs
-        since = lease.record.granted_at
+        runs, record, environment = self._runs, self._live.record, self._daemon.environment
+        changed = last_change(environment)
         found = await trio.to_thread.run_sync(
-            find_crashes, lease.daemon.environment, lease.udid, since, frozenset(runs.looked_at)
+            find_crashes, environment, record.udid, record.granted_at, frozenset(runs.looked_at)
         )
+        runs.folder_changed = changed
         runs.looked_at |= found.looked_at
-        known = runs.told | {crash.path.name for crash in runs.untold}
-        runs.untold += [
-            crash
-            for crash in found.crashes
-            if crash.path.name not in known and crash.time > runs.told_before_restart
-            if self._concerns_the_holder(crash.report)
-        ]
-
-    def _concerns_the_holder(self, report: Report) -> bool:
-        """The simulator's own services crash now and then. Those are left to app_crashes."""
-        if not report.bundle_id or is_apples(report.bundle_id):
-            return bool(self._runs.for_pid(report.pid))
-        return True
+        known = {crash.path.name for crash in runs.untold}
+        runs.untold += [c for c in found.crashes if c.path.name not in known and runs.is_news(c)]
 
     def _brief(self, crash: CrashFile) -> dict[str, Any]:
         report, run = crash.report, self._runs.for_pid(crash.report.pid)
@@ -205,7 +242,8 @@ class CrashObserver(AppObserver):
         elif any(other.bundle_id == report.bundle_id for other in self._runs.alive):
             brief["note"] = "This was an earlier run. The app is running now."
         brief["exception"] = report.exception
-        if reason := self._runs.explain(crash, self._log):
+        self._runs.count_as_told(crash)
+        if reason := self._runs.reason_for(report, self._log):
             brief["reason"] = shortened(reason, 240)
         brief["frames"] = stack_lines(report.telling_frames, limit=5, width=120)
         # Taking them here, fewer and shorter, keeps the whole reply small.

@@ -1,12 +1,14 @@
 """Launches and links as their tools answer them: with the screen, and with what the app did."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from time import time
 
 from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.features.apps.control import AppControl
+from sim_mcp.features.apps.model import links
 from sim_mcp.features.apps.phone_apps import PhoneApps
 from sim_mcp.features.apps.simulator_apps import SimulatorApps
 from sim_mcp.screen import arrival
@@ -26,17 +28,30 @@ async def launch_and_show(
     args: list[str] | None = None,
     env: dict[str, str] | None = None,
     *,
+    reset: bool = False,
     restart: bool = True,
     observe: bool = True,
 ) -> Answer:
-    """Do what `app_launch` does, inside an input operation of the lease."""
+    """Do what `app_launch` does, inside an input operation of the lease.
+
+    Raises `app_stopped` if the app dies as it launches.
+    """
+    apps = apps_of(lease)
 
     # No blocker stops it: starting afresh is one way out of a breakpoint.
     async def launch() -> Fields:
-        fields = await apps_of(lease).launch(bundle_id, args, env or {}, restart=restart)
-        return {"bundle_id": bundle_id, **fields}
+        start = apps.reset_and_launch if reset else partial(apps.launch, restart=restart)
+        return {"bundle_id": bundle_id, **await start(bundle_id, args, env or {})}
 
-    return await _observed(lease, action, launch, observe)
+    answer = await _observed(lease, action, launch, observe)
+    fields = answer.fields
+    for name in ("crash", "app_exited"):
+        if name in fields and fields[name]["pid"] == fields.get("pid"):
+            message = (
+                f"{bundle_id} died as it launched. See `{name}`, mend that, and install again."
+            )
+            raise Failure("app_stopped", message, outcome="done", **fields)
+    return answer
 
 
 async def open_and_show(
@@ -46,9 +61,20 @@ async def open_and_show(
 
     async def open_url() -> Fields:
         lease.observers.check()
-        return {"url": url, **await apps_of(lease).open_url(url)}
+        try:
+            return {"url": links.without_credentials(url), **await apps_of(lease).open_url(url)}
+        except Failure as failure:
+            message = links.summarised_in(str(failure), url)
+            raise Failure(
+                failure.code, message, outcome=failure.outcome, **failure.details
+            ) from None
 
-    return await _observed(lease, action, open_url, observe)
+    # Only the screen can tell whether an app or Safari took a web link.
+    answer = await _observed(lease, action, open_url, observe or links.is_for_the_web(url))
+    # While iOS asks whether to open it, the former app is still in front.
+    is_unclear = any(answer.fields.get(name) for name in ("alert", "crash", "app_exited"))
+    seen = {} if is_unclear else apps_of(lease).opened_by_link(url)
+    return Answer(answer.fields | seen, answer.text if observe else None)
 
 
 async def _observed(

@@ -5,6 +5,7 @@ no pid and misses nothing of a launch. Replies carry only the apps that the leas
 """
 
 from collections.abc import Callable, Iterable
+from time import time
 from typing import Any
 
 import trio
@@ -15,6 +16,8 @@ from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.feature import LeaseState
 from sim_mcp.core.lease.observers import AppObserver
 from sim_mcp.features.apps.model import logs
+from sim_mcp.features.apps.model.printed import PrintedLines
+from sim_mcp.features.apps.printing.capture import Printing
 from sim_mcp.features.apps.simlog import read_log
 
 PARSED_PER_SECOND = 256 * 2**10
@@ -34,10 +37,15 @@ class AppLog(LeaseState):
         self.trouble: str | None = None
         self.unparsed = 0
         self._by_pid: dict[int, logs.LoggedErrors] = {}
+        self.printed = PrintedLines()
+        """Where the lines of Dart's `print` go."""
+        self._latest: logs.Entry | None = None
+        """More of its lines may be on their way."""
         self._second = 0
         self._parsed = 0
 
     def for_pid(self, pid: int) -> logs.LoggedErrors:
+        self._file_latest()
         errors = self._by_pid.pop(pid) if pid in self._by_pid else logs.LoggedErrors()
         self._by_pid[pid] = errors
         if len(self._by_pid) > PROCESSES_KEPT:
@@ -50,10 +58,24 @@ class AppLog(LeaseState):
             self._second, self._parsed = second, 0
         if self._parsed > PARSED_PER_SECOND:
             self.unparsed += lines.count("\n")
+            self._file_latest()
             lines = logs.last_fatal_line(lines)
         self._parsed += len(lines)
-        for pid, kind, text in logs.entries(lines):
-            self.for_pid(pid).add(kind, text)
+        rest, entries = logs.entries(lines)
+        if self._latest:
+            self._latest.extend(rest)
+        for entry in entries:
+            if not (self._latest and self._latest.absorb(entry)):
+                self._file_latest()
+                if entry.printed is None or entry.is_an_error:
+                    self._latest = entry
+                elif entry.printed:
+                    self.printed.add(time(), entry.process, entry.pid, [entry.printed])
+
+    def _file_latest(self) -> None:
+        if entry := self._latest:
+            self._latest = None
+            self.for_pid(entry.pid).add(entry)
 
 
 class LogFollower(DaemonActor):
@@ -61,6 +83,7 @@ class LogFollower(DaemonActor):
         self._runner = daemon.runner
         self._udid = udid
         self._log = log
+        log.printed = Printing.of(daemon).lines(udid)
         self._pause = 0.5
 
     async def start(self) -> None:

@@ -8,17 +8,17 @@ import trio
 from sim_mcp.base.errors import Failure
 from sim_mcp.core import undo_log
 from sim_mcp.core.lease.context import LeaseContext
-from sim_mcp.features.apps.bundles import (
-    container_of,
-    installed_apps,
-)
+from sim_mcp.features.apps.bundles import container_of, installed_apps
 from sim_mcp.features.apps.control import AppControl, Pull
 from sim_mcp.features.apps.crash_watch import Runs, remember
 from sim_mcp.features.apps.installing import receipts
 from sim_mcp.features.apps.installing.install import install
+from sim_mcp.features.apps.installing.reset import reset_app
 from sim_mcp.features.apps.launch_hooks import Launch, LaunchHooks
+from sim_mcp.features.apps.model import links
 from sim_mcp.features.apps.model.bundles import is_apples
-from sim_mcp.features.apps.watching import expect_exit, jobs_of, settle, watch
+from sim_mcp.features.apps.printing import capture
+from sim_mcp.features.apps.watching import adopt, expect_exit, running_apps, settle, watch
 from sim_mcp.host.copies import copy_out
 from sim_mcp.kinds.simulator.injections import Injections, merged_environment
 from sim_mcp.kinds.simulator.simctl import Simctl
@@ -61,6 +61,17 @@ class SimulatorApps(AppControl):
         launched = await launch(self.lease, bundle_id, args or (), env)
         return {"pid": launched.pid, **launched.fields}
 
+    async def reset_and_launch(
+        self, bundle_id: str, args: list[str] | None, env: dict[str, str]
+    ) -> Fields:
+        await receipts.build_to_launch(self.lease, bundle_id)
+        groups = await reset_app(self.lease, bundle_id)
+        done: Fields = {"reset": True, "emptied_groups": groups or None}
+        try:
+            return await self.launch(bundle_id, args, env, restart=True) | done
+        except Failure as failure:
+            raise failure.with_details(**done) from failure
+
     async def terminate(self, bundle_id: str, *, force: bool) -> Fields | None:
         expect_exit(self.daemon, self.udid, bundle_id)
         return {} if await self._simctl.terminate(self.udid, bundle_id) else None
@@ -76,14 +87,30 @@ class SimulatorApps(AppControl):
         await watch(lease)
         # Listing is slow, and most links go to an app that is under watch already.
         all_running = runs.installed and runs.installed <= {run.bundle_id for run in runs.alive}
-        before = None if all_running else await jobs_of(lease)
+        skips = all_running and not links.is_for_the_web(url)
+        before = None if skips else await running_apps(lease)
         await self._simctl.open_url(self.udid, url)
-        if before is not None:
-            for pid, label in (await jobs_of(lease) or {}).items():
-                if label in runs.installed or not (pid in before or is_apples(label)):
-                    runs.add(label, pid)
-            remember(self.daemon, lease.live)
-        return {"warnings": link_warnings(self.daemon, self.udid, url) or None}
+        runs.front = None
+        fields: Fields = {"warnings": link_warnings(self.daemon, self.udid, url) or None}
+        for pid, app in ({} if before is None else await running_apps(lease) or {}).items():
+            is_new = pid not in (before or {}) and (app == links.SAFARI or not is_apples(app))
+            if is_new or app in runs.installed:
+                await adopt(lease, app, pid)
+            if is_new:
+                fields |= {"opened": app, "pid": pid}
+        return fields
+
+    def opened_by_link(self, url: str) -> Fields:
+        runs = Runs.of(self.lease)
+        if not (app := runs.labels.get(runs.front or 0)):
+            return {}
+        fields = {"opened": app, "pid": runs.front}
+        if app == links.SAFARI and any(not is_apples(each) for each in runs.installed):
+            fields["note"] = (
+                "Safari took it. For an app to, its associated domains and the site's "
+                "apple-app-site-association must both cover this link."
+            )
+        return fields
 
     async def settle(self) -> bool:
         await settle(self.lease)
@@ -135,17 +162,36 @@ async def _carry_out(lease: LeaseContext, plan: Launch) -> None:
     environment = merged_environment(plan.env, list(injections.values()))
     await watch(lease)
     expect_exit(daemon, udid, bundle_id)
-    pid = plan.pid = await Simctl(daemon.runner).launch(
-        udid, bundle_id, plan.args, environment, suspended=plan.suspended
-    )
+    pid = plan.pid = await _start(lease, plan, environment)
     runs = Runs.of(lease)
     runs.installed.add(bundle_id)
     runs.launched_with[bundle_id] = (args, env)
     if pid:
         runs.add(bundle_id, pid)
+        runs.all[-1].is_vetted = True
         remember(daemon, lease.live)
     for hook in list(hooks.values()):
         await hook.after(plan)
+
+
+async def _start(lease: LeaseContext, plan: Launch, environment: dict[str, str]) -> int | None:
+    """Start the process, with what it prints captured unless it is Apple's."""
+    daemon, udid, output, pid = lease.daemon, lease.udid, None, None
+    if plan.fields["build"] and (receipt := receipts.latest(lease, plan.bundle_id)):
+        output = capture.prepare(daemon, udid, Path(receipt.copy.folder), receipt.executable)
+    try:
+        pid = await Simctl(daemon.runner).launch(
+            udid,
+            plan.bundle_id,
+            plan.args,
+            capture.UNBUFFERED | environment if output else environment,
+            suspended=plan.suspended,
+            output=output.paths if output else None,
+        )
+    finally:
+        if output:
+            capture.follow(daemon, udid, output, pid)
+    return pid
 
 
 async def relaunch(lease: LeaseContext, bundle_id: str) -> None:

@@ -43,8 +43,8 @@ async def profile_trace(daemon: Daemon, args: ProfileTrace) -> Fields:
     async def profile(lease: LeaseContext) -> Fields:
         pid, app = await recording.subject(lease, args.attach) or (None, None)
         trace, table = await recording.record(lease, template, args.duration_sec, folder, pid)
-        fields = {"path": str(trace), "template": template, "duration_sec": args.duration_sec}
-        fields |= {"app": app, "pid": pid}
+        fields: Fields = {"path": str(trace), "template": template}
+        fields |= {"duration_sec": args.duration_sec, "app": app, "pid": pid}
         if not table:
             return fields | {"note": "No summary: it has no CPU samples. Open it in Instruments."}
         if not pid:

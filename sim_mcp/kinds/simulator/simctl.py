@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import msgspec
 import trio
@@ -18,6 +19,7 @@ DISK_WORK_SECONDS = 120
 
 _RUNTIME = re.compile(r"SimRuntime\.(?P<platform>[A-Za-z]+)-(?P<version>\d+(?:-\d+)*)$")
 _JOB = re.compile(r"^(\d+)\t\S+\t(?:UIKitApplication:)?([^[\n]+)", re.MULTILINE)
+_APP = re.compile(r"^(\d+)\t\S+\tUIKitApplication:([^[\n]+)", re.MULTILINE)
 _UDID = re.compile(r"^[0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12}$", re.MULTILINE)
 _ERROR_HEADER = "An error was encountered processing the command"
 
@@ -156,11 +158,16 @@ class Simctl:
         env: Mapping[str, str],
         *,
         suspended: bool = False,
+        output: Mapping[str, Path] | None = None,
     ) -> int | None:
-        """Launch an app, and return its pid if simctl gave one."""
+        """Launch an app, and return its pid if simctl gave one.
+
+        `output` has the files for its "stdout" and "stderr".
+        """
         advice = "Check the bundle id, and that app_install has put the app on this simulator."
         # An app that is left running would keep its old arguments.
         flags = ["--terminate-running-process", *(["--wait-for-debugger"] if suspended else [])]
+        flags += [f"--{stream}={path}" for stream, path in (output or {}).items()]
         inherited = {f"SIMCTL_CHILD_{name}": value for name, value in env.items()}
         done = await self.run(
             "launch", *flags, udid, bundle_id, *args, env=inherited, advice=advice
@@ -177,6 +184,11 @@ class Simctl:
         """What runs in the simulator, by pid: an app's bundle id, or else the job's label."""
         listing = (await self.run("spawn", udid, "launchctl", "list")).text
         return {int(pid): label for pid, label in _JOB.findall(listing)}
+
+    async def running_apps(self, udid: str) -> dict[int, str]:
+        """The bundle id of each app that runs, by pid. The home screen is no app."""
+        listing = (await self.run("spawn", udid, "launchctl", "list")).text
+        return {int(pid): bundle_id for pid, bundle_id in _APP.findall(listing)}
 
     async def open_url(self, udid: str, url: str) -> None:
         await self.run("openurl", udid, url, advice="Check that an installed app has its scheme.")

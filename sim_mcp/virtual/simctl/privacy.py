@@ -27,6 +27,7 @@ def run(host: Host, args: list[str]) -> None:
         require(device, "Booted")
         if service not in _SERVICES:
             raise failure(POSIX_ERROR, 1, "Operation not permitted")
-        device.data.setdefault("permissions", {}).setdefault(app[0], {})[service] = action
+        permissions = device.data.setdefault("permissions", {}).setdefault(app[0], {})
+        permissions |= dict.fromkeys([service, *(permissions if service == "all" else ())], action)
         if not service.startswith("location"):
             device.terminate(app[0])

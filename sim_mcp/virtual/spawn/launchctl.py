@@ -28,5 +28,10 @@ def run(device: Device, args: list[str]) -> None:
     elif args in _BRIDGE_RESTARTS:
         with device:
             device.data.pop("wedged", None)
+    elif args == ["kickstart", "-k", "user/foreground/com.apple.cfprefsd.xpc.daemon"]:
+        from . import _cfprefsd
+
+        with device:
+            _cfprefsd.restart(device)
     else:
         raise NotModelled("launchctl", *args)

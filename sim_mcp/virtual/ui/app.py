@@ -114,6 +114,15 @@ class App:
         source = {"time": time.time(), "pid": self.launch.get("pid", 0), "path": path}
         files.append(f"{self.device.folder}/log.jsonl", source | {"level": level, "text": message})
 
+    def print(self, text: str, stream: str = "stdout") -> None:
+        """On stdout it stays in the app's buffer, unless the launch turned that off."""
+        file = self.launch.get("output", {}).get(stream)
+        if file and (stream == "stderr" or self.launch["env"].get("NSUnbufferedIO") == "YES"):
+            appends = "at_offset" not in self.device.data.get("output", ())
+            with open(file["path"], "ab" if appends else "r+b") as opened:  # noqa: PTH123
+                opened.seek(file["offset"])
+                file["offset"] += opened.write(f"{text}\n".encode())
+
     def crash(self, reason: str) -> NoReturn:
         raise Crash(reason)
 

@@ -39,13 +39,13 @@ async def test_what_is_not_a_simulator_build_is_named_for_what_it_is(scene, tmp_
     (build(tmp_path, "Bare") / "Info.plist").write_bytes(plistlib.dumps([]))
     (build(tmp_path, "Failed") / "Failed").unlink()
     shutil.copytree(phone, tmp_path / "Desk.app" / "Contents")
-    (tmp_path / "Shop.ipa").touch()
+    (tmp_path / "Shop.dmg").touch()
     for name, words in {
         "Cut.app": "damaged Info.plist",
         "Bare.app": "CFBundleIdentifier",
         "Failed.app": "no executable",
         "Desk.app": "Mac app",
-        "Shop.ipa": "real devices",
+        "Shop.dmg": ".zip, .tar.gz or .ipa",
         "phone": f"Did you mean {phone}?",
         "Gone.app": "does not exist",
     }.items():
@@ -66,6 +66,7 @@ async def test_a_second_launch_takes_new_arguments_and_environment(scene):
         "API": "a 'b' $(c)",
         "RETRIES": "3",
         "FAST": "true",
+        "NSUnbufferedIO": "YES",
         "DYLD_INSERT_LIBRARIES": "/lib/camera.dylib",
     }
     for bad in ({"env": {"A=B": "c"}}, {"env": {"A": "\0"}}, {"args": ["\0"]}):
@@ -96,7 +97,7 @@ async def test_the_list_shows_what_is_installed_and_what_runs(scene, tmp_path):
         {"bundle_id": TROUBLED, "name": "Troubled", "build": "1", "pid": pid},
     ]
     last = (await scene.ok("app_list", system=True))["apps"][-1]
-    assert (last["bundle_id"], last["system"]) == ("com.apple.Preferences", True)
+    assert (last["bundle_id"], last["system"]) == ("com.apple.mobilesafari", True)
 
 
 def data_of(scene):

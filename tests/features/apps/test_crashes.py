@@ -4,7 +4,9 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
+import trio
 
+from sim_mcp.core.lease import news
 from sim_mcp.features.apps import crash_watch, watching
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID
 from tests.features.apps.scene import TROUBLED, Scene
@@ -59,11 +61,70 @@ async def test_a_crash_ends_a_wait_for_the_screen(scene):
     assert "crash" in await scene.fails("unmet", "ui_wait", label="Done", timeout=600)
 
 
-async def test_a_launch_that_kills_the_app_says_so(scene, monkeypatch):
+@pytest.mark.parametrize(("delay", "field"), [(0, "crash"), (None, "app_exited")])
+async def test_a_launch_or_a_batch_that_kills_the_app_is_a_failure(
+    scene, monkeypatch, delay, field
+):
+    scene.configure(report_delay=delay)
+    scene.mac.install(scene.udid)
+    await scene.ok("app_launch", bundle_id=SAMPLE_BUNDLE_ID, args=["-screen", "controls"])
+    reply = await scene.fails("app_stopped", "ui_batch", steps=["tap --id inert", "tap --id crash"])
+    assert (reply[field]["app"], reply["steps_done"]) == (SAMPLE_BUNDLE_ID, 2)
+    assert reply["outcome"] == "done"
+    scene.deliver_reports()
+    await scene.ok("ui_batch", steps=["button home"])
+
     monkeypatch.setattr(watching, "SETTLE_SECONDS", 20)
     monkeypatch.setattr(watching, "QUIET_SECONDS", 20)
-    reply = await scene.launch("-at-launch", "crash")
-    assert reply["crash"]["pid"] == reply["pid"]
+    launch = {"bundle_id": TROUBLED, "args": ["-at-launch", "crash"]}
+    reply = await scene.fails("app_stopped", "app_launch", **launch)
+    assert (reply[field]["pid"], reply["outcome"]) == (reply["pid"], "done")
+
+
+async def test_a_crash_between_calls_is_in_the_next_reply_whatever_the_tool(scene):
+    for tool in ("ui_describe", "app_list", "sim_log_show", "lease_heartbeat", "lease_release"):
+        reply = await scene.launch()
+        assert not NEWS & set(reply)
+        scene.crash_unprovoked()
+        assert (await scene.ok(tool))["crash"]["pid"] == reply["pid"]
+
+
+async def test_a_crash_that_a_dropped_app_crashes_had_read_is_still_told(scene, monkeypatch):
+    await scene.launch()
+    scene.crash_unprovoked()
+    has_read, gather = trio.Event(), news.gather
+
+    async def hold(*_):
+        monkeypatch.setattr(news, "gather", gather)
+        has_read.set()
+        await trio.sleep_forever()
+
+    monkeypatch.setattr(news, "gather", hold)
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(scene.ok, "app_crashes")
+        await has_read.wait()
+        nursery.cancel_scope.cancel()
+    await eventually(lambda: not scene.rig.daemon.live_leases[scene.holder.id].is_in_use)
+    assert (await scene.ok("lease_heartbeat"))["crash"]["app"] == TROUBLED
+    assert not NEWS & set(await scene.launch())
+
+
+async def test_a_report_that_comes_after_a_newer_one_and_a_restart_is_told(
+    make_mac, no_hidden_crash
+):
+    mac = make_mac()
+    async with open_rig(mac) as rig:
+        scene = await Scene.set_up(rig)
+        scene.configure(report_delay=None)
+        await scene.launch()
+        slow = (await scene.act("crash"))["app_exited"]["pid"]
+        scene.configure(report_delay=0)
+        assert (await scene.act("crash"))["crash"]["pid"] != slow
+    scene.deliver_reports()
+    async with open_rig(mac) as rig:
+        holder = Holder(rig.connection, scene.holder.grant)
+        late = (await holder.ok("app_list"))["crash"]
+        assert (late["pid"], "others" in late, "not a new" in late["note"]) == (slow, False, True)
 
 
 async def test_a_link_that_starts_the_app_puts_it_under_watch(scene):
@@ -151,10 +212,10 @@ async def test_an_app_that_is_ended_on_purpose_is_no_news(scene):
 
 
 async def test_an_expected_exit_is_no_news_but_hides_no_crash(scene, monkeypatch):
-    for what, news in [("exit", set()), ("crash", {"crash"})]:
+    for what, told in [("exit", set()), ("crash", {"crash"})]:
         await scene.launch()
         watching.expect_exit(scene.rig.daemon, scene.udid)
-        assert NEWS & set(await scene.act(what)) == news
+        assert NEWS & set(await scene.act(what)) == told
     await scene.launch()
     watching.expect_exit(scene.rig.daemon, scene.udid, TROUBLED)
     monkeypatch.setattr(crash_watch, "EXCUSE_SECONDS", 0)

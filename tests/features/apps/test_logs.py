@@ -9,6 +9,7 @@ from sim_mcp.features.apps.log_follower import AppLog
 from sim_mcp.features.apps.model.logs import Tail
 from sim_mcp.features.apps.tools import logs
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID
+from sim_mcp.virtual.apps.troubled import Troubled
 from tests.features.apps.scene import TROUBLED, Scene
 from tests.support.waiting import eventually, is_alive
 
@@ -135,7 +136,8 @@ async def test_replies_carry_each_new_error_of_the_leases_app_once(scene):
     scene.app().log("all is well")
     scene.app().log("Sync failed\nwith a second line", "error")
     scene.app().log("Out of sync", "fault")
-    assert await errors_until(scene, "Out of") == ["error: Sync failed", "fault: Out of sync"]
+    first, second = await errors_until(scene, "Out of")
+    assert (first, second) == ("error: Sync failed\nwith a second line", "fault: Out of sync")
     assert "log_errors" not in await scene.act()
 
 
@@ -148,6 +150,30 @@ async def test_repeats_fold_and_the_apps_own_errors_are_preferred():
     log.hear("".join(entry(f"[com.apple.network:x] noise {'!' * n}") for n in range(100)))
     log.hear("".join(entry(f"Row {n} failed at 0x{n:x}f") for n in range(30)))
     assert log.for_pid(7).take(1, 200) == (["error: Row 29 failed at 0x1df (×30)"], 100)
+
+
+async def test_an_error_of_several_lines_keeps_its_cause_however_it_arrives():
+    log, cause = AppLog(), "Underlying: keyNotFound(total)"
+    log.hear(entry(f"Could not load the order {'x' * 900}"))
+    log.hear("".join(f"  detail {number}\n" for number in range(50)))
+    log.hear(f"  {cause}\n" + entry("Another process", pid=8))
+    [line], _ = log.for_pid(7).take(4, 200)
+    assert line.startswith("error: Could not load") and line.endswith(f"detail 2\n{cause}")
+    assert len(line) < 410
+
+
+async def test_flutters_errors_come_with_their_cause_and_its_prints_as_prints(scene):
+    await scene.launch()
+    Troubled.open_url(scene.app(), "flutter")
+    log = AppLog.of(scene.rig.daemon.live_leases[scene.holder.id])
+    await eventually(lambda: log._latest and "asynchronous" in log._latest.text)
+    reply = await scene.act()
+    caught, unhandled = (error.splitlines() for error in reply["log_errors"])
+    assert caught[0] == "error: (Flutter) flutter:  EXCEPTION CAUGHT BY WIDGETS LIBRARY"
+    assert caught[2] == "Null check operator used on a null value"
+    assert "orders.dart:31" in caught[-1]
+    assert unhandled[0].endswith("Unhandled Exception: Bad state: No element")
+    assert reply["printed"] == ["Loading orders"]
 
 
 async def test_a_flood_is_counted_not_kept_and_hides_no_last_words(mock_clock):

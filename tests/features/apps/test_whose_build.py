@@ -6,10 +6,11 @@ import pytest
 import trio
 
 from sim_mcp.base.actions import Action
+from sim_mcp.features.apps.feature import FEATURE
 from sim_mcp.features.apps.installing.install import install
 from sim_mcp.features.apps.launching import launch_and_show
 from sim_mcp.toolkit import perform
-from sim_mcp.virtual import bundles
+from sim_mcp.virtual import SAMPLE_BUNDLE_ID, bundles
 from sim_mcp.virtual.apps.troubled import Troubled
 from tests.features.apps.scene import TROUBLED, Scene
 from tests.support.rig import open_rig
@@ -122,3 +123,17 @@ async def test_a_launch_never_overtakes_the_repeat_of_an_install(rig, tmp_path, 
             await eventually(lambda: len(actor._unanswered) == 2)
     assert hashes["app_launch"] == hashes["app_install"]
     assert len(rig.mac.calls("simctl", "install")) == 2
+
+
+async def test_a_replaced_build_that_its_icon_started_takes_no_input(rig):
+    holder = await rig.acquire()
+    await holder.ok("app_install", app_path=str(rig.mac.sample_app))
+    (rig.mac.sample_app / "main.jsbundle").touch()
+    rig.mac.install(holder.udid)
+    assert "app_install" in (await holder.ok("ui_tap", label="Sample"))["build_replaced"]
+    await holder.fails("build_replaced", "ui_tap", id="email")
+    await holder.ok("app_install", app_path=str(rig.mac.sample_app))
+    pid = (await holder.ok("app_launch", bundle_id=SAMPLE_BUNDLE_ID))["pid"]
+    await holder.ok("ui_tap", id="email")
+    [app] = FEATURE.recap(rig.daemon, rig.daemon.live_leases[holder.id])["apps"]
+    assert (app["pid"], app["build"]["path"]) == (pid, str(rig.mac.sample_app))

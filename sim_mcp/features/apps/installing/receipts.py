@@ -15,13 +15,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sim_mcp.base.errors import Failure
+from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
+from sim_mcp.core.lease.live import LiveLease
+from sim_mcp.core.model.records import Lease
 from sim_mcp.core.undo_log import DeviceRecord
 from sim_mcp.features.apps.bundles import NOT_INSTALLED, container_of, read_bundle
 from sim_mcp.features.apps.installing.content import content_hash, stamp
 from sim_mcp.features.apps.model.bundles import AppBundle, is_apples
 from sim_mcp.toolkit.replies import Fields, present
 
+BUILD_REPLACED = "build_replaced"
 RECEIPTS_KEPT = 200
 
 
@@ -43,6 +47,7 @@ class Receipt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     path: str
     hash: str
     """Of the bundle that was at `path`."""
+    executable: str = ""
     version: str | None = None
     schemes: tuple[str, ...] = ()
     installed_at: float
@@ -74,6 +79,7 @@ async def issue(
         task=ticket.task and ticket.task[:80],
         path=str(path),
         hash=build_hash or copy.hash,
+        executable=bundle.executable,
         version=bundle.full_version,
         schemes=bundle.schemes,
         installed_at=time(),
@@ -95,8 +101,8 @@ def withdraw(lease: LeaseContext, bundle_id: str) -> None:
 
 async def refresh(lease: LeaseContext, bundle_id: str) -> None:
     """Keep the latest receipt true after the daemon has installed its very copy again."""
-    latest = [each for each in _stored(lease) if each.bundle_id == bundle_id][-1]
-    _store(lease, replace(latest, copy=await _find_copy(lease, bundle_id)))
+    if receipt := latest(lease, bundle_id):
+        _store(lease, replace(receipt, copy=await _find_copy(lease, bundle_id)))
 
 
 async def installed_build(lease: LeaseContext, bundle_id: str) -> Receipt | None:
@@ -104,9 +110,9 @@ async def installed_build(lease: LeaseContext, bundle_id: str) -> Receipt | None
     known = [each for each in _stored(lease) if each.bundle_id == bundle_id]
     if not known and is_apples(bundle_id):
         return None
-    for latest in known[-1:]:
-        if await trio.to_thread.run_sync(_is_untouched, latest.copy):
-            return latest
+    for newest in known[-1:]:
+        if await trio.to_thread.run_sync(_is_untouched, newest.copy):
+            return newest
     try:
         copy = await _find_copy(lease, bundle_id)
     except Failure as failure:
@@ -125,20 +131,34 @@ async def build_to_launch(lease: LeaseContext, bundle_id: str) -> Fields | None:
         return None
     own = own_receipts(lease).get(bundle_id, current)
     if own.holds(current.hash, current.copy.hash):
-        return describe(lease, own)
+        return _describe(lease.record, own)
     by = "by another session" if current.session_id else "outside sim-mcp, as by Xcode or a test"
     message = (
         f"The build of {bundle_id} that you installed has since been replaced {by}. To run yours, "
         f"call app_install with {own.path} again. To run the one that is there, call it with "
         f"{current.copy.folder}."
     )
-    raise Failure("build_replaced", message, outcome="refused", build=describe(lease, current))
+    raise Failure(
+        BUILD_REPLACED, message, outcome="refused", build=_describe(lease.record, current)
+    )
 
 
-def describe(lease: LeaseContext, receipt: Receipt) -> Fields:
+def latest(lease: LeaseContext, bundle_id: str) -> Receipt | None:
+    """The receipt that `installed_build` or an install has just found true."""
+    return next((each for each in reversed(_stored(lease)) if each.bundle_id == bundle_id), None)
+
+
+def last_known(daemon: Daemon, live: LiveLease, bundle_id: str) -> Fields | None:
+    """The `build` of the app as of its last install or launch. It reads no file."""
+    stored = _RECEIPTS.read(daemon, live.record.udid) or []
+    known = [each for each in stored if each.bundle_id == bundle_id]
+    return _describe(live.record, known[-1]) if known else None
+
+
+def _describe(lease: Lease, receipt: Receipt) -> Fields:
     """A receipt as the `build` of a reply."""
     by = "another session" if receipt.session_id else "outside sim-mcp"
-    is_own = receipt.session_id == lease.record.ticket.session_id
+    is_own = receipt.session_id == lease.ticket.session_id
     fields = {
         "installed_by": "this session" if is_own else by,
         "task": None if is_own else receipt.task,
@@ -189,6 +209,7 @@ def _foreign(copy: Copy) -> Receipt:
         bundle_id=bundle.bundle_id,
         path=copy.folder,
         hash=copy.hash,
+        executable=bundle.executable,
         version=bundle.full_version,
         installed_at=(folder / "Info.plist").stat().st_ctime,
         copy=copy,

@@ -9,6 +9,7 @@ def is_apples(bundle_id: str) -> bool:
 
 class AppBundle(Struct, frozen=True, kw_only=True):
     bundle_id: str
+    executable: str
     version: str | None
     build: str | None
     built_at: float

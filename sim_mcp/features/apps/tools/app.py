@@ -15,6 +15,8 @@ from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.operations import Lasting
 from sim_mcp.features.apps.installing.content import stamp
 from sim_mcp.features.apps.launching import apps_of, launch_and_show, open_and_show
+from sim_mcp.features.apps.model import links
+from sim_mcp.host.protected_folders import require_readable
 from sim_mcp.toolkit import (
     Answer,
     BundleId,
@@ -43,7 +45,7 @@ Word = str | int | float | bool
 class AppInstall(Leased):
     """Install or update an app from its build for the device. Its data is kept."""
 
-    app_path: Annotated[str, doc("Absolute path of the .app")]
+    app_path: Annotated[str, doc("Absolute path of a .app, .zip, .tar.gz or .ipa")]
 
 
 @toolset.tool(Effect.CHANGES, core=True)
@@ -55,6 +57,7 @@ async def app_install(daemon: Daemon, args: AppInstall) -> Fields:
         return result[0] == await stamped()
 
     async def install(lease: LeaseContext) -> tuple[str, Fields]:
+        await require_readable(path)
         # A call that has joined this one may mean a build that was finished meanwhile.
         for _ in range(INSTALL_ATTEMPTS):
             if await is_latest(result := (await stamped(), await apps_of(lease).install(path))):
@@ -103,17 +106,18 @@ async def app_list(daemon: Daemon, args: AppList) -> Fields:
 
 
 class AppLaunch(Leased):
-    """Launch an app, restarting it if it runs, and list its screen. From then on, replies to
-    actions carry its crashes and logged errors."""
+    """Launch an app, restarting it if it runs, and list its screen. From then on, replies
+    carry its crashes, errors and prints."""
 
     bundle_id: BundleId
     args: Annotated[tuple[Word, ...], Meta(max_length=200)] | None = None
     env: Annotated[dict[str, Word], Meta(max_length=200)] = {}  # noqa: RUF012
-    restart: bool = True
-    observe: bool = True
+    reset: Annotated[bool, doc("Start with no data and default permissions")] = False
+    restart: Annotated[bool, doc("Phones: false only brings it forward")] = True
+    observe: Annotated[bool, doc("List the screen")] = True
 
 
-@toolset.tool(Effect.CHANGES, core=True)
+@toolset.tool(Effect.DESTROYS, core=True)
 async def app_launch(daemon: Daemon, args: AppLaunch) -> Answer:
     words = None if args.args is None else [word_text("args", word) for word in args.args]
     env = {variable_name(name): word_text("env", value) for name, value in args.env.items()}
@@ -122,7 +126,14 @@ async def app_launch(daemon: Daemon, args: AppLaunch) -> Answer:
 
     async def work(lease: LeaseContext) -> Answer:
         return await launch_and_show(
-            lease, action, args.bundle_id, words, env, restart=args.restart, observe=args.observe
+            lease,
+            action,
+            args.bundle_id,
+            words,
+            env,
+            reset=args.reset,
+            restart=args.restart,
+            observe=args.observe,
         )
 
     return await perform(daemon, args.lease_id, action, work, is_input=True)
@@ -166,16 +177,11 @@ class AppOpenUrl(Leased):
     """Open a deep link or web address, and list the screen. iOS may ask first, in an alert."""
 
     url: Annotated[str, Meta(pattern=r"\A[A-Za-z][A-Za-z0-9+.-]*:", max_length=65_536)]
-    observe: bool = True
-
-    @property
-    def summary(self) -> str:
-        # Sign-in links carry their secret after the ? or #.
-        return self.url.partition("?")[0].partition("#")[0][:200]
+    observe: Annotated[bool, doc("List the screen")] = True
 
 
 @toolset.tool(Effect.DESTROYS, core=True)
 async def app_open_url(daemon: Daemon, args: AppOpenUrl) -> Answer:
-    action = Action("app_open_url", args.summary)
+    action = Action("app_open_url", links.summary(args.url))
     work = partial(open_and_show, action=action, url=args.url, observe=args.observe)
     return await perform(daemon, args.lease_id, action, work, is_input=True)

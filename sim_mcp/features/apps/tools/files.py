@@ -11,7 +11,7 @@ from msgspec import Meta
 from sim_mcp.base.actions import Action
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
-from sim_mcp.core.operations import Lasting
+from sim_mcp.core.operations import Lasting, note_news
 from sim_mcp.features.apps.control import Pull
 from sim_mcp.features.apps.crash_folder import CrashFile, find_crashes
 from sim_mcp.features.apps.crash_watch import Runs, remember
@@ -36,7 +36,7 @@ class AppCrashes(Leased):
     bundle_id: BundleId | None = None
     earlier: Annotated[bool, doc("Also from before the lease")] = False
     limit: Annotated[int, Meta(ge=1, le=20)] = 3
-    depth: Annotated[int, Meta(ge=1, le=200)] = 15
+    depth: Annotated[int, Meta(ge=1, le=200), doc("Frames")] = 15
 
 
 @toolset.tool(Effect.READS, core=True)
@@ -54,7 +54,7 @@ async def app_crashes(daemon: Daemon, args: AppCrashes) -> Fields:
         ]
         deadline = trio.current_time() + SEARCH_SECONDS
         rows = [await _row(lease, crash, args.depth, deadline) for crash in wanted[: args.limit]]
-        remember(daemon, lease.live)
+        _count_as_told(lease, list(zip(wanted, rows, strict=False)))
         more = len(wanted) - len(rows)
         unreadable = [f"{name}: {why}" for name, why in found.unreadable.items()]
         if len(unreadable) > UNREADABLE_SHOWN:
@@ -76,7 +76,7 @@ async def _row(lease: LeaseContext, crash: CrashFile, depth: int, deadline: floa
     report = crash.report
     with trio.move_on_at(deadline):
         report = await symbolicated(lease, report)
-    reason = Runs.of(lease).explain(crash, AppLog.of(lease))
+    reason = Runs.of(lease).reason_for(report, AppLog.of(lease))
     frames = report.telling_frames
     row = {
         "app": report.bundle_id or report.process,
@@ -90,6 +90,17 @@ async def _row(lease: LeaseContext, crash: CrashFile, depth: int, deadline: floa
         "path": str(crash.path),
     }
     return present(row)
+
+
+def _count_as_told(lease: LeaseContext, shown: list[tuple[CrashFile, Fields]]) -> None:
+    """If this reply reaches nobody, the next one has these crashes."""
+    runs = Runs.of(lease)
+    for crash, row in reversed(shown):
+        if crash.time >= lease.record.granted_at and runs.is_news(crash):
+            runs.count_as_told(crash)
+            brief = {name: row[name] for name in ("app", "pid", "exception")}
+            note_news({"crash": brief | {"others": "app_crashes has the reason and the frames"}})
+    remember(lease.daemon, lease.live)
 
 
 def _unreported_exits(

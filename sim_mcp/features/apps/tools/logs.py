@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from time import time
 from typing import Annotated, Literal
 
 import trio
@@ -13,7 +14,11 @@ from sim_mcp.core.actor import PATIENCE
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.model.refusals import find_device
+from sim_mcp.features.apps.crash_watch import Runs
+from sim_mcp.features.apps.model.bundles import is_apples
 from sim_mcp.features.apps.model.logs import Tail, combined_filter
+from sim_mcp.features.apps.model.printed import line_filter
+from sim_mcp.features.apps.printing.capture import Printing, printed_on
 from sim_mcp.features.apps.simlog import read_log
 from sim_mcp.toolkit import Arguments, Effect, Fields, MaxChars, Name, Toolset, doc, perform
 from sim_mcp.toolkit.arguments import invalid
@@ -24,6 +29,7 @@ toolset = Toolset("sim")
 SHOW_SECONDS = 22
 START_SECONDS = 3
 """How long `log` may take to start. A stream's window opens with its first output."""
+_NARROW = "Narrow it with process or predicate."
 
 
 class _Filtered(Arguments):
@@ -35,8 +41,8 @@ class _Filtered(Arguments):
 
 
 class SimLogShow(_Filtered):
-    """Read the recent log of a lease_id or udid. A predicate is like: eventMessage CONTAINS "x".
-    print() output is not logged."""
+    """Read the recent log of a lease_id or udid, and what a lease's apps printed. A predicate is
+    like: eventMessage CONTAINS "x"."""
 
     last: Annotated[str, doc("30s, 5m, 1h")] = "5m"
     info: bool = False
@@ -48,10 +54,11 @@ class SimLogShow(_Filtered):
 async def sim_log_show(daemon: Daemon, args: SimLogShow) -> Fields:
     if not re.fullmatch("[1-9][0-9]{0,5}[smhd]", args.last):
         raise invalid("`last` must be a whole number and s, m, h or d, such as 90s or 5m.")
+    seconds = int(args.last[:-1]) * {"s": 1, "m": 60, "h": 3600, "d": 86_400}[args.last[-1]]
     switches = {"--info": args.info or args.debug, "--debug": args.debug}
     switches["--signpost"] = args.signpost
     command = ["show", "--last", args.last, *(name for name, on in switches.items() if on)]
-    fields = await _collect(daemon, args, command, SHOW_SECONDS)
+    fields = await _collect(daemon, args, command, SHOW_SECONDS, time() - seconds)
     if fields["timedOut"]:
         fields["note"] = "The newest lines were not reached. Shorten `last`, or add `process`."
     return fields
@@ -66,15 +73,16 @@ class SimLogStream(_Filtered):
 
 @toolset.tool(Effect.READS)
 async def sim_log_stream(daemon: Daemon, args: SimLogStream) -> Fields:
-    return await _collect(daemon, args, ["stream", "--level", args.level], args.timeout_sec)
+    command = ["stream", "--level", args.level]
+    return await _collect(daemon, args, command, args.timeout_sec, time())
 
 
 async def _collect(
-    daemon: Daemon, args: _Filtered, command: Sequence[str], seconds: float
+    daemon: Daemon, args: _Filtered, command: Sequence[str], seconds: float, since: float
 ) -> Fields:
     predicate = combined_filter(args.predicate, args.process)
 
-    async def read(udid: str) -> Fields:
+    async def read(udid: str, *, with_prints: bool = False) -> Fields:
         tail = Tail(args.max_chars)
 
         def hear(lines: str) -> None:
@@ -83,8 +91,10 @@ async def _collect(
 
         with trio.move_on_after(START_SECONDS + seconds) as window:
             await read_log(daemon.runner, udid, command, predicate, hear)
-        log = tail.text("Narrow it with process or predicate.")
-        fields = {"udid": udid, "log": log, "truncated": tail.truncated}
+        fields = _printed(daemon, udid, args, since) if with_prints else {}
+        tail.max_chars -= len(fields.get("printed", ""))
+        log = tail.text(_NARROW)
+        fields |= {"udid": udid, "log": log, "truncated": tail.truncated}
         if not log and "." in (args.process or ""):
             fields["note"] = "`process` takes the executable's name, not the bundle id."
         return fields | {"timedOut": window.cancelled_caught}
@@ -92,7 +102,13 @@ async def _collect(
     async def read_leased(lease: LeaseContext) -> Fields:
         if args.udid and args.udid.upper() != lease.udid:
             raise invalid("`udid` is not this lease's simulator. Pass only one of the two.")
-        return await read(lease.udid)
+        fields = await read(lease.udid, with_prints=True)
+        captured = Printing.of(daemon).pids
+        for run in Runs.of(lease).alive:
+            if run.pid not in captured and not is_apples(run.bundle_id):
+                note = f"What {run.bundle_id} prints is captured only if app_launch starts it."
+                fields.setdefault("note", note)
+        return fields
 
     if args.lease_id:
         action = Action(f"sim_log_{command[0]}", (predicate or "")[:200])
@@ -105,3 +121,14 @@ async def _collect(
     if args.udid.upper() not in daemon.state.devices:
         await pool_client.refresh(daemon)
     return await read(find_device(daemon.state, args.udid).udid)
+
+
+def _printed(daemon: Daemon, udid: str, args: _Filtered, since: float) -> Fields:
+    """The printed lines that pass the filters, in at most half of `max_chars`."""
+    lines, passes = printed_on(daemon, udid).since(since), line_filter(args.predicate, args.process)
+    if lines and not passes:
+        return {"note": "Printed lines are left out. Only eventMessage CONTAINS can filter them."}
+    tail = Tail(args.max_chars // 2)
+    for line in filter(passes, lines):
+        tail.add(f"{line}\n")
+    return {"printed": text} if (text := tail.text(_NARROW)) else {}

@@ -1,0 +1,1 @@
+"""What apps write to stdout and stderr, which the unified log lacks."""
