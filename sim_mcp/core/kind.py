@@ -62,6 +62,8 @@ class TargetKind(ABC):
     lifecycle = Lifecycle
     departure: str
     """Completes "the lease ended because ...", for a target that a survey no longer has."""
+    models: tuple[Identity, ...] = ()
+    """What `create` could make, as of the last survey."""
 
     def __init__(self, daemon: Daemon) -> None:
         self.daemon = daemon

@@ -39,6 +39,9 @@ class Device:
         os.makedirs(f"{folder}/data")
         power = {"boots": 0, "booted_at": None, "ready_at": None}
         files.write(f"{folder}/device.json", identity | power | _new_contents() | _new_session())
+        library = f"{host.home}/Library/Developer/CoreSimulator/Devices"
+        os.makedirs(library, exist_ok=True)
+        os.symlink(f"../../../../../devices/{udid}", f"{library}/{udid}")
 
     def _load(self) -> None:
         try:
@@ -82,6 +85,12 @@ class Device:
         self.data["ready_at"] = now + seconds
         # It is listed in whole seconds, and no two real boots fall within one.
         self.data["booted_at"] = max(int(now), (self.data["booted_at"] or 0) + 1)
+        self._note_state(3)
+
+    def _note_state(self, number: int) -> None:
+        """CoreSimulator keeps a number in device.plist: 1 for shut down, and 3 for booted."""
+        record = f"<dict><key>state</key><integer>{number}</integer></dict>"
+        files.write_text(f"{self.folder}/device.plist", f'<plist version="1.0">{record}</plist>')
 
     def wait_for_boot(self) -> None:
         """Follow a boot to its end, or to a shutdown. Call it outside `with`."""
@@ -93,6 +102,7 @@ class Device:
     def shut_down(self) -> None:
         self.end_processes()
         self.data |= _new_session() | {"ready_at": None}
+        self._note_state(1)
         if not self.keeps_overrides:
             self.data["disabled"] = []
 
@@ -108,6 +118,7 @@ class Device:
 
         self.end_processes()
         os.unlink(f"{self.folder}/device.json")
+        os.unlink(f"{self.host.home}/Library/Developer/CoreSimulator/Devices/{self.udid}")
         shutil.rmtree(self.folder)
 
     def preference(self, domain: str, key: str) -> bool | str | list[str] | None:

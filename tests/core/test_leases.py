@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import pytest
 import trio
 
+from sim_mcp.kinds.simulator.listing import Listing
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID, DeviceSpec
 from tests.support.waiting import eventually, is_alive
 
@@ -107,13 +110,13 @@ async def test_an_app_stays_for_its_session_and_is_stopped_for_another(rig):
 
 async def test_a_gated_call_never_lists_devices(rig):
     holder = await rig.acquire()
-    before = len(rig.mac.calls("simctl", "list", "devices"))
+    before = len(rig.mac.calls("simctl", "list", "-j"))
     await holder.ok("app_install", app_path=str(rig.mac.sample_app))
     await holder.ok("app_launch", bundle_id=SAMPLE_BUNDLE_ID)
     for tool in ("ui_describe", "ui_screenshot", "lease_heartbeat", "lease_actions"):
         await holder.ok(tool)
     await holder.ok("ui_tap", id="email")
-    assert len(rig.mac.calls("simctl", "list", "devices")) == before
+    assert len(rig.mac.calls("simctl", "list", "-j")) == before
 
 
 async def test_actions_are_listed_in_order_even_after_release(rig):
@@ -181,10 +184,24 @@ async def test_a_grant_that_dies_uncollected_goes_back_to_its_place(rig):
 
 async def test_an_empty_listing_ends_no_lease(rig, monkeypatch):
     holder = await rig.acquire()
-    monkeypatch.setattr("sim_mcp.kinds.simulator.simctl.parse_devices", lambda _: ())
+    monkeypatch.setattr("sim_mcp.kinds.simulator.simctl.parse_listing", lambda _: Listing((), ()))
     await eventually(lambda: _warnings(rig))
     await holder.ok("lease_heartbeat")
 
 
 async def _warnings(rig):
     return (await rig.ok("pool_status")).get("warnings")
+
+
+@pytest.mark.parametrize("has_plist", [True, False])
+async def test_the_next_holder_gets_a_running_simulator(serve, one_iphone, has_plist):
+    rig = await serve(one_iphone)
+    holder = await rig.acquire("same")
+    ticket = await rig.enqueue("same")
+    one_iphone.shutdown(holder.udid)
+    if not has_plist:
+        Path(one_iphone.host.device(holder.udid).folder, "device.plist").unlink()
+    await holder.ok("lease_release")
+    successor = await rig.collect(ticket)
+    assert (one_iphone.state(successor.udid), one_iphone.boots(successor.udid)) == ("Booted", 2)
+    assert not rig.daemon.state.devices[successor.udid].strikes

@@ -14,7 +14,7 @@ async def test_a_version_matches_whole_components_and_commands_name_the_udid(ser
     await holder.ok("app_terminate", bundle_id=SAMPLE_BUNDLE_ID)
     await holder.ok("ui_describe")
     assert (holder.grant["osVersion"], holder.udid) == ("26.5", mac.udids[1])
-    aimed = [call for call in mac.calls() if {"devices", "--version"}.isdisjoint(call.args)]
+    aimed = [call for call in mac.calls() if {"-j", "--version"}.isdisjoint(call.args)]
     assert all(holder.udid in call.args for call in aimed)
     await rig.fails("no_match", "lease_acquire", session_id="s", osVersion="2")
 
@@ -31,7 +31,19 @@ async def test_a_simulator_made_a_moment_ago_can_be_leased(rig):
     assert (await rig.acquire(device="air")).udid == udid
 
 
-async def test_an_exact_name_is_preferred_to_a_booted_simulator(rig):
+async def test_a_patched_runtime_has_its_true_version(serve, make_mac):
+    mac = make_mac([DeviceSpec("iPhone 17", "iOS 26.4.1")], without=["simslim"])
+    rig = await serve(mac, SIM_MCP_MAX_CREATED=1)
+    grants = [(await rig.acquire(osVersion=version)).grant for version in ("26.4.1", "26.4")]
+    assert [(g["osVersion"], g.get("created")) for g in grants] == [
+        ("26.4.1", True),
+        ("26.4.1", None),
+    ]
+
+
+@pytest.mark.parametrize("cap", [0, 1])
+async def test_an_exact_name_is_preferred_to_a_booted_simulator(serve, cap):
+    rig = await serve(SIM_MCP_MAX_SIMS=cap)
     await (await rig.acquire(device="iPhone 17 Pro")).ok("lease_release")
     assert (await rig.acquire(device="iphone 17")).grant["name"] == "iPhone 17"
 

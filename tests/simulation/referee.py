@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import trio
 
 from sim_mcp.core.model.events import ChoreRequested
-from sim_mcp.core.model.matching import fits, has_exact_name
+from sim_mcp.core.model.matching import exact_name_is_going_idle, fits, has_exact_name
 from sim_mcp.core.model.memory import HEADROOM, SHARE, current_reading, reserved
 from sim_mcp.core.model.new_simulators import low_disk
 from sim_mcp.core.model.scheduler import step
@@ -91,7 +91,9 @@ class Referee:
         self._last_granted[lease.udid] = lease.handle
         older = [each for each in state.tickets.values() if each.number < ticket.number]
         for other in older:
-            overtaken = fits(state.rules, other.wanted, device)
+            overtaken = fits(state.rules, other.wanted, device) and not _is_after_its_name(
+                state, other, device
+            )
             self.require(not overtaken, f"{other.session_id} was overtaken for {lease.udid}")
         if not older:
             self.require(not _passed_over_former(state, lease), "a session lost its simulator")
@@ -113,7 +115,9 @@ class Referee:
             id
             for id, expected in state.expecting.items()
             if expected.udid not in state.devices
-            if device.quarantine or not fits(state.rules, state.tickets[id].wanted, device)
+            if device.quarantine
+            or not fits(state.rules, state.tickets[id].wanted, device)
+            or _is_after_its_name(state, state.tickets[id], device)
         ]
         has_disk = state.reading and not low_disk(state.reading.free_disk)
         self.require(successors and has_disk, "a kept simulator was deleted for nobody")
@@ -202,10 +206,20 @@ class Referee:
             self.require(not (custody.booted_here and state.rules.idle_shutdown), "one idles on")
 
 
+def _is_after_its_name(state, ticket, device):
+    """Whether it passes this device over for one that has exactly the name that it asked for."""
+    wanted = ticket.wanted
+    if not wanted.device or has_exact_name(wanted, device.identity):
+        return False
+    if expected := state.expecting.get(ticket.id):
+        return expected.title.startswith(f"{wanted.device} (")
+    return bool(state.shortage) or exact_name_is_going_idle(state, wanted)
+
+
 def _lacks_room(state, ticket):
     """Whether it could boot a simulator if the daemon's others were shut down."""
     devices = state.devices.values()
-    if ticket.id in state.expecting:
+    if ticket.id in state.expecting or exact_name_is_going_idle(state, ticket.wanted):
         return False
     if 0 < state.rules.max_booted <= sum(device.belongs_to_person for device in devices):
         return False

@@ -28,9 +28,8 @@ from sim_mcp.host.home import Home
 from tests.simulation.determinism import run_seeded
 from tests.simulation.faults import FAULTS
 from tests.simulation.referee import Referee
-from tests.simulation.world import GB, MemoryDisk, World, unwatched_links
+from tests.simulation.world import GB, NAMES, MemoryDisk, World, unwatched_links
 
-NAMES = ["iPhone 17", "iPhone 17 Pro", "iPhone Air", "iPad Air"]
 HOME = Home(Path("/nowhere/state.json"))
 # The most agents, the seconds of faults, and the mean seconds between two: with its share of seeds.
 SIZES = {(2, 10, 3): 70, (3, 20, 3): 25, (5, 40, 5): 4.5, (7, 300, 15): 0.5}
@@ -168,7 +167,8 @@ class Scenario:
 
     async def get_a_lease(self, name):
         random = self.random
-        wishes = [{"udid": random.choice(self.udids)}, {"device": random.choice(self.names)}]
+        names = NAMES if self.settings.max_created else self.names
+        wishes = [{"udid": random.choice(self.udids)}, {"device": random.choice(names)}]
         wanted = random.choice([*wishes, {"platform": "iOS"}])
         fresh = bool(self.settings.max_created) and "udid" not in wanted and random.random() < 0.3
         request = {"session_id": name, "ttl_ms": random.choice([8_000, 120_000]), "fresh": fresh}

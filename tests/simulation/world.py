@@ -13,6 +13,9 @@ from sim_mcp.host.runner import Completed
 from sim_mcp.kinds.simulator.simctl import Simctl
 
 RUNTIME = "com.apple.CoreSimulator.SimRuntime.iOS-26-5"
+NAMES = ["iPhone 17", "iPhone 17 Pro", "iPhone Air", "iPad Air"]
+TYPES = [{"name": name, "identifier": name.replace(" ", "-")} for name in NAMES]
+RUNTIMES = [{"identifier": RUNTIME, "version": "26.5.1", "supportedDeviceTypes": TYPES}]
 OK = Completed(0, b"", "")
 GB = 2**30
 
@@ -126,7 +129,7 @@ class World:
         ]
         # The answer is out of date by the time it arrives.
         await self.take(20 if self.chance(0.1) else 0.5)
-        return printed(json.dumps({"devices": {RUNTIME: rows}}))
+        return printed(json.dumps({"devices": {RUNTIME: rows}, "runtimes": RUNTIMES}))
 
     async def _create(self, name, kind, runtime):
         assert runtime == RUNTIME

@@ -35,12 +35,12 @@ async def _heartbeats(mac, ours, noop):
     lease = {"lease_id": grant["lease_id"]}
     heartbeat = partial(ours.call, "lease_heartbeat", **lease)
     await medians(noop, heartbeat, rounds=200)
-    listings = len(mac.calls("simctl", "list", "devices"))
+    listings = len(mac.calls("simctl", "list", "-j"))
     bare, idle = await medians(noop, heartbeat, rounds=1500)
     for _ in range(20):
         await ours.call("app_uninstall", bundle_id=SAMPLE_BUNDLE_ID, **lease)
         await ours.call("ui_describe", **lease)
-    listings = len(mac.calls("simctl", "list", "devices")) - listings
+    listings = len(mac.calls("simctl", "list", "-j")) - listings
 
     with mac.inject("simctl", "boot", hang=True):
         for _ in range(BOOTS):

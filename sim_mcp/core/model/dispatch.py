@@ -3,7 +3,7 @@
 No claim on a device outlasts a pass. Each pass walks the queue from the oldest ticket, and
 each ticket takes the best offer that is left: a free device, one on its way, or one to boot or
 create. So whatever becomes free, and for whomever it was booted, it goes to the oldest ticket that
-it fits. Room to boot goes in the same order: a ticket that lacks it shuts down what is free, and
+it fits, unless that one can have its exact name. Room to boot goes in the same order: a ticket that lacks it shuts down what is free, and
 until it has enough no later ticket boots anything. Reservations take their turns among the tickets.
 """
 
@@ -19,12 +19,13 @@ from sim_mcp.core.model.explain import why_waiting
 from sim_mcp.core.model.matching import (
     beyond_repair,
     candidates,
+    exact_name_is_going_idle,
     fits,
     has_exact_name,
     newest_first,
 )
 from sim_mcp.core.model.memory import expected_use
-from sim_mcp.core.model.new_simulators import assign_name, being_created, creatable
+from sim_mcp.core.model.new_simulators import assign_name, being_created, creatable, needs_a_new_one
 from sim_mcp.core.model.ownership import give_up
 from sim_mcp.core.model.quota import Quota
 from sim_mcp.core.model.records import Criteria, Device, Expectation, Shortage, Ticket
@@ -87,7 +88,6 @@ def _rank(ticket: Ticket, option: Option) -> tuple[object, ...]:
     device, offer = option
     ended_at, newest = device.custody.released_at, newest_first(device.identity)
     return (
-        not has_exact_name(ticket.wanted, device.identity),
         min(offer, Offer.OURS_TO_BOOT),
         -ended_at.get(ticket.session_id, 0),
         offer,
@@ -174,15 +174,11 @@ class _Round:
             self._transaction.grant(ticket, device)
             return True
         if offer is Offer.TO_CREATE and (failure := self._quota.refusal(ticket)):
-            give_up(self._transaction, failure, [ticket.id] if ticket.wanted.fresh else [])
-            return ticket.wanted.fresh
+            give_up(self._transaction, failure, [ticket.id])
+            return ticket.id not in self._transaction.state.tickets
         if offer.needs_boot and not self._make_room(ticket, device):
             return False
         self._offers.pop(device.udid, None)
-        # It passed these over for an exact name, but keeps its right to them until that arrives.
-        for other, its_offer in options:
-            if its_offer is Offer.FREE:
-                del self._offers[other.udid]
         self._expecting[ticket.id] = (
             self._bring_up(ticket, device, offer)
             if offer.needs_boot
@@ -191,32 +187,39 @@ class _Round:
         return True
 
     def _options(self, ticket: Ticket) -> list[Option]:
-        state = self._transaction.state
-        may_boot = ticket.auto_boot and not self._shortage
+        """What it may take. A lack of room delays an exact name, and never swaps it for another."""
+        state, wanted = self._transaction.state, ticket.wanted
         options = [
             (_as_needed_by(ticket, device), offer)
             for device, offer in self._offers.values()
-            if (may_boot or not offer.needs_boot) and fits(state.rules, ticket.wanted, device)
+            if (ticket.auto_boot or not offer.needs_boot) and fits(state.rules, wanted, device)
         ]
-        resting = (
-            state.creation_failure and self._transaction.now.clock < state.creation_failure.retry
-        )
-        if (
-            not may_boot
-            or "simulator" not in state.surveyed
-            or (resting and not ticket.wanted.fresh)
-        ):
-            return options
+        # Without room to boot, what could be created matters only for its name.
+        if ticket.auto_boot and (not self._shortage or (wanted.device and options)):
+            options += [(new, Offer.TO_CREATE) for new in self._to_create(ticket, options)]
+        if wanted.device:
+            exact = [each for each in options if has_exact_name(wanted, each[0].identity)]
+            if exact or (ticket.auto_boot and exact_name_is_going_idle(state, wanted)):
+                options = exact
+        return [each for each in options if not (self._shortage and each[1].needs_boot)]
+
+    def _to_create(self, ticket: Ticket, existing: list[Option]) -> list[Device]:
+        state, wanted, quota = self._transaction.state, ticket.wanted, self._quota
+        failure = state.creation_failure
+        resting = failure and self._transaction.now.clock < failure.retry
+        if "simulator" not in state.surveyed or (resting and not needs_a_new_one(state, wanted)):
+            return []
+        if quota.left(eventually=True) > 0:
+            return creatable(state, wanted)
         # A simulator that was kept is deleted for another only when there is no other way.
-        quota = self._quota
-        if quota.left(eventually=True) > 0 or (
-            not options and not quota.awaits_a_match(ticket) and quota.victims()
-        ):
-            options += [
-                (device_to_create, Offer.TO_CREATE)
-                for device_to_create in creatable(state, ticket.wanted)
-            ]
-        return options
+        if not existing:
+            may_replace = not quota.awaits_a_match(ticket) and quota.victims()
+            return creatable(state, wanted) if may_replace else []
+        has_exact = any(has_exact_name(wanted, device.identity) for device, _ in existing)
+        if not wanted.device or has_exact or exact_name_is_going_idle(state, wanted):
+            return []
+        exact = [each for each in creatable(state, wanted) if has_exact_name(wanted, each.identity)]
+        return exact if exact and quota.victims() else []
 
     def _is_within_reach(self, option: Option) -> bool:
         device, offer = option

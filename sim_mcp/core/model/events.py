@@ -53,6 +53,8 @@ class Surveyed(Struct, frozen=True):
     kind: Kind = "simulator"
     departure: str = "its simulator was deleted"
     """Why a lease ends whose target is not among them."""
+    models: tuple[Identity, ...] = ()
+    """What could be created."""
 
 
 class WorkDone(Struct, frozen=True):

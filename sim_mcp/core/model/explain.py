@@ -1,7 +1,7 @@
 """The pool's state in words: why a ticket waits, and what a device is doing."""
 
 from sim_mcp.core.model.boot_budget import BOOTS_AT_ONCE
-from sim_mcp.core.model.matching import beyond_repair, candidates, fits, is_excluded
+from sim_mcp.core.model.matching import beyond_repair, candidates, fits, has_exact_name, is_excluded
 from sim_mcp.core.model.memory import gigabytes, reserved
 from sim_mcp.core.model.new_simulators import creatable, created, why_kept
 from sim_mcp.core.model.records import Device, Expectation, Shortage, State, Ticket
@@ -71,7 +71,7 @@ def why_waiting(state: State, ticket: Ticket) -> str:
         return "the daemon has not yet listed what there is"
     matches = [] if ticket.wanted.fresh else candidates(state, ticket.wanted)
     on = [device for device in matches if device_status(state, device) != "off"]
-    on.sort(key=lambda device: not device.running)
+    on.sort(key=lambda d: (not has_exact_name(ticket.wanted, d.identity), not d.running))
     reasons = [_obstacle(state, ticket, device) for device in on[:MAX_NAMED]]
     if len(on) > MAX_NAMED:
         reasons.append(f"{len(on) - MAX_NAMED} more are busy")
@@ -151,4 +151,6 @@ def _obstacle(state: State, ticket: Ticket, device: Device) -> str:
     awaited = any(each.udid == device.udid for each in state.expecting.values())
     if device.work and (device.chores or not awaited):
         return f"{title} is {_DOING[device.work.kind]}"
+    if not awaited and ticket.wanted.device and not has_exact_name(ticket.wanted, device.identity):
+        return f"{title} is free, but not the very model that was asked for"
     return f"{title} is kept for an earlier ticket"

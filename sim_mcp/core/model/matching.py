@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.model.records import Criteria, Device, Identity, Rules, State
@@ -72,6 +73,16 @@ def has_exact_name(wanted: Criteria, identity: Identity) -> bool:
     return bool(wanted.device and wanted.device.casefold() in names)
 
 
+def exact_name_is_going_idle(state: State, wanted: Criteria) -> bool:
+    """Whether a simulator of exactly that name can be booted once it has shut down."""
+    return any(
+        each.is_going_idle
+        and has_exact_name(wanted, each.identity)
+        and fits(state.rules, wanted, each)
+        for each in state.devices.values()
+    )
+
+
 def newest_first(identity: Identity) -> tuple[object, ...]:
     numbers = [*(int(part) for part in identity.os_version.split(".") if part), 0, 0, 0][:3]
     model = _IPHONE_MODEL.search(identity.device_type)
@@ -88,14 +99,24 @@ def candidates(state: State, wanted: Criteria) -> list[Device]:
     ]
 
 
+def offered(state: State, wanted: Criteria, name: str | None = None) -> list[Identity]:
+    """The matches among the types that Xcode offers, or among those of exactly this name."""
+    groups = [state.models.get(name.casefold(), ())] if name else state.models.values()
+    return [m for m in chain(*groups) if matches(wanted, m) and not is_excluded(state.rules, m)]
+
+
 def no_match(state: State, wanted: Criteria) -> Failure:
     noun = NOUNS[wanted.kind]
     everything = [d.identity for d in state.devices.values() if d.identity.kind == wanted.kind]
     allowed = [s for s in everything if not is_excluded(state.rules, s)]
     if any(matches(wanted, s) and is_excluded(state.rules, s) for s in everything):
         problem = f"SIM_MCP_EXCLUDE keeps every {noun} for {describe(wanted)} out of the pool."
+    elif not state.rules.max_created and offered(state, wanted):
+        problem = f"No simulator matches {describe(wanted)}, and SIM_MCP_MAX_CREATED=0 makes none."
     else:
         problem = f"No {noun} matches {describe(wanted)}."
+    if wanted.kind == "simulator" and state.rules.max_created:
+        allowed += (m for m in chain(*state.models.values()) if not is_excluded(state.rules, m))
     step = (
         "Ask for one of `choices`." if allowed else f"{_TO_GET_ONE[wanted.kind]}, then ask again."
     )
@@ -115,9 +136,12 @@ def describe(wanted: Criteria) -> str:
 
 def _choices(simulators: Iterable[Identity]) -> list[str]:
     versions: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
-    for identity in sorted(simulators, key=lambda s: (not s.is_iphone, newest_first(s))):
+    # Those that exist come first, as the list is cut.
+    for identity in sorted(
+        simulators, key=lambda s: (not s.udid, not s.is_iphone, newest_first(s))
+    ):
         versions[identity.plain_name, identity.platform][identity.os_version] = None
     lines = [f"{name} ({platform} {', '.join(v)})" for (name, platform), v in versions.items()]
     if len(lines) > MAX_CHOICES:
-        lines[MAX_CHOICES:] = [f"and {len(lines) - MAX_CHOICES} more: see pool_status"]
+        lines[MAX_CHOICES:] = [f"and {len(lines) - MAX_CHOICES} more"]
     return lines

@@ -1,4 +1,4 @@
-"""The simulators that the daemon creates. Each has the type and runtime of a match."""
+"""The simulators that the daemon creates. Each is like a match, or else of a type that Xcode offers."""
 
 import re
 from hashlib import sha256
@@ -6,7 +6,7 @@ from hashlib import sha256
 from msgspec.structs import replace
 
 from sim_mcp.base.errors import Code, Failure
-from sim_mcp.core.model.matching import candidates, is_excluded, matches
+from sim_mcp.core.model.matching import candidates, has_exact_name, is_excluded, matches, offered
 from sim_mcp.core.model.memory import GB, gigabytes
 from sim_mcp.core.model.records import CREATED_MARK, Criteria, Custody, Device, Identity, State
 
@@ -18,13 +18,22 @@ def creatable(state: State, wanted: Criteria) -> list[Device]:
     if wanted.kind != "simulator" or wanted.udid or not state.rules.max_created:
         return []
     originals = [d.identity for d in candidates(state, wanted) if d.identity.device_type]
-    models = (replace(s, udid="", name=_name(s, fresh=wanted.fresh)) for s in originals)
+    twins = (replace(s, udid="", name=_name(s, fresh=wanted.fresh)) for s in originals)
+    models = [model for model in dict.fromkeys(twins) if matches(wanted, model)]
+    if not originals:
+        models = offered(state, wanted)
+    elif wanted.device and not any(has_exact_name(wanted, model) for model in models):
+        models += offered(state, wanted, name=wanted.device)
     custody = Custody(created_here=True, disposable=wanted.fresh)
-    return [Device(model, custody) for model in dict.fromkeys(models) if matches(wanted, model)]
+    return [Device(model, custody) for model in models]
+
+
+def needs_a_new_one(state: State, wanted: Criteria) -> bool:
+    return wanted.fresh or not candidates(state, wanted)
 
 
 def could_be_met(state: State, wanted: Criteria) -> bool:
-    return bool(creatable(state, wanted) if wanted.fresh else candidates(state, wanted))
+    return not needs_a_new_one(state, wanted) or bool(creatable(state, wanted))
 
 
 def _name(original: Identity, *, fresh: bool) -> str:

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.model import events
-from sim_mcp.core.model.records import Creation, CreationFailure, Custody, Device
+from sim_mcp.core.model.new_simulators import needs_a_new_one
+from sim_mcp.core.model.records import Creation, CreationFailure, Custody, Device, Identity
 from sim_mcp.core.model.transaction import Transaction
 
 LOST_FOR = 600
@@ -36,17 +37,18 @@ def conclude(transaction: Transaction, result: events.Created | events.CreationF
     waiting = [
         id for id, expected in transaction.state.expecting.items() if expected.udid == result.name
     ]
-    give_up(transaction, result.failure, waiting if creation.custody.disposable else [])
+    give_up(transaction, result.failure, waiting)
 
 
-def give_up(transaction: Transaction, failure: Failure, fresh_tickets: list[str]) -> None:
-    # Any other request falls back on the simulators that exist.
+def give_up(transaction: Transaction, failure: Failure, ticket_ids: list[str]) -> None:
+    """End those of the tickets that no existing simulator can serve. The rest fall back on one."""
     transaction.update(
         creation_failure=CreationFailure(str(failure), transaction.now.clock + REST_AFTER_FAILURE)
     )
     code = Code.LOW_DISK if failure.code == Code.LOW_DISK else Code.CREATE_FAILED
-    for ticket_id in fresh_tickets:
-        transaction.finish(ticket_id, code, f"no simulator could be created. {failure}")
+    for id in ticket_ids:
+        if needs_a_new_one(transaction.state, transaction.state.tickets[id].wanted):
+            transaction.finish(id, code, f"no simulator could be created. {failure}")
 
 
 def lose(creation: Creation, clock: float) -> Creation:
@@ -61,7 +63,7 @@ def take_in(transaction: Transaction, survey: events.Surveyed) -> None:
         simulator.udid: simulator for simulator in identities if simulator.udid not in state.devices
     }
     for name, creation in list(state.creations.items()) if survey.kind == "simulator" else ():
-        found = [s for s in new.values() if replace(s, udid=name) == creation.identity]
+        found = [s for s in new.values() if _order_for(s) == _order_for(creation.identity)]
         if not creation.lost_until:
             # The listing has overtaken simctl's answer.
             new = {udid: simulator for udid, simulator in new.items() if simulator not in found}
@@ -78,6 +80,12 @@ def take_in(transaction: Transaction, survey: events.Surveyed) -> None:
         transaction.update(
             missing={u: custody for u, custody in state.missing.items() if u not in new}
         )
+
+
+def _order_for(simulator: Identity) -> tuple[object, ...]:
+    # A runtime that is patched stays the same runtime.
+    release = simulator.os_version.split(".")[:2]
+    return simulator.name, simulator.device_type, simulator.platform, release
 
 
 def note_missing(transaction: Transaction, device: Device) -> None:

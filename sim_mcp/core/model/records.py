@@ -58,6 +58,8 @@ class Identity(Struct, frozen=True):
     """Whole numbers between dots, or empty."""
     device_type: str
     kind: Kind = "simulator"
+    runtime: str = ""
+    """The identifier of a simulator's runtime."""
 
     @property
     def title(self) -> str:
@@ -387,6 +389,8 @@ class State(Struct, frozen=True):
     """By ticket id. Each dispatch works this out anew, and the shortage too."""
     shortage: Shortage | None = None
     """Why the oldest ticket that needs a boot cannot have one."""
+    models: dict[str, tuple[Identity, ...]] = {}
+    """What Xcode could create, by the type's case-folded name."""
     creations: dict[str, Creation] = {}
     """By name."""
     creation_failure: CreationFailure | None = None

@@ -5,7 +5,7 @@ These hold after every step:
 * A device has at most one holder and at most one piece of work.
 * A device that lost its holder is not granted until a drain has succeeded. That is the fence.
 * A device is not granted until a probe has passed since it booted or last misbehaved.
-* No ticket waits while a later one takes a device that fits both.
+* No ticket waits while a later one takes a device that fits both, except for its exact name.
 * A lease never opens on a device that is known to lack a feature that it requires.
 * Boots in progress count against the cap and the memory, and at most two run at once.
 * Room to boot goes to tickets in order, and no free simulator stays up while one lacks it.
@@ -190,6 +190,9 @@ def _open(transaction: Transaction, lease: Lease, work: Work, result: events.Wor
 
 def _fail(transaction: Transaction, device: Device, work: Work, failure: Failure) -> None:
     udid = device.udid
+    if failure.code == Code.NOT_BOOTED and device.running and work.kind in ("drain", "prepare"):
+        _found_off(transaction, device)
+        return
     # Until a survey says otherwise it counts as running, which errs on the side of the cap.
     transaction.change(udid, probed=False)
     transaction.emit(events.Survey(device.identity.kind))
@@ -204,6 +207,15 @@ def _fail(transaction: Transaction, device: Device, work: Work, failure: Failure
         transaction.remember(udid, doomed=True)
     if lease := transaction.state.holder_of(device):
         transaction.evict(lease, "quarantined", f"its device failed: {failure}")
+
+
+def _found_off(transaction: Transaction, device: Device) -> None:
+    """A hand-over met a simulator that had been shut down. Nothing is wrong with it."""
+    transaction.mark_off(device.udid)
+    transaction.change(device.udid, unsettled=True, switched=transaction.next_generation())
+    transaction.emit(events.Survey(device.identity.kind))
+    if lease := transaction.state.holder_of(device):
+        transaction.evict(lease, "shut_down", "its simulator was shut down from outside the daemon")
 
 
 def _add_chore(transaction: Transaction, request: events.ChoreRequested) -> None:

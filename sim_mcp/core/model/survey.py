@@ -1,8 +1,10 @@
 """Bringing the pool in line with a listing of what there is."""
 
+from collections import defaultdict
+
 from sim_mcp.core.model import events, ownership
 from sim_mcp.core.model.new_simulators import could_be_met
-from sim_mcp.core.model.records import Device, ListedTarget
+from sim_mcp.core.model.records import Device, Identity, ListedTarget
 from sim_mcp.core.model.transaction import Transaction
 
 
@@ -11,6 +13,12 @@ def take_survey(transaction: Transaction, survey: events.Surveyed) -> None:
     ownership.take_in(transaction, survey)
     # Whatever was deleted while the daemon was down shows only in the first survey.
     vanished = survey.kind not in transaction.state.surveyed
+    if (
+        survey.kind == "simulator"
+        and (models := _by_name(survey.models)) != transaction.state.models
+    ):
+        transaction.update(models=models)
+        vanished = True
     for udid, device in list(transaction.state.devices.items()):
         if device.identity.kind != survey.kind:
             continue
@@ -28,6 +36,13 @@ def take_survey(transaction: Transaction, survey: events.Surveyed) -> None:
             ):
                 transaction.finish(ticket.id, "no_match", "everything that it matched has gone")
     transaction.update(surveyed=transaction.state.surveyed | {survey.kind})
+
+
+def _by_name(models: tuple[Identity, ...]) -> dict[str, tuple[Identity, ...]]:
+    groups: defaultdict[str, tuple[Identity, ...]] = defaultdict(tuple)
+    for model in models:
+        groups[model.name.casefold()] += (model,)
+    return dict(groups)
 
 
 def _reconcile(transaction: Transaction, device: Device, listed: ListedTarget) -> None:

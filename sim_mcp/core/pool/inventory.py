@@ -73,7 +73,8 @@ class Inventory(DaemonActor):
     ) -> None:
         self._daemon.inventory_failures.pop(self._kind, None)
         self.show(f"{len(listed_targets)} found")
-        survey = Surveyed(listed_targets, generation, self._kind, self._source.departure)
+        source = self._source
+        survey = Surveyed(listed_targets, generation, self._kind, source.departure, source.models)
         self.signal_parent(Happened(survey))
         for asker in askers:
             asker.send(None)

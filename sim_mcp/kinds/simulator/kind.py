@@ -24,15 +24,16 @@ class Simulators(KindWithScreen):
     departure = "its simulator was deleted"
 
     async def survey(self, inventory: Helpers) -> tuple[ListedTarget, ...]:
-        listed_targets = await Simctl(self.daemon.runner).list_devices()
+        listing = await Simctl(self.daemon.runner).list_all()
         # CoreSimulator can answer like this while it restarts, and ending a lease is final.
-        if not listed_targets and any(
+        if not listing.devices and any(
             x.kind == "simulator" for x in self.daemon.state.leases.values()
         ):
             raise Failure(
                 Code.SIMCTL_FAILED, "`simctl list` shows no simulator, though some are held."
             )
-        return listed_targets
+        self.models = listing.models
+        return listing.devices
 
     def grant_fields(self, live: LiveLease) -> dict[str, Any]:
         return companion.serving(self.daemon, live).fields

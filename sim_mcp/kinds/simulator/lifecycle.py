@@ -6,13 +6,14 @@ from typing import assert_never
 
 from msgspec.structs import replace
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.kind import Lifecycle
 from sim_mcp.core.model.events import WorkDone
 from sim_mcp.core.model.records import Criteria, Slimness, SlimOrder, Work
 from sim_mcp.core.model.saved import UndoLog
 from sim_mcp.core.model.slim_features import categories_to_keep, lacking, needs
+from sim_mcp.kinds.simulator.listing import is_booted_on_disk
 from sim_mcp.kinds.simulator.simctl import Simctl
 from sim_mcp.kinds.simulator.simslim import Simslim
 
@@ -90,6 +91,7 @@ class SimulatorLifecycle(Lifecycle):
     async def _prepare(self, work: Work, done: WorkDone) -> WorkDone:
         if not (lease := self._daemon.state.holder_of(self._device)):
             return done
+        await self._require_running()
         # The drain could not undo a device that was off, and a camera may have started since.
         await self._undo_changes()
         warnings = await self._prepare_features(lease)
@@ -111,6 +113,17 @@ class SimulatorLifecycle(Lifecycle):
                 slimness = await self._recover(rebooted=work.slim.may_reboot)
         warnings += self._daemon.ledger.undo_log(self._udid).leftovers
         return replace(done, slimness=slimness, warnings=tuple(warnings))
+
+    async def _require_running(self) -> None:
+        """The last holder may have shut it down, or rebooted it, with simctl."""
+        home = self._daemon.environment.get("HOME")
+        if home and is_booted_on_disk(home, self._udid):
+            return
+        states = {row.identity.udid: row.state for row in await self._simctl.list_devices()}
+        if states.get(self._udid) == "Booting":
+            await self._simctl.wait_until_booted(self._udid, self._boot_timeout)
+        elif states.get(self._udid) != "Booted":
+            raise Failure(Code.NOT_BOOTED, "It is not running.")
 
     async def _recover(self, *, rebooted: bool) -> Slimness | None:
         # simslim may have failed between its shutdown and its boot.

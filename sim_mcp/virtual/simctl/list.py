@@ -86,7 +86,7 @@ def _runtime_row(runtime: Runtime, kinds: list[DeviceType]) -> Json:
         "version": runtime.version,
         "isInternal": False,
         "isAvailable": True,
-        "name": runtime.name,
+        "name": f"{runtime.platform} {runtime.release[0]}.{runtime.release[1]}",
         "supportedDeviceTypes": [
             _type_row(kind) for kind in kinds if kind.platform == runtime.platform
         ],

@@ -160,6 +160,21 @@ def test_a_free_simulator_makes_way_for_a_reservation_only_if_that_helps():
     assert (pool.held(), pool.state.booted) == (["running", "next"], 0)
 
 
+def test_a_lack_of_room_never_swaps_an_exact_name_for_another_model():
+    pool = Pool(max_booted=2)
+    pool.list(PHONES[0], *(Identity(f"P{n}", "iPhone 17 Pro", "iOS", "26.5", "") for n in (1, 2)))
+    pool.ask("pro", "other pro", device="iPhone 17 Pro")
+    pool.measure(available=60)
+    pool.settle()
+    pool.ask("first", "second", device="iPhone 17")
+    pool.take(events.Finished("pro", "released", "it was released"))
+    for _ in range(2):
+        pool.settle()
+        pool.measure(available=60)
+    pool.settle()
+    assert pool.state.leases["first"].udid == "U0"
+
+
 def test_a_quarantined_simulator_that_is_booted_by_hand_counts_as_a_boot():
     pool = Pool()
     held_back = replace(pool.state.devices["U0"], quarantine=Quarantine("boot", "it failed", 60))

@@ -51,6 +51,25 @@ async def test_a_kept_simulator_gives_back_what_its_next_holder_wants(serve, mak
     assert [grant["slim"] for grant in grants] == [True, True, False]
 
 
+async def test_a_type_that_no_simulator_has_is_created(serve, make_mac):
+    mac = make_mac([DeviceSpec("iPhone 17 Pro")], without=["simslim"], boot_seconds=0)
+    mac.host.configure(runtimes=["iOS 26.5", "iOS 27.0"])
+    rig = await serve(mac, SIM_MCP_MAX_CREATED=1)
+    # Each takes the place of the last, though an iPhone 17 Pro has "iPhone 17" in its name.
+    for wanted, name, version in [
+        ({"device": "air", "osVersion": "26"}, "iPhone Air", "26.5"),
+        ({"device": "iphone 17"}, "iPhone 17", "27.0"),
+    ]:
+        holder = await rig.acquire(**wanted)
+        made = mac.host.device(holder.udid)
+        assert (made.kind.name, made.runtime.version) == (name, version)
+        await holder.ok("lease_release")
+    refusal = await rig.fails("no_match", "lease_acquire", session_id="s", device="iPhone 99")
+    assert "iPhone 17 Pro Max (iOS 27.0, 26.5)" in refusal["choices"]
+    with mac.inject("simctl", "create", fail=(22, "Could not create the device.")):
+        await rig.fails("create_failed", "lease_acquire", session_id="s", device="max", wait_sec=99)
+
+
 async def test_a_name_that_the_person_chose_means_that_very_simulator(serve, make_mac):
     mac = make_mac([DeviceSpec("Checkout QA")], without=["simslim"])
     rig = await serve(mac, SIM_MCP_MAX_CREATED=4)
@@ -75,6 +94,8 @@ async def test_a_fresh_simulator_is_new_and_is_deleted_at_release(serve, one_iph
 async def test_with_creation_off_fresh_is_refused(serve, one_iphone):
     rig = await serve(one_iphone)
     await rig.fails("creation_off", "lease_acquire", session_id="s", fresh=True)
+    refusal = await rig.fails("no_match", "lease_acquire", session_id="s", device="iPhone Air")
+    assert "SIM_MCP_MAX_CREATED=0" in refusal["error"]
 
 
 async def test_a_low_disk_refuses_to_create(serve, one_iphone):
