@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import trio
 
 from actors import Ref
+from sim_mcp.base.errors import Failure
 from sim_mcp.base.settings import Settings
 from sim_mcp.core.actor import Helpers
 from sim_mcp.core.feature import Hooks
@@ -56,6 +57,8 @@ class Daemon:
         self.state = State(Rules.of(settings))
         """The pool's latest. Only the pool sets it; anyone reads it, even if the pool is stuck."""
         self.live_leases: dict[str, LiveLease] = {}
+        self.folder_failure: Failure | None = None
+        """Why the state folder, which was deleted, cannot be made again."""
         self.inventory_failures: dict[Kind, str] = {}
         self.target_helpers: dict[str, Helpers] = {}
         """By UDID, the children of each target's actor other than its lease."""
@@ -106,7 +109,7 @@ class Daemon:
         unmeasured = reading and not self.state.rules.memory_budget and reading.problem
         troubles = (
             self.ledger.notice,
-            self.ledger.write_failure,
+            self.folder_failure or self.ledger.write_failure,
             *self.inventory_failures.values(),
             creation_failure
             and is_recent

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import trio
@@ -35,6 +36,9 @@ from sim_mcp.core.pool.messages import (
 )
 
 REFRESH_SECONDS = 3
+
+calling_client = ContextVar("calling_client", default="unknown")
+"""In a tool's handler, the name of the MCP client that called it."""
 
 
 def new_ticket(**fields: Any) -> Ticket:

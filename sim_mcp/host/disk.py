@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 
 
 class Disk:
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, require_folder: Callable[[], None] = lambda: None) -> None:
+        self._require_folder = require_folder
         self.state_file = home.state_file
         self._lease_logs = home.lease_logs
 
@@ -32,6 +33,7 @@ class Disk:
             return None
 
     async def write_state(self, content: bytes) -> None:
+        self._require_folder()
         try:
             await trio.to_thread.run_sync(replace_file, self.state_file, content)
         except OSError as error:

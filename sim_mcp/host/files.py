@@ -10,6 +10,14 @@ def private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
+def is_at(descriptor: int, path: Path) -> bool:
+    """Whether this open file has been neither deleted nor replaced."""
+    try:
+        return os.path.samestat(os.fstat(descriptor), path.stat())
+    except OSError:
+        return False
+
+
 def replace_file(path: Path, content: bytes) -> None:
     """Put `content` on disk at `path`. After a crash or an error the file is whole, old or new."""
     transaction = path.with_name(f"{path.name}.new")

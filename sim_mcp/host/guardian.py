@@ -2,6 +2,7 @@
 
 import fcntl
 import logging
+import os
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Iterator
@@ -9,7 +10,7 @@ from contextlib import asynccontextmanager, contextmanager
 
 import trio
 
-from sim_mcp.host.files import private
+from sim_mcp.host.files import is_at, private
 from sim_mcp.host.home import Home
 from sim_mcp.host.sidecar.journal import replay
 
@@ -26,6 +27,14 @@ def recovered(home: Home) -> Iterator[int]:
         if ended := replay(home.journal):
             log.warning("ended processes that a former daemon left running: %s", ended)
         yield lock.fileno()
+
+
+def lock_again(home: Home, lock: int) -> None:
+    """Make `lock` hold a new clean-up lock, if its file has gone. A later guardian inherits it."""
+    if not is_at(lock, home.cleanup_lock):
+        with open(home.cleanup_lock, "ab", opener=private) as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            os.dup2(file.fileno(), lock, inheritable=False)
 
 
 @asynccontextmanager

@@ -4,8 +4,8 @@ import fcntl
 import os
 import secrets
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -15,7 +15,7 @@ import psutil
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.base.settings import Settings, parse_settings
 from sim_mcp.base.version import NAME
-from sim_mcp.host.files import private
+from sim_mcp.host.files import is_at, private
 from sim_mcp.host.launchd.agent import LaunchAgent
 
 STATE_VARIABLE = "SIM_MCP_STATE_FILE"
@@ -35,6 +35,7 @@ class Home:
         self.folder = state_file.parent
         self.config = self.folder / "config.toml"
         self.token_file = self.folder / "token"
+        self.harness_secret = self.folder / "harness-secret"
         self.lock = self.folder / "daemon.lock"
         self.log = self.folder / "daemon.log"
         self.launchd_log = self.folder / "launchd.log"
@@ -113,23 +114,9 @@ class Home:
                 return last.removeprefix(prefix)
         return None
 
-    @contextmanager
-    def claimed(self) -> Iterator["Claim"]:
+    def claimed(self) -> "closing[Claim]":
         """Be this folder's one daemon. The kernel drops the lock however the process ends."""
-        self.create()
-        with open(self.lock, "ab", buffering=0, opener=private) as file:
-            while not _try_lock(file, fcntl.LOCK_EX):
-                if _try_lock(file, fcntl.LOCK_SH):
-                    # No daemon holds it: `running` is having a look.
-                    fcntl.flock(file, fcntl.LOCK_UN)
-                    time.sleep(0.01)
-                    continue
-                other = self.lock_holder()
-                where = f" (pid {other.pid}, {other.url})" if other else ""
-                message = f"Another daemon holds {self.lock}{where}. Use that one, or stop it."
-                raise Failure("already_running", message)
-            file.truncate(0)
-            yield Claim(file)
+        return closing(Claim(self))
 
 
 def _try_lock(file: BinaryIO, kind: int) -> bool:
@@ -141,8 +128,44 @@ def _try_lock(file: BinaryIO, kind: int) -> bool:
 
 
 class Claim:
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+    """The lock on a folder."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._announcement = b""
+        self._file = self._take()
+
+    def _take(self) -> BinaryIO:
+        home = self._home
+        home.create()
+        with ExitStack() as stack:
+            file = stack.enter_context(open(home.lock, "ab", buffering=0, opener=private))
+            while not _try_lock(file, fcntl.LOCK_EX):
+                if _try_lock(file, fcntl.LOCK_SH):
+                    # No daemon holds it: `running` is having a look.
+                    fcntl.flock(file, fcntl.LOCK_UN)
+                    time.sleep(0.01)
+                    continue
+                other = home.lock_holder()
+                where = f" (pid {other.pid}, {other.url})" if other else ""
+                message = f"Another daemon holds {home.lock}{where}. Use that one, or stop it."
+                raise Failure("already_running", message)
+            file.truncate(0)
+            file.write(self._announcement)
+            stack.pop_all()
+        return file
 
     def announce(self, url: str) -> None:
-        self._file.write(msgspec.json.encode(LockHolder(os.getpid(), url, time.time())))
+        self._announcement = msgspec.json.encode(LockHolder(os.getpid(), url, time.time()))
+        self._file.write(self._announcement)
+
+    def is_intact(self) -> bool:
+        """Whether the file that it has locked is still the one that others would open."""
+        return is_at(self._file.fileno(), self._home.lock)
+
+    def renew(self) -> None:
+        former, self._file = self._file, self._take()
+        former.close()
+
+    def close(self) -> None:
+        self._file.close()

@@ -4,7 +4,7 @@ Nothing runs in the background to move a device along. What depends on time, suc
 boot, or on a process, such as which apps run, is worked out whenever it is read.
 """
 
-# ruff: noqa: PTH102, PTH103, PTH108
+# ruff: noqa: PTH102, PTH103, PTH108, PTH211
 from __future__ import annotations
 
 import os

@@ -14,6 +14,7 @@ from sim_mcp.core.store import Ledger
 from sim_mcp.daemon.features import FEATURES
 from sim_mcp.daemon.root import ROOT, Guardian, Root
 from sim_mcp.host.disk import Disk
+from sim_mcp.host.folder_guard import FolderGuard
 from sim_mcp.host.guardian import recovered
 from sim_mcp.host.home import Home
 from sim_mcp.host.programs import XCRUN, Finder
@@ -46,8 +47,10 @@ async def open_daemon(
         token = home.token(settings)
         cleanup_lock = stack.enter_context(recovered(home))
         timeout = settings.exec_timeout_ms / 1000
-        runner = make_runner(finder, environment, Journal(home.journal), timeout, owning_process)
-        ledger = Ledger.load(Disk(home))
+        journal = Journal(home.journal)
+        guard = FolderGuard(home, claim, cleanup_lock, journal)
+        runner = make_runner(finder, environment, journal, timeout, owning_process)
+        ledger = Ledger.load(Disk(home, guard.require))
         daemon = Daemon(
             home, settings, environment, runner, ledger, FEATURES, url=url, virtual=virtual
         )
@@ -55,6 +58,7 @@ async def open_daemon(
             Root,
             daemon,
             guardian=partial(Guardian, home, cleanup_lock),
+            guard=guard,
             http=partial(Http, daemon, listener, token),
         )
         async with open_tree("root", root, ROOT):

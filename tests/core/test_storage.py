@@ -1,11 +1,14 @@
 import errno
 import json
 import os
+from functools import partial
 from pathlib import Path
 
+import psutil
 import pytest
 
 from sim_mcp.base.errors import Failure
+from sim_mcp.host.home import Home
 from sim_mcp.virtual import DeviceSpec
 from tests.support.rig import Holder, environment_for, open_rig
 from tests.support.waiting import eventually
@@ -98,3 +101,51 @@ async def test_after_a_restart_a_retry_finds_its_lease_though_nothing_can_be_lis
     async with open_rig(mac) as rig:
         assert not rig.daemon.state.lapses
         assert (await rig.acquire(request_id="r1")).id == holder.id
+
+
+async def test_a_deleted_folder_is_made_again_from_memory(spawn_daemon, one_iphone):
+    home = Home(state_file(one_iphone))
+    home.config.write_text("max_sims = 3")
+    daemon = spawn_daemon(one_iphone)
+    async with daemon.agent() as agent:
+        holder = await agent.acquire()
+        await holder.ok("ui_describe")
+        helpers = psutil.Process(daemon.pid).children()
+        token = home.token_file.read_text()
+        home.folder.rename(home.folder.with_name("trash"))
+        await eventually(lambda: home.state_file.exists() and home.log.exists())
+        assert (home.running().pid, home.token_file.read_text()) == (daemon.pid, token)
+        assert home.config.read_text() == "max_sims = 3"
+        guardian, companion = sorted(helpers, key=lambda process: process.pid)[:2]
+        assert f'"pid":{companion.pid},' in home.journal.read_text()
+
+        def new_guardian_holds_the_lock():
+            children = psutil.Process(daemon.pid).children()
+            paths = {file.path for child in children for file in child.open_files()}
+            return not guardian.is_running() and str(home.cleanup_lock) in paths
+
+        await eventually(new_guardian_holds_the_lock)
+        assert companion.is_running()
+    await daemon.kill_9()
+    async with open_rig(one_iphone) as rig:
+        assert not companion.is_running() or companion.status() == psutil.STATUS_ZOMBIE
+        await rig.ok("lease_heartbeat", lease_id=holder.id)
+
+
+async def test_health_fails_while_another_daemon_has_the_deleted_folder(rig):
+    async def health():
+        return await http.get("/health")
+
+    async def has_status(status):
+        return (await health()).status_code == status
+
+    home = rig.daemon.home
+    async with rig.http() as http:
+        home.folder.rename(home.folder.with_name("trash"))
+        with home.claimed():
+            await eventually(partial(has_status, 503))
+            assert "Another daemon holds" in (await health()).json()["error"]
+            await rig.fails("folder_lost", "lease_acquire", session_id="s", wait_sec=0)
+            assert not home.state_file.exists()
+        await eventually(partial(has_status, 200))
+    await rig.acquire()

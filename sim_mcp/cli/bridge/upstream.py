@@ -49,6 +49,8 @@ class Upstream:
         self._environment = environment
         self._query = {"tools": tools} if tools else {}
         self._agreed_version: str | None = None
+        self._label: str | None = None
+        """What the daemon answered `initialize` with. It carries the client's name."""
 
     @property
     def absence(self) -> Failure:
@@ -98,6 +100,8 @@ class Upstream:
         async with self._http.stream(
             "POST", f"{daemon.url}/mcp", params=self._query, headers=headers, content=body
         ) as response:
+            if request["method"] == "initialize":
+                self._label = response.headers.get("mcp-session-id")
             if not response.headers.get("content-type", "").startswith("text/event-stream"):
                 await response.aread()
                 return _plain_answer(response) | {"id": request["id"]}
@@ -127,8 +131,8 @@ class Upstream:
                 "Mcp-Name": params.get(_NAMED_BY.get(method)),
             }
         else:
-            agreed = None if method == "initialize" else self._agreed_version
-            routing = {"MCP-Protocol-Version": agreed}
+            agreed = {"MCP-Protocol-Version": self._agreed_version, "Mcp-Session-Id": self._label}
+            routing = {} if method == "initialize" else agreed
         return headers | {name: _header(str(v)) for name, v in routing.items() if v is not None}
 
 

@@ -1,10 +1,11 @@
 """The pass that ends every event: put idle devices to work, then serve the queue in order.
 
-No claim on a device outlasts a pass. Each pass walks the queue from the oldest ticket, and
-each ticket takes the best offer that is left: a free device, one on its way, or one to boot or
-create. So whatever becomes free, and for whomever it was booted, it goes to the oldest ticket that
-it fits, unless that one can have its exact name. Room to boot goes in the same order: a ticket that lacks it shuts down what is free, and
-until it has enough no later ticket boots anything. Reservations take their turns among the tickets.
+No claim on a device outlasts a pass. Each pass walks the queue from the oldest ticket, and each
+ticket takes the best offer that is left: a free device, one on its way, or one to boot or create.
+So whatever becomes free, and for whomever it was booted, it goes to the oldest ticket that it fits,
+unless that one can have its exact name. Room to boot goes in the same order: a ticket that lacks it
+shuts down what is free, and until it has enough no later ticket boots anything. Reservations take
+their turns among the tickets.
 """
 
 from enum import IntEnum

@@ -1,4 +1,4 @@
-"""The simulators that the daemon creates. Each is like a match, or else of a type that Xcode offers."""
+"""The simulators that the daemon creates: twins of a match, or of a type that Xcode offers."""
 
 import re
 from hashlib import sha256

@@ -138,14 +138,18 @@ class Journal:
         if self._debugged.pop(session, None):
             self._write(Released(session))
 
+    def rewrite(self) -> None:
+        """Write the file anew, with only what is still open. Raises `OSError`."""
+        _rewrite(self._path, self._open)
+        self._lines = 0
+
     def _write(self, entry: Entry) -> None:
         self._lines += 1
         try:
             if self._lines < COMPACT_AFTER_LINES:
                 _append(self._path, [entry])
-                return
-            _rewrite(self._path, self._open)
-            self._lines = 0
+            else:
+                self.rewrite()
         except OSError as error:
             # Holders keep working on a full disk. The rewrite catches up once there is room.
             log.warning("cannot write the journal: %s", error)

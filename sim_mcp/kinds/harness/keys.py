@@ -25,7 +25,7 @@ class Keys(NamedTuple):
 def harness_keys(home: Home) -> Keys:
     """The keys, made on first use. They do not follow from the token, which may be off."""
     home.create()
-    with open(home.folder / "harness-secret", "ab+", opener=private) as file:
+    with open(home.harness_secret, "ab+", opener=private) as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.seek(0)
         if not (secret := file.read().strip()):

@@ -14,4 +14,6 @@ def register(site: QuartTrio, daemon: Daemon) -> None:
     async def health() -> Response:
         uptime_ms = round((trio.current_time() - daemon.started) * 1000)
         fields = {"ok": True, **version_info(), "uptime_ms": uptime_ms, "virtual": daemon.virtual}
+        if failure := daemon.folder_failure:
+            return json_response(fields | failure.fields, 503)
         return json_response(fields)
