@@ -13,6 +13,7 @@ from sim_mcp.base.settings import Settings
 from sim_mcp.core.actor import Helpers
 from sim_mcp.core.feature import Hooks
 from sim_mcp.core.lease.live import LiveLease
+from sim_mcp.core.model.demand import Demand
 from sim_mcp.core.model.records import Kind, Rules, State
 from sim_mcp.core.model.refusals import lease_over
 from sim_mcp.core.store import Ledger
@@ -56,6 +57,7 @@ class Daemon:
         self.started = trio.current_time()
         self.state = State(Rules.of(settings))
         """The pool's latest. Only the pool sets it; anyone reads it, even if the pool is stuck."""
+        self._demand = Demand(self.state)
         self.live_leases: dict[str, LiveLease] = {}
         self.folder_failure: Failure | None = None
         """Why the state folder, which was deleted, cannot be made again."""
@@ -91,6 +93,12 @@ class Daemon:
             raise lease_over(ending if ending and ending.lease_id == lease_id else None)
         live.renew()
         return live
+
+    @property
+    def demand(self) -> Demand:
+        if self._demand.state is not self.state:
+            self._demand = Demand(self.state)
+        return self._demand
 
     @property
     def temporary_folder(self) -> Path:

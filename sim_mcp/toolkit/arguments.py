@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from sim_mcp.base.errors import Failure, suggestion
+from sim_mcp.core.model.refusals import TO_RESUME
 from sim_mcp.toolkit.schema import flat_schema
 
 
@@ -91,7 +92,8 @@ def _coerce(name: str, value: Any, wanted: str | None) -> Any:
 
 def _explain(error: str, properties: dict[str, Any]) -> str:
     if missing := re.fullmatch(r"Object missing required field (`\w+`)", error):
-        return f"{missing[1]} is required."
+        advice = f" If you have lost yours, {TO_RESUME}." if missing[1] == "`lease_id`" else ""
+        return f"{missing[1]} is required.{advice}"
     problem, _, place = error.partition(" - at `$.")
     if not place:
         return problem

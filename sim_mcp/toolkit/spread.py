@@ -20,7 +20,7 @@ from sim_mcp.core import pool_client
 from sim_mcp.core.actor import ask
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.live import LiveLease
-from sim_mcp.core.model.records import Criteria, Ending, LeaseSpec, Ticket
+from sim_mcp.core.model.records import FOR_THE_DAEMON, Criteria, Ending, LeaseSpec, Ticket
 from sim_mcp.core.pool.messages import Finish, Patience, Poll
 
 T = TypeVar("T")
@@ -29,8 +29,6 @@ LOSSES = 3
 """How many leases may end under one item before its failure is the whole work's."""
 POLL_SECONDS = 2
 RELEASE_SECONDS = 10
-_OURS = "spread-"
-"""How the request_id of such a ticket starts, so that the next daemon knows it."""
 
 
 class Borrower(Struct, frozen=True):
@@ -75,7 +73,7 @@ async def borrow(daemon: Daemon, borrower: Borrower, wanted: Criteria) -> AsyncI
         session_id=borrower.session_id,
         client=borrower.client,
         task=borrower.task,
-        request_id=_OURS + secrets.token_hex(8),
+        request_id=FOR_THE_DAEMON + secrets.token_hex(8),
         ttl=daemon.settings.lease_ttl_ms / 1000,
     )
     try:
@@ -101,7 +99,7 @@ async def end_leftovers(daemon: Daemon) -> None:
     """End the leases and tickets of a daemon that was killed. No caller has their ids."""
     async with trio.open_nursery() as nursery:
         for ticket in daemon.state.requests():
-            if (ticket.request_id or "").startswith(_OURS):
+            if ticket.is_for_the_daemon:
                 nursery.start_soon(_finish, daemon, ticket, "the daemon that worked on it stopped")
 
 

@@ -133,18 +133,15 @@ async def test_a_deleted_folder_is_made_again_from_memory(spawn_daemon, one_ipho
 
 
 async def test_health_fails_while_another_daemon_has_the_deleted_folder(rig):
-    async def health():
-        return await http.get("/health")
-
     async def has_status(status):
-        return (await health()).status_code == status
+        return (await http.get("/health")).status_code == status
 
     home = rig.daemon.home
     async with rig.http() as http:
         home.folder.rename(home.folder.with_name("trash"))
         with home.claimed():
             await eventually(partial(has_status, 503))
-            assert "Another daemon holds" in (await health()).json()["error"]
+            assert "Another daemon holds" in (await rig.ok("pool_status"))["warnings"][0]
             await rig.fails("folder_lost", "lease_acquire", session_id="s", wait_sec=0)
             assert not home.state_file.exists()
         await eventually(partial(has_status, 200))

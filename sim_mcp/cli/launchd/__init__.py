@@ -180,6 +180,8 @@ def _health(home: Home, host: str | None, port: int | None) -> str:
     # This may be anybody's port, so the request carries no token.
     with suppress(httpx2.HTTPError, httpx2.InvalidURL, ValueError):
         match httpx2.get(f"{url}/health", timeout=ANSWER_SECONDS, **LOOPBACK).json():
+            case {"name": "sim-mcp", "error": error}:
+                return f"failing at {url}. {error}"
             case {"name": "sim-mcp", "version": version}:
                 return f"reachable (version {version}) at {url}"
     return f"unreachable at {url}"

@@ -76,7 +76,16 @@ def why_waiting(state: State, ticket: Ticket) -> str:
     if len(on) > MAX_NAMED:
         reasons.append(f"{len(on) - MAX_NAMED} more are busy")
     reasons += _why_no_other(state, ticket, some_are_off=len(on) < len(matches))
-    return "; ".join(reasons) or "its matches are changing state"
+    return "; ".join(reasons + _own_lease(state, ticket)) or "its matches are changing state"
+
+
+def _own_lease(state: State, ticket: Ticket) -> list[str]:
+    """An agent that has lost its lease_id is likely to ask again, and to wait for itself."""
+    own = (each for each in state.leases.values() if each.ticket.is_resumable_by(ticket.session_id))
+    lease = next((each for each in own if each.kind == ticket.wanted.kind), None)
+    if not lease or ticket.is_for_the_daemon:
+        return []
+    return [f"its own session holds lease {lease.handle}: lease_acquire with resume=true gets it"]
 
 
 def _progress(state: State, expected: Expectation) -> str:

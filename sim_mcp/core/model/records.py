@@ -19,6 +19,8 @@ or the deletion that lets one more simulator be created."""
 Pressure = Literal["normal", "warning", "critical"]
 
 CREATED_MARK = " (sim-mcp "
+FOR_THE_DAEMON = "spread-"
+"""How the request_id starts of a ticket that the daemon took for a session's work."""
 
 
 class Moment(Struct, frozen=True):
@@ -130,6 +132,13 @@ class Ticket(Struct, frozen=True, kw_only=True):
     slim: bool | None = None
     slim_except: tuple[str, ...] = ()
     stream: bool = False
+
+    @property
+    def is_for_the_daemon(self) -> bool:
+        return (self.request_id or "").startswith(FOR_THE_DAEMON)
+
+    def is_resumable_by(self, session_id: str) -> bool:
+        return self.session_id == session_id and not self.is_for_the_daemon
 
     @property
     def may_unslim(self) -> bool:

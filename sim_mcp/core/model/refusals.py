@@ -6,6 +6,8 @@ from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.model.matching import is_excluded
 from sim_mcp.core.model.records import Device, Ending, State, Ticket
 
+TO_RESUME = "call lease_acquire with your session_id and resume=true"
+
 
 def find_device(state: State, udid: str) -> Device:
     device = state.devices.get(udid.upper())
@@ -32,8 +34,8 @@ def require_authority(state: State, device: Device, lease_id: str | None, force:
         raise Failure(
             "held",
             f"{device.identity.title} is leased to session {lease.ticket.session_id} (lease "
-            f"{lease.handle}). If that is you, pass your lease_id. Pass force=true only if the "
-            "user asked to preempt it.",
+            f"{lease.handle}). If that is you, pass your lease_id; if you have lost it, "
+            f"{TO_RESUME}. Pass force=true only if the user asked to preempt it.",
             outcome="refused",
         )
 
@@ -52,10 +54,10 @@ def lease_over(ending: Ending | None) -> Failure:
         return Failure(
             "unknown_lease",
             "No lease has that id. Pass the whole lease_id from lease_acquire, not a handle or a "
-            "ticket_id, or acquire a new lease.",
+            f"ticket_id. If you have lost it, {TO_RESUME}.",
             outcome="refused",
         )
-    message = f"Lease {ending.handle} {_ended(ending)}. Call lease_acquire for a new one."
+    message = f"Lease {ending.handle} {how_it_ended(ending)}. Call lease_acquire for a new one."
     return Failure("lease_ended", message, reason=ending.code, outcome="refused")
 
 
@@ -63,7 +65,8 @@ def ticket_over(ending: Ending | None) -> Failure:
     if not ending:
         return Failure(
             "unknown_ticket",
-            "No ticket has that id. Pass the whole ticket_id from lease_acquire, or acquire again.",
+            "No ticket has that id. Pass the whole ticket_id from lease_acquire. If you have lost "
+            f"it, {TO_RESUME}.",
         )
     if ending.code == Code.BUSY:
         return Failure(
@@ -71,10 +74,10 @@ def ticket_over(ending: Ending | None) -> Failure:
         )
     if ending.code in (Code.FEATURES_OFF, Code.LOW_DISK, Code.CREATE_FAILED):
         return Failure(ending.code, f"Refused because {ending.why.rstrip('.')}.")
-    message = f"Ticket {ending.handle} {_ended(ending)}. Call lease_acquire for a new one."
+    message = f"Ticket {ending.handle} {how_it_ended(ending)}. Call lease_acquire for a new one."
     return Failure("ticket_ended", message, reason=ending.code)
 
 
-def _ended(ending: Ending) -> str:
+def how_it_ended(ending: Ending) -> str:
     when = datetime.fromtimestamp(ending.ended_at).astimezone().isoformat(" ", "seconds")
     return f"ended at {when} because {ending.why.rstrip('.')}"

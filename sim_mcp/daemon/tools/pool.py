@@ -23,6 +23,8 @@ from sim_mcp.toolkit.replies import MAX_CHARS, present
 
 toolset = Toolset("pool")
 
+Force = Annotated[bool, doc("Though another holds it")]
+
 
 class PoolStatus(Arguments):
     """List the simulators and other targets, who holds each, and the length of the queue."""
@@ -122,7 +124,7 @@ class SimShutdown(Arguments):
 
     udid: Name
     lease_id: str | None = None
-    force: bool = False
+    force: Force = False
 
 
 @toolset.tool(Effect.DESTROYS)
@@ -145,7 +147,7 @@ class SimSlim(Arguments):
     keep: Categories | None = field(default=None, name="except")
     no_reboot: Annotated[bool, doc("false allows a reboot")] = field(default=True, name="noReboot")
     lease_id: str | None = None
-    force: bool = False
+    force: Force = False
 
 
 @toolset.tool(Effect.DESTROYS)

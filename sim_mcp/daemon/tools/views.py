@@ -1,9 +1,13 @@
 """The pool's records as callers see them. Only `grant` holds a secret."""
 
+import time
+
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.model.explain import device_status, why_passed_over, why_waiting
+from sim_mcp.core.lease.live import LiveLease
+from sim_mcp.core.model.explain import MAX_NAMED, device_status, why_passed_over, why_waiting
 from sim_mcp.core.model.matching import describe
 from sim_mcp.core.model.records import Device, Lease, State, Ticket
+from sim_mcp.kinds.simulator.slimming import losses
 from sim_mcp.toolkit import Fields
 from sim_mcp.toolkit.replies import present
 
@@ -12,17 +16,38 @@ def milliseconds(seconds: float) -> int:
     return round(seconds * 1000)
 
 
+def idle_seconds(live: LiveLease) -> int:
+    return round(live.record.ticket.ttl - live.time_left)
+
+
 def grant(daemon: Daemon, lease: Lease) -> Fields:
     device, live = daemon.state.devices[lease.udid], daemon.live_leases.get(lease.id)
     return {
         "lease_id": lease.id,
         "handle": lease.handle,
         **_identity(device),
+        "slim_note": losses(device.custody.slimness),
         "ttl_ms": milliseconds(lease.ticket.ttl),
         **(daemon.kind(lease.kind).grant_fields(live) if live else {}),
         **_feature_fields(daemon, lease),
         "warnings": lease.warnings or None,
     }
+
+
+def outlook(daemon: Daemon, ticket: Ticket) -> Fields:
+    """Whom a ticket waits for, the idlest first, and for how long it is likely to."""
+    holders = (daemon.live_leases.get(lease.id) for lease in daemon.demand.holders(ticket))
+    idlest = sorted(filter(None, holders), key=idle_seconds, reverse=True)[:MAX_NAMED]
+    wait = daemon.demand.expected_wait(ticket, time.time())
+    rows = [
+        {
+            "handle": live.record.handle,
+            "idle_sec": idle_seconds(live),
+            "expires_in_sec": round(max(live.time_left, 0)),
+        }
+        for live in idlest
+    ]
+    return {"holders": rows or None, "estimated_wait_sec": None if wait is None else round(wait)}
 
 
 def lease_row(daemon: Daemon, lease: Lease) -> Fields:

@@ -7,10 +7,13 @@ from msgspec import Meta
 
 from sim_mcp.base.errors import suggestion
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.model.records import Slimness
 from sim_mcp.core.model.slim_features import SLIM_FEATURES
 from sim_mcp.toolkit.arguments import invalid
 
 Categories = Annotated[str, Meta(max_length=400, description='Categories to keep: "store,web"')]
+
+_MOST_MISSED = ("push", "universal-links", "storekit")
 
 
 def split_categories(text: str | None) -> tuple[str, ...]:
@@ -33,6 +36,15 @@ def known_features(names: tuple[str, ...]) -> tuple[str, ...]:
                 f"{suggestion(feature, SLIM_FEATURES)} Choose from: {', '.join(SLIM_FEATURES)}."
             )
     return tuple(sorted(set(features)))
+
+
+def losses(slimness: Slimness | None) -> str | None:
+    """What a holder is most likely to miss on a slim simulator, and how to get it."""
+    if not (slimness and (off := slimness.features_off)):
+        return None
+    named = [feature for feature in _MOST_MISSED if feature in off] or [off[0]]
+    more = f" and {len(off) - len(named)} more" * (len(off) > len(named))
+    return f"Off: {', '.join(named)}{more}. To have one, name it in lease_acquire's `requires`."
 
 
 def feature_warnings(daemon: Daemon, udid: str, feature: str, consequence: str) -> list[str]:
