@@ -188,3 +188,24 @@ async def test_a_request_id_cannot_name_two_different_requests(rig):
     await rig.acquire(request_id="1")
     again = {"session_id": "tester", "request_id": "1", "device": "Pro"}
     await rig.fails("request_id_in_use", "lease_acquire", **again)
+
+
+async def test_waiter_and_holder_are_told_of_each_other(rig):
+    await (await rig.acquire()).ok("lease_release")
+    holder, bystander = await rig.acquire(ttl_ms=600_000), await rig.acquire()
+    rig.daemon.live_leases[holder.id]._last_used -= 300
+    ticket = await rig.enqueue(udid=holder.udid)
+    [row] = ticket["holders"]
+    assert (row["handle"], row["idle_sec"] >= 300, row["expires_in_sec"] <= 300) == (
+        holder.handle,
+        True,
+        True,
+    )
+    assert "estimated_wait_sec" in ticket
+    assert (await holder.ok("lease_heartbeat"))["others_waiting"] == 1
+    assert (await holder.call("app_launch", bundle_id="no.such.app"))["others_waiting"] == 1
+    assert "others_waiting" not in await bystander.ok("lease_heartbeat")
+    polled = await rig.ok("queue_status", ticket_id=ticket["ticket_id"])
+    assert polled["holders"][0]["idle_sec"] < 300
+    await rig.ok("queue_cancel", ticket_id=ticket["ticket_id"])
+    assert "others_waiting" not in await holder.ok("lease_heartbeat")

@@ -48,6 +48,8 @@ async def test_a_kept_simulator_gives_back_what_its_next_holder_wants(serve, mak
         await holder.ok("lease_release")
     assert len({grant["udid"] for grant in grants}) == 1
     assert ["push" in grant.get("features_off", ()) for grant in grants] == [True, False, False]
+    assert grants[0]["slim_note"].startswith("Off: push, universal-links, storekit and ")
+    assert "slim_note" not in grants[2]
     assert [grant["slim"] for grant in grants] == [True, True, False]
 
 
