@@ -28,6 +28,7 @@ def test_a_holder_hears_only_of_those_whom_its_release_would_help():
     pool.ask("needs a slot", udid="U2")
     assert [Demand(pool.state).waiting_for(udid) for udid in ("U0", "U1")] == [3, 1]
     pool.take(events.Finished("holder of U1", "released", "it was released"))
+    pool.settle()
     assert Demand(pool.state).waiting_for("U0") == 2
 
 
