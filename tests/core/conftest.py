@@ -1,1 +1,1 @@
-from tests.support.one_iphone import device, mac, rig, rig_without_idb  # noqa: F401
+from tests.kinds.simulator.conftest import one_iphone  # noqa: F401

@@ -62,7 +62,7 @@ def parse_listing(text: bytes) -> Listing:
     runtimes |= {each.identifier: each for each in installed}
     devices: list[ListedTarget] = []
     models: list[Identity] = []
-    for key, runtime in runtimes.items():
+    for key, runtime in sorted(runtimes.items()):
         if not (found := _RUNTIME.search(key)):
             continue
         platform = found["platform"].replace("xrOS", "visionOS")
