@@ -27,10 +27,12 @@ Many agents share this Mac's simulators, so lease one before using it.
 1. lease_acquire with your session_id, a short task and a random request_id (repeat that if you \
 retry). If it says queued, call queue_status with \
 the ticket_id and wait_sec until it is assigned. A ticket is normal: never boot or drive a \
-simulator by other means to skip the queue.
-2. Pass the lease_id to app_install, app_launch, ui_describe, ui_tap and the rest.
+simulator by other means to skip the queue. Simulators may be slimmed, so if the app needs push or \
+universal links, ask with requires=["push"] or ["universal-links"].
+2. Pass the lease_id to app_install, app_launch, ui_describe, ui_tap and the rest. If you have \
+lost it, call lease_acquire with the same session_id and resume=true.
 3. Every call renews the lease. Call lease_heartbeat only across long idle spells.
-4. lease_release as soon as you are done; others may be waiting.
+4. lease_release as soon as you are done. others_waiting in a reply counts who is queued for it.
 A failed action's outcome is "refused" (nothing was sent) or "unknown" (look before repeating it). \
 Use force only if the user asked for it."""
 
@@ -73,7 +75,10 @@ async def call(
     # A caller who has left takes no news along.
     await trio.lowlevel.checkpoint_if_cancelled()
     if live := daemon.live_leases.get(str((arguments or {}).get("lease_id"))):
-        return replace(answer, fields=news.with_news(daemon, live, answer.fields))
+        fields = news.with_news(daemon, live, answer.fields)
+        if daemon.state.tickets and (waiting := daemon.demand.waiting_for(live.record.udid)):
+            fields = fields | {"others_waiting": waiting}
+        return replace(answer, fields=fields)
     return answer
 
 

@@ -14,7 +14,7 @@ from sim_mcp.core.lease import news
 from sim_mcp.core.model.records import Criteria, Kind, LeaseSpec
 from sim_mcp.core.model.refusals import require_session, ticket_over
 from sim_mcp.core.pool.messages import Finish, Patience, Poll, TicketStatus
-from sim_mcp.daemon.tools import views
+from sim_mcp.daemon.tools import resume, views
 from sim_mcp.kinds.simulator.slimming import Categories, known_features, split_categories
 from sim_mcp.toolkit import (
     EVERY_KIND,
@@ -37,25 +37,27 @@ from sim_mcp.toolkit.replies import MAX_CHARS
 toolset = Toolset("lease", kinds=EVERY_KIND)
 
 Condition = Annotated[str, Meta(max_length=200)]
+OwnSession = Annotated[Name | None, doc("Checked if given")]
 
 
 class LeaseAcquire(Arguments):
-    """Lease a simulator for your sole use (an iPhone by default), booting one if need be. Gives a
-    lease_id, or if all are busy a ticket_id for queue_status."""
+    """Lease a simulator for your sole use (an iPhone by default). Gives a lease_id, or if all are
+    busy a ticket_id for queue_status."""
 
-    session_id: Name
-    client: Name = "unknown"
+    session_id: Annotated[Name, doc("Names you in every call, e.g. your worktree")]
+    resume: Annotated[bool, doc("Get this session's lost lease_id back")] = False
+    client: Annotated[Name | None, doc("Default: your MCP client")] = None
     task: Annotated[Annotated[str, Meta(max_length=1000)] | None, doc("Shown to others")] = None
     udid: Condition | None = None
     device: Annotated[Condition | None, doc("Part of its name")] = None
     os_version: Annotated[Condition | None, doc('"26" or "26.5"')] = field(
         default=None, name="osVersion"
     )
-    platform: Condition | None = None
+    platform: Annotated[Condition | None, doc("iOS, watchOS, ...")] = None
     wait_sec: Annotated[Seconds | None, doc("Hold the call until granted")] = None
     request_id: Annotated[Name | None, doc("Random; repeat it on a retry")] = None
-    queue: bool = True
-    auto_boot: bool = True
+    queue: Annotated[bool, doc("false: fail if busy")] = True
+    auto_boot: Annotated[bool, doc("false: only a running one")] = True
     fresh: Annotated[bool, doc("A clean one, deleted at release")] = False
     slim: Annotated[bool | None, doc("Save memory; lasting, breaks push and StoreKit")] = None
     slim_except: Categories | None = None
@@ -63,7 +65,7 @@ class LeaseAcquire(Arguments):
         tuple[Condition, ...], Meta(max_length=50), doc("push, storekit, universal-links, ...")
     ] = ()
     stream: Annotated[bool, doc("Also give a streamUrl to watch")] = False
-    ttl_ms: Milliseconds | None = None
+    ttl_ms: Annotated[Milliseconds | None, doc("Idle time until it expires")] = None
     kind: Annotated[
         Kind | None, doc("Default simulator. device: a phone; mac, harness: an app")
     ] = None
@@ -100,9 +102,11 @@ def _spec(args: LeaseAcquire) -> LeaseSpec:
 
 @toolset.tool(Effect.CHANGES, core=True)
 async def lease_acquire(daemon: Daemon, args: LeaseAcquire) -> Fields:
+    if args.resume:
+        return await _resume(daemon, args)
     ticket = pool_client.new_ticket(
         session_id=args.session_id,
-        client=args.client,
+        client=args.client or pool_client.calling_client.get(),
         task=args.task,
         request_id=args.request_id,
         ttl=(args.ttl_ms or daemon.settings.lease_ttl_ms) / 1000,
@@ -117,6 +121,16 @@ async def lease_acquire(daemon: Daemon, args: LeaseAcquire) -> Fields:
     return {"queued": not status.lease, **_status(daemon, status), "reused": reused}
 
 
+async def _resume(daemon: Daemon, args: LeaseAcquire) -> Fields:
+    wanted = _spec(args).wanted
+    chooses = args.kind or wanted.udid or wanted.device or wanted.os_version or wanted.platform
+    ticket, fields = resume.find(daemon, args.session_id, wanted if chooses else None)
+    patience = Patience(args.wait_sec or 0, PATIENCE if args.wait_sec is None else args.wait_sec)
+    status = await ask(daemon.pool, Poll(ticket.id, patience))
+    recap = resume.recap(daemon, ticket.lease_id) if status.lease else {}
+    return {"queued": not status.lease, **_status(daemon, status), **fields, **recap}
+
+
 def _status(daemon: Daemon, status: TicketStatus) -> Fields:
     if status.lease:
         return views.grant(daemon, status.lease)
@@ -125,13 +139,14 @@ def _status(daemon: Daemon, status: TicketStatus) -> Fields:
         "handle": status.ticket.handle,
         "position": status.position,
         "reason": status.reason,
+        **views.outlook(daemon, status.ticket),
     }
 
 
 class LeaseRelease(Leased):
-    """Give your simulator back; the next in the queue gets it at once. It stays booted."""
+    """Give your simulator back, for the next in the queue. It stays booted."""
 
-    session_id: Name | None = None
+    session_id: OwnSession = None
 
 
 @toolset.tool(Effect.DESTROYS, core=True)
@@ -155,7 +170,7 @@ async def lease_release(daemon: Daemon, args: LeaseRelease) -> Fields:
 class LeaseHeartbeat(Leased):
     """Renew your lease across a long idle spell. Any other call with it renews it too."""
 
-    session_id: Name | None = None
+    session_id: OwnSession = None
 
 
 @toolset.tool(Effect.CHANGES, core=True)
@@ -206,7 +221,7 @@ class QueueCancel(Arguments):
 
     ticket_id: str | None = None
     operation_id: str | None = None
-    session_id: Name | None = None
+    session_id: OwnSession = None
 
 
 @toolset.tool(Effect.DESTROYS, core=True)

@@ -181,7 +181,8 @@ class SimulatorRun:
                 run.crash = {"exception": file.report.exception, "frames": frames}
                 run.crash["report"] = str(file.path)
         # The holder's next action must not make news of them.
-        Runs.of(lease).told.update(file.path.name for file in reports)
+        for file in reports:
+            Runs.of(lease).count_as_told(file)
         remember(lease.daemon, lease.live)
 
 

@@ -4,63 +4,23 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import msgspec
 import trio
 
 from sim_mcp.base.errors import Code, Failure, Outcome
 from sim_mcp.core.model.records import Identity, ListedTarget
 from sim_mcp.host.programs import XCRUN
 from sim_mcp.host.runner import Completed, Runner
+from sim_mcp.kinds.simulator.listing import Listing, parse_listing
 
 BOOTSTATUS_SLICE = 10
 # A first boot migrates data for a while after the list says "Booted".
 MIGRATION_SECONDS = 90
 DISK_WORK_SECONDS = 120
 
-_RUNTIME = re.compile(r"SimRuntime\.(?P<platform>[A-Za-z]+)-(?P<version>\d+(?:-\d+)*)$")
 _JOB = re.compile(r"^(\d+)\t\S+\t(?:UIKitApplication:)?([^[\n]+)", re.MULTILINE)
 _APP = re.compile(r"^(\d+)\t\S+\tUIKitApplication:([^[\n]+)", re.MULTILINE)
 _UDID = re.compile(r"^[0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12}$", re.MULTILINE)
 _ERROR_HEADER = "An error was encountered processing the command"
-
-
-class _Row(msgspec.Struct, rename="camel"):
-    udid: str
-    name: str
-    state: str
-    is_available: bool = True
-    device_type_identifier: str = ""
-    last_booted_at: str | None = None
-    last_used_at: str | None = None
-    """Its name from Xcode 27 on."""
-
-
-class _Listing(msgspec.Struct):
-    devices: dict[str, list[_Row]]
-
-
-def parse_devices(listing: bytes) -> tuple[ListedTarget, ...]:
-    """The available devices in the output of `simctl list -j`."""
-    try:
-        by_runtime = msgspec.json.decode(listing, type=_Listing).devices
-    except msgspec.DecodeError as error:
-        message = f"`simctl list` printed something unexpected ({error}). Check that Xcode works."
-        raise Failure(Code.SIMCTL_FAILED, message) from error
-    listed_targets = []
-    for runtime, rows in by_runtime.items():
-        if not (found := _RUNTIME.search(runtime)):
-            continue
-        platform = found["platform"].replace("xrOS", "visionOS")
-        version = found["version"].replace("-", ".")
-        for row in rows:
-            if row.is_available:
-                simulator = Identity(
-                    row.udid, row.name, platform, version, row.device_type_identifier
-                )
-                listed_targets.append(
-                    ListedTarget(simulator, row.state, row.last_booted_at or row.last_used_at)
-                )
-    return tuple(listed_targets)
 
 
 class Simctl:
@@ -87,18 +47,19 @@ class Simctl:
             raise failure_of(verb, done, advice)
         return done
 
+    async def list_all(self) -> Listing:
+        return parse_listing((await self.run("list", "-j")).stdout)
+
     async def list_devices(self) -> tuple[ListedTarget, ...]:
-        return parse_devices((await self.run("list", "devices", "-j")).stdout)
+        return (await self.list_all()).devices
 
     async def create(self, simulator: Identity) -> str:
         """Make one with this name, type and runtime. Returns its UDID."""
-        system = simulator.platform.replace("visionOS", "xrOS")
-        runtime = f"{system}-{simulator.os_version.replace('.', '-')}"
         done = await self.run(
             "create",
             simulator.name,
             simulator.device_type,
-            f"com.apple.CoreSimulator.SimRuntime.{runtime}",
+            simulator.runtime,
             timeout=DISK_WORK_SECONDS,
         )
         if not (found := _UDID.search(done.text)):
