@@ -23,6 +23,8 @@ TEMPLATES = [
     r'{"v":"{\"token\":\"§\",\"c\":1}","u":"https://a/?sig=§","x":"<pin>§</pin>"}',
     'event: a\ndata: {"secret":"§"}\n\ndata: <password>§</password> é\n\n',
     '42["login",{"password":"§"}]',
+    '[{"value":"§","name":"password"},{"value":"ann","name":"user"}]',
+    'https://a/graphql?query={login(password:"§")}',
     "CONNECT\nlogin:ann\npasscode:§\n\n",
     'a 5" nail, and " then {"password":"§"}',
     "user=ann&user%5Bpassword%5D=§&x=1",
@@ -46,8 +48,8 @@ def test_only_the_credentials_are_masked_wherever_the_text_was_cut(template):
     text = template.replace("§", SECRET)
     assert mask_text(text) == template.replace("§", "***")
     assert mask_text(f"\ufeff{text}").count("***") == template.count("§")
-    # Until the query has come, nothing says that its variable is a secret.
-    for length in range(len(text) if "variables" not in text else 0):
+    # In these, nothing says that a value is a secret until more has come.
+    for length in range(len(text) if "variables" not in text and '[{"value' not in text else 0):
         assert SECRET[:3] not in mask_text(text[:length])
 
 
@@ -58,7 +60,7 @@ def test_only_the_credentials_are_masked_wherever_the_text_was_cut(template):
         ('{ a(password: """b " c""", pin: 12) }', '{ a(password: "***", pin: "***") }'),
         ("{ password = abc; }", '{ password = "***"; }'),
         ('password=a b"c&x=1', "password=***&x=1"),
-        ('["eyJhbGc.eyJzdWI.c2ln", "https://a:b@c/"]', '["***", "https://***@c/"]'),
+        ('["eyJhbGc.eyJzdWI.c2ln", "https://a:b@b@c/"]', '["***", "https://***@c/"]'),
         ('{"h":"Bearer 0123456789abcdef0"}', '{"h":"Bearer ***"}'),
     ],
 )

@@ -26,7 +26,7 @@ _LITERALS = ("true", "false", "null")
 _NUMBER = re.compile(r"-?\d[\d.eE+-]*")
 _NAMELESS = re.compile(
     r"(?<![\w-])eyJ[\w-]++(?:\.[\w-]*+){1,4}"  # A JWT.
-    r"|(?<=://)[^/?#@\s\"]++(?=@)"
+    r"|(?<=://)[^/?#\s\"]+(?=@)"
     r"|(?<=\bBearer )[\w.~+/=-]{16,}"
     r"|(?<=PRIVATE KEY-----)\s++[\w+/=][\w+/=\s]*+"
 )
@@ -45,6 +45,7 @@ _VALUE = re.compile(
 _INNER_TOKEN = re.compile(
     rf"(?P<value>{_VALUE.pattern}|[\w$.+-]++)(?P<is_name>\s*+[:=])?|[\[\]{{}}()]", re.DOTALL
 )
+_NAME_AFTER_VALUE = re.compile(rf'(?>{_STRING})\s*+,\s*+"(?i:name|key)"\s*+:\s*+"([^"]{{1,100}})"')
 _ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{4}|[\"\\/bfnrt])")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _FORM = re.compile(r"[\w%.\[\]-]+=")
@@ -176,7 +177,10 @@ class _PairMasker:
 
     def _member(self, token: re.Match[str]) -> int:
         name = self._last_name = _from_json(token["string"][1:-1])
-        secrecy = self._named if name.lower() == "value" else _secrecy(name)
+        secrecy = _secrecy(name)
+        if name.lower() == "value":
+            later = _NAME_AFTER_VALUE.match(self._text, token.end())
+            secrecy = _secrecy(later[1]) if later else self._named
         self._named = Secrecy.NONE
         if name in self._variables:
             secrecy = Secrecy.ALL
@@ -228,7 +232,7 @@ class _PairMasker:
         if secrecy is Secrecy.NONE:
             end = _end_of(_ENCODED, self._text, at)
             if "%" not in (spelt := self._text[at:end]):
-                return at if self._text[end : end + 1] == "=" else end
+                return at
             return self._replace(at, end, _mask_encoded(spelt, unquote_plus, _to_url, self._depth))
         if before in "?&#":
             return self._bare(_IN_FORM if self._is_form else _IN_URL, at, secrecy, MASK, '"{[')

@@ -21,6 +21,11 @@ Pattern = Annotated[str, Meta(max_length=1000)]
 Headers = dict[str, str | int]
 
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_ADVICE = {
+    "action.fail": 'give "offline" or "timeout"',
+    "action.times": "put it beside `action`",
+    "match.times": "put it beside `match`",
+}
 
 
 class _Part(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -190,6 +195,4 @@ def _explain(error: str) -> tuple[str, str]:
         unknown = f"no such field. The fields are {', '.join(known)}.{suggestion(found[2], known)}"
         problem = unknown if found[1] == "contains unknown" else "it is required"
         place = f"{place}.{found[2][:100]}".removeprefix(".")
-    if place == "action.fail":
-        problem = 'give "offline" or "timeout"'
-    return place, problem[:300].replace(" | null", "")
+    return place, _ADVICE.get(place) or problem[:300].replace(" | null", "")
