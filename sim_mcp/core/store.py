@@ -109,6 +109,8 @@ class Ledger:
 
 
 class Store(DaemonActor):
+    """The actor that writes the ledger's changes to disk."""
+
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._waiting: list[tuple[int, Reply[None]]] = []

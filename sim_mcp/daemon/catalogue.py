@@ -34,7 +34,8 @@ lost it, call lease_acquire with the same session_id and resume=true.
 3. Every call renews the lease. Call lease_heartbeat only across long idle spells.
 4. lease_release as soon as you are done. others_waiting in a reply counts who is queued for it.
 A failed action's outcome is "refused" (nothing was sent) or "unknown" (look before repeating it). \
-Use force only if the user asked for it."""
+Times are in seconds unless named _ms. force acts on a device that another holds: use it only if \
+the user asked for it."""
 
 _FIRST = ("lease", "pool", "ui", "app")
 

@@ -5,8 +5,16 @@ from typing import Any
 import msgspec
 
 # Agents pay for the catalogue in every conversation. The decoder enforces these all the same.
-_LEFT_OUT = {"title", "minLength", "maxLength", "pattern", "minimum", "exclusiveMinimum"}
-_LARGEST_USEFUL_BOUND = 10_000
+_LEFT_OUT = {
+    "title",
+    "minLength",
+    "maxLength",
+    "pattern",
+    "minimum",
+    "exclusiveMinimum",
+    "minItems",
+}
+_LARGEST_USEFUL_BOUND = 100
 
 
 def flat_schema(kind: type, *, every_default: bool = False) -> dict[str, Any]:

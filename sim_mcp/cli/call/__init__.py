@@ -16,6 +16,7 @@ from sim_mcp.cli.remote import Remote, find_home
 from sim_mcp.cli.result import Result
 from sim_mcp.cli.text import json_line, printable
 
+_BAD_ARGUMENTS = ("invalid_argument", "invalid_rule")
 _WANTS_ABSOLUTE = re.compile(r"`(?:[^`]*\.)?(\w+)[^`]*` (?:is not valid: it )?must be absolute")
 
 
@@ -105,7 +106,7 @@ async def _call_with_paths(remote: Remote, tool: str, values: Any) -> Result:
     # not. It names a relative one in a refusal, before it has done anything.
     while True:
         result = await remote.call(tool, **values)
-        refused = result.get("code") in ("invalid_argument", "invalid_rule")
+        refused = result.get("code") in _BAD_ARGUMENTS
         named = _WANTS_ABSOLUTE.match(result["error"]) if refused else None
         if not named or values == (values := _made_absolute(values, named[1])):
             return result

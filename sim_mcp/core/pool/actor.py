@@ -46,6 +46,8 @@ Warnings = tuple[str, ...]
 
 
 class Pool(DaemonActor):
+    """The actor through which every change to the devices, leases and queue passes."""
+
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
         self._waiters = Waiters(self, daemon, self._apply)
@@ -182,8 +184,8 @@ class Pool(DaemonActor):
         self._apply(message.event)
 
     @receives(Rescan)
-    def _rescan(self, doubt: Rescan) -> None:
-        self._inventory(doubt.kind).signal(ListSoon())
+    def _rescan(self, rescan: Rescan) -> None:
+        self._inventory(rescan.kind).signal(ListSoon())
 
     @receives(MeasureMemory)
     def _measure(self, _: MeasureMemory) -> None:

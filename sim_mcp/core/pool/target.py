@@ -33,6 +33,8 @@ class Reassigned(Message):
 
 
 class Target(DaemonActor):
+    """The actor of one simulator, phone or app."""
+
     def __init__(self, daemon: Daemon, udid: str, lifecycle: Lifecycle) -> None:
         self._daemon = daemon
         self._udid = udid

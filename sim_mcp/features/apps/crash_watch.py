@@ -182,7 +182,8 @@ class CrashObserver(AppObserver):
         self._log = AppLog.of(live)
 
     def blocker(self) -> None:
-        # A dead app is none, as the home screen can be driven. But an action is about to begin.
+        # A dead app blocks nothing, as the home screen can be driven. This is asked before each
+        # action, which is the time to forget excuses that were not used.
         for run in self._runs.alive:
             if run.excused_at and trio.current_time() - run.excused_at > EXCUSE_SECONDS:
                 run.excused_at = None

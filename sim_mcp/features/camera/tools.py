@@ -25,7 +25,7 @@ class CameraStart(OnDevice):
     bundle_id: BundleId
     source: Source = "placeholder"
     file: Annotated[str | None, doc("Image or video")] = None
-    webcam: Name | None = None
+    webcam: Annotated[Name | None, doc("Which of the Mac's cameras")] = None
 
 
 @toolset.tool(Effect.DESTROYS)
@@ -48,8 +48,8 @@ class CameraSwitch(OnDevice):
     """Change the camera's source without a relaunch."""
 
     source: Source
-    file: str | None = None
-    webcam: Name | None = None
+    file: Annotated[str | None, doc("Image or video")] = None
+    webcam: Annotated[Name | None, doc("Which of the Mac's cameras")] = None
 
 
 @toolset.tool(Effect.CHANGES)

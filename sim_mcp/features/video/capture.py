@@ -73,22 +73,16 @@ async def axe_frames(runner: Runner, udid: str, on_frame: Callable[[bytes], None
 async def record(runner: Runner, udid: str, path: Path, on_start: Callable[[], object]) -> Failure:
     """Record until cancelled, which finishes the file. If it ends by itself, return why."""
     command = [runner.find(XCRUN), "simctl", "io", udid, "recordVideo", "--codec", "h264"]
-    # It prints before it finishes the file, and a pipe to a dead daemon would kill it there.
-    log = trio.Path(path.with_suffix(".log"))
-    await log.touch(0o600)
-    args = ["-c", _WITH_OUTPUT_TO_FILE, str(log), *command, str(path)]
-    try:
-        async with await log.open("rb") as output:
-            async with runner.open(_SHELL, *args, stop=FINISH_RECORDING) as process:
-                if await _has_started(process, log):
-                    # Both ends have it open, and without a name no kill can strand it.
-                    await log.unlink()
-                    on_start()
-                    await process.wait()
-            said = _last_words(await output.read()) or "it gave no reason"
-    finally:
-        with trio.CancelScope(shield=True):
-            await log.unlink(missing_ok=True)
+    with runner.journal.scratch() as folder:
+        # It prints before it finishes the file, and a pipe to a dead daemon would kill it there.
+        log = trio.Path(folder, "recorder.log")
+        await log.touch(0o600)
+        args = ["-c", _WITH_OUTPUT_TO_FILE, str(log), *command, str(path)]
+        async with runner.open(_SHELL, *args, stop=FINISH_RECORDING) as process:
+            if await _has_started(process, log):
+                on_start()
+                await process.wait()
+        said = _last_words(await log.read_bytes()) or "it gave no reason"
     advice = "Check that the simulator is running."
     if "already in progress" in said:
         advice = "Stop the other recording. If there is none, only a reboot frees the recorder."

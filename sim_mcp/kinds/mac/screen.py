@@ -1,6 +1,5 @@
 """A Mac app's window as a screen. Its points count from the window's top left."""
 
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -76,7 +75,7 @@ class MacScreen(ScreenDriver):
 
     async def capture(self) -> bytes:
         number = await self.ask("window_number", window=self.window)
-        with tempfile.TemporaryDirectory(prefix="sim-mcp-") as folder:
+        with self._runner.journal.scratch() as folder:
             path = trio.Path(folder, "window.png")
             # -x makes no sound, and -o leaves out the shadow, which would shift every point.
             options = ("-x", "-o", "-l", str(number), str(path))

@@ -27,7 +27,17 @@ from sim_mcp.screen.tools.common import (
     optional_selector,
     perform_on_screen,
 )
-from sim_mcp.toolkit import EVERY_KIND, Answer, Effect, Fields, Leased, MaxChars, Seconds, Toolset
+from sim_mcp.toolkit import (
+    EVERY_KIND,
+    Answer,
+    Effect,
+    Fields,
+    Leased,
+    MaxChars,
+    Seconds,
+    Toolset,
+    doc,
+)
 from sim_mcp.toolkit.replies import MAX_CHARS
 
 toolset = Toolset("ui", kinds=EVERY_KIND)
@@ -58,8 +68,8 @@ class UiTap(Matched):
     y: Points | None = None
     count: Annotated[int, Meta(ge=1, le=3)] | None = None
     duration: Duration = 0
-    action: Text | None = None
-    wait_timeout: Seconds = 0
+    action: Annotated[Text | None, doc("Mac: an AX action instead")] = None
+    wait_timeout: Annotated[Seconds, doc("Seconds for it to appear")] = 0
     observe: bool = True
 
 
@@ -92,7 +102,7 @@ class UiSetValue(Named):
     """Set a field's text, a switch (1 or 0), a slider (percent) or a picker wheel, and check it."""
 
     value: Text
-    attribute: Text | None = None
+    attribute: Annotated[Text | None, doc("Mac: set this AX attribute instead")] = None
     wait_timeout: Seconds = 0
     observe: bool = True
 
@@ -144,8 +154,8 @@ class UiScroll(Leased):
 
     direction: c.Direction = "down"
     until: Text | None = None
-    within: Text | None = None
-    distance: Annotated[float, Meta(ge=20, le=10_000)] | None = None
+    within: Annotated[Text | None, doc("The pane's selector")] = None
+    distance: Annotated[float, Meta(ge=20, le=10_000, description="Points")] | None = None
     observe: bool = True
 
 
@@ -170,7 +180,7 @@ class UiTouch(Named):
     to_x: Points | None = None
     to_y: Points | None = None
     hold: Duration | None = None
-    duration: Duration | None = None
+    duration: Annotated[Duration | None, doc("Seconds that a drag takes")] = None
     observe: bool = True
 
 
@@ -188,7 +198,7 @@ class UiKey(Leased):
     """Press keys in turn: return, escape, delete, tab, up, a, cmd+a, or HID codes."""
 
     keys: Annotated[list[str | int], Meta(min_length=1, max_length=100)]
-    duration: Duration | None = None
+    duration: Annotated[Duration | None, doc("Seconds held")] = None
     observe: bool = True
 
 
@@ -204,7 +214,7 @@ class UiButton(Leased):
     """Press a hardware button."""
 
     button: c.ButtonName
-    duration: Duration | None = None
+    duration: Annotated[Duration | None, doc("Seconds held")] = None
     observe: bool = True
 
 

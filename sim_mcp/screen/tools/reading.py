@@ -53,7 +53,7 @@ class UiDescribe(Leased):
     x: Points | None = None
     y: Points | None = None
     all: bool = False
-    offset: Annotated[int, Meta(ge=0)] = 0
+    offset: Annotated[int, Meta(ge=0, description="Elements to skip")] = 0
     max_chars: MaxChars = listing.MAX_CHARS
     format: Literal["lines", "raw"] | None = None
 

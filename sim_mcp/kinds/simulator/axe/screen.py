@@ -4,7 +4,6 @@ It is given points: its selectors would tap anything.
 """
 
 import re
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ import trio
 
 from sim_mcp.base.errors import Code, Failure, Outcome
 from sim_mcp.host.runner import Completed
-from sim_mcp.kinds.simulator.axe.tree import parse_element, parse_tree
+from sim_mcp.kinds.simulator.axe.tree import AXE_FAILED, parse_element, parse_tree
 from sim_mcp.kinds.simulator.programs import AXE, IDB
 from sim_mcp.kinds.simulator.screen import SimulatorScreen
 from sim_mcp.screen.driver import Ability
@@ -71,13 +70,13 @@ class AxeScreen(SimulatorScreen):
         return {name: getattr(element.handle, name, None) or None for name in names}
 
     async def capture(self) -> bytes:
-        with tempfile.TemporaryDirectory(prefix="sim-mcp-") as folder:
+        with self._runner.journal.scratch() as folder:
             path = Path(folder, "screen.png")
             await self._run("screenshot", "--output", str(path))
             try:
                 return await trio.Path(path).read_bytes()
             except OSError as error:
-                raise Failure("axe_failed", "AXe saved no screenshot. Try again.") from error
+                raise Failure(AXE_FAILED, "AXe saved no screenshot. Try again.") from error
 
     async def tap(self, point: Point, count: int = 1, hold: float = 0) -> None:
         if hold:
@@ -135,10 +134,10 @@ def _failure(command: str, done: Completed) -> Failure:
     def says(texts: Sequence[str]) -> bool:
         return any(text in done.stderr for text in texts)
 
-    code = Code.SCREEN_NOT_READY if says(_NOT_READY) else "axe_failed"
+    code = Code.SCREEN_NOT_READY if says(_NOT_READY) else AXE_FAILED
     code = Code.NOT_BOOTED if says(_NOT_BOOTED) else code
     # A batch may have got some way.
-    at_once = command != "batch" and (code != "axe_failed" or says(_NOTHING_SENT))
+    at_once = command != "batch" and (code != AXE_FAILED or says(_NOTHING_SENT))
     outcome: Outcome = "refused" if at_once or done.status == _BAD_ARGUMENTS else "unknown"
     return Failure(code, f"`axe {command}` failed: {done.complaint}", outcome=outcome)
 

@@ -12,6 +12,8 @@ from sim_mcp.screen.model.geometry import Rect
 from sim_mcp.screen.model.roles import normalise, value_text
 from sim_mcp.screen.model.screen import MAX_NODES, too_large
 
+AXE_FAILED = "axe_failed"
+
 _ROLE_OF_SUBROLE = {
     "AXSwitch": "switch",
     "AXSearchField": "searchfield",
@@ -53,7 +55,7 @@ def _parse(output: bytes) -> tuple[Element, int | None]:
         raise too_large() from error
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         message = f"AXe printed an unreadable tree: {error}. Try again, or update AXe."
-        raise Failure("axe_failed", message) from error
+        raise Failure(AXE_FAILED, message) from error
 
 
 def parse_tree(output: bytes) -> Tree:

@@ -1,6 +1,5 @@
 """A simulator's screen, through its companion. No read or input starts a process."""
 
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
@@ -108,7 +107,7 @@ class IdbScreen(SimulatorScreen):
         with suppress(Failure):
             if png := await self._client.screenshot(m.ScreenshotRequest()):
                 return png
-        with tempfile.TemporaryDirectory(prefix="sim-mcp-") as folder:
+        with self._runner.journal.scratch() as folder:
             path = trio.Path(folder, "screen.png")
             await Simctl(self._runner).run("io", self._udid, "screenshot", str(path))
             return await path.read_bytes() if await path.exists() else b""
