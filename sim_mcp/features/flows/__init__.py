@@ -1,0 +1,1 @@
+"""Saved flows in Maestro's format: loading, running and exporting them."""

@@ -1,0 +1,1 @@
+"""Flows as plain values, and the rules that need no device."""
