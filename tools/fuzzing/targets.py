@@ -9,10 +9,10 @@ from xml.etree import ElementTree
 import msgspec
 
 from sim_mcp.base.errors import Failure
+from sim_mcp.base.masking import mask_text
 from sim_mcp.features.apps.model.crash_formats import UnreadableReport, parse_report
 from sim_mcp.features.apps.model.crashes import stack_lines
 from sim_mcp.features.debugger.model.wire import Parser, Response
-from sim_mcp.features.proxy.model.masking import mask_text
 from sim_mcp.screen.model.selectors import parse_selector
 from sim_mcp.screen.model.steps import parse_steps
 

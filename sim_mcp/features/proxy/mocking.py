@@ -11,11 +11,11 @@ import trio
 from msgspec.structs import replace
 
 from sim_mcp.base.errors import Failure
+from sim_mcp.base.masking import mask_header, mask_text
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.lease.live import LiveLease
 from sim_mcp.features.proxy import actor, coverage, host_proxy
-from sim_mcp.features.proxy.model.masking import mask_header, mask_text
 from sim_mcp.features.proxy.model.rules import (
     Rule,
     Scope,

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sim_mcp.features.proxy.model.masking import mask_header, mask_text
+from sim_mcp.base.masking import mask_header, mask_text
 
 SHORT_URL = 300
 _FLOW_BYTES = 800

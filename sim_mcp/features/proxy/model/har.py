@@ -9,8 +9,8 @@ from urllib.parse import parse_qsl
 
 import msgspec
 
+from sim_mcp.base.masking import mask_text
 from sim_mcp.features.proxy.model.flows import Flow, Payload, Socket
-from sim_mcp.features.proxy.model.masking import mask_text
 
 
 def archive(flows: Sequence[Flow], version: str, lacks: Sequence[str]) -> Iterator[bytes]:

@@ -7,11 +7,11 @@ import trio
 
 from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
+from sim_mcp.base.masking import mask_text
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.features.proxy import coverage, mocking
 from sim_mcp.features.proxy.actor import Check, ask_proxy
-from sim_mcp.features.proxy.model.masking import mask_text
 from sim_mcp.features.proxy.model.rules import Pattern, Scope, check_patterns, put_first
 from sim_mcp.features.proxy.state import ProxyState
 from sim_mcp.features.proxy.traffic import Traffic

@@ -12,6 +12,7 @@ from msgspec import Meta
 
 from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
+from sim_mcp.base.masking import mask_text
 from sim_mcp.base.version import version_info
 from sim_mcp.core.actor import PATIENCE
 from sim_mcp.core.daemon import Daemon
@@ -22,7 +23,6 @@ from sim_mcp.features.proxy.actor import Check, Search, ask_proxy
 from sim_mcp.features.proxy.model import har
 from sim_mcp.features.proxy.model.flow_log import FLOWS_KEPT
 from sim_mcp.features.proxy.model.flows import Flow, row, transcript
-from sim_mcp.features.proxy.model.masking import mask_text
 from sim_mcp.features.proxy.model.rules import Pattern
 from sim_mcp.features.proxy.state import ProxyState, not_running
 from sim_mcp.features.proxy.traffic import Traffic

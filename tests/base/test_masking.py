@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sim_mcp.features.proxy.model.masking import mask_header, mask_text
+from sim_mcp.base.masking import mask_header, mask_text
 
 SECRET = "hunter2"
 # `§` stands for the secret in a text, and for the mask in its result.

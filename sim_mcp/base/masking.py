@@ -15,7 +15,7 @@ from collections.abc import Callable
 from functools import partial
 from urllib.parse import quote, unquote, unquote_plus
 
-from sim_mcp.features.proxy.model.secret_names import SECRET_PARAMETERS, Secrecy, secrecy_of
+from sim_mcp.base.secret_names import SECRET_PARAMETERS, Secrecy, secrecy_of
 
 MASK = "***"
 MAX_NESTING = 6
