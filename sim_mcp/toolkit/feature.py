@@ -12,6 +12,7 @@ from sim_mcp.host.home import Home
 from sim_mcp.host.programs import Program
 from sim_mcp.host.runner import Runner
 from sim_mcp.toolkit.declare import Toolset
+from sim_mcp.toolkit.services import Service
 
 
 class CheckContext(Struct, frozen=True):
@@ -44,6 +45,7 @@ class Feature(Hooks, frozen=True, kw_only=True):
     """One package, as the rest of the daemon knows it."""
 
     toolsets: tuple[Toolset, ...] = ()
+    services: tuple[Service, ...] = ()
     checks: dict[str, Check] = {}  # noqa: RUF012
     programs: tuple[OptionalProgram, ...] = ()
     artefact_folders: tuple[str, ...] = ()

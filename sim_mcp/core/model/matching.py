@@ -28,6 +28,8 @@ def matches(wanted: Criteria, identity: Identity) -> bool:
         return False
     if wanted.device and not _name_matches(wanted.device.casefold(), identity):
         return False
+    if wanted.whole_name and not has_exact_name(wanted, identity):
+        return False
     if wanted.platform and wanted.platform.casefold() != identity.platform.casefold():
         return False
     if wanted.os_version and not _version_matches(wanted.os_version, identity.os_version):

@@ -96,6 +96,8 @@ class Criteria(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     """Features that slimming must not have switched off."""
     kind: Kind = "simulator"
     fresh: bool = False
+    whole_name: bool = False
+    """Whether `device` is all of a name, so that a longer one will not do instead."""
 
 
 class LeaseSpec(Struct, frozen=True):

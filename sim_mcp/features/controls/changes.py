@@ -67,7 +67,7 @@ async def set_regional(call: DeviceCall, setting: str, value: str) -> None:
     """Set the language or the locale."""
     device, key = settings_of(call), _REGIONAL[setting]
     async with call.changing(setting, " ".join(await device.read_regional(key)), value):
-        await device.set_regional(key, [value])
+        await device.set_regional(key, value.split())
 
 
 async def set_location(call: DeviceCall, place: str) -> None:
@@ -123,6 +123,38 @@ async def set_debug_option(call: DeviceCall, option: str, enabled: bool) -> None
     state = "on" if enabled else "off"
     async with call.changing(DEBUG_OPTION + option, "off", state):
         await serve_sim(call.daemon).send(call.udid, debug_switch(option, state))
+
+
+async def read_changed(call: DeviceCall) -> dict[str, str | None]:
+    """The settings that the lease has changed, each with its value now if that can be read."""
+    device = settings_of(call)
+    now: dict[str, str | None] = dict.fromkeys(call.daemon.ledger.undo_log(call.udid).changed)
+    for setting in now:
+        if setting in _UI_OPTIONS:
+            now[setting] = await device.read_ui(_UI_OPTIONS[setting])
+        elif setting in _REGIONAL:
+            now[setting] = " ".join(await device.read_regional(_REGIONAL[setting]))
+        elif setting == ORIENTATION and _idb_serves(call.daemon, call.lease):
+            async with companion.client_for(call.daemon, call.udid, call.lease) as client:
+                now[setting] = await client.orientation()
+    return now
+
+
+async def go_back(call: DeviceCall, earlier: Mapping[str, str | None]) -> None:
+    """Undo, within a lease, what it has changed since `read_changed` gave this."""
+    for setting, value in {**call.daemon.ledger.undo_log(call.udid).changed, **earlier}.items():
+        if value is None:
+            continue
+        if setting in _UI_OPTIONS:
+            await set_ui(call, setting, value)
+        elif setting in _REGIONAL:
+            await set_regional(call, setting, value)
+        elif setting == ORIENTATION:
+            await rotate(call, value)
+        elif setting == LOCATION:
+            await set_location(call, value)
+        elif setting == STATUS_BAR:
+            await set_status_bar(call, {})
 
 
 async def undo(daemon: Daemon, udid: str) -> None:

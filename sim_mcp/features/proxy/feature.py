@@ -2,6 +2,7 @@
 
 from sim_mcp.features.proxy import actor, doctor, guard, host_proxy, lifecycle, mocking
 from sim_mcp.features.proxy.mitmdump import MITMDUMP
+from sim_mcp.features.proxy.service import ProxyMocks
 from sim_mcp.features.proxy.state import ProxyState
 from sim_mcp.features.proxy.tools import control, flows
 from sim_mcp.features.proxy.traffic import FlowLogs, Traffic
@@ -15,6 +16,7 @@ FEATURE = Feature(
     on_screen_read=guard.notice,
     on_hand_over=lifecycle.hand_over,
     recap=mocking.recap,
+    services=(ProxyMocks(),),
     toolsets=(control.toolset, flows.toolset),
     checks={doctor.NAME: doctor.check},
     programs=(OptionalProgram(MITMDUMP, "the net_* tools", "--version"),),

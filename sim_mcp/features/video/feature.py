@@ -1,6 +1,7 @@
 """What the live view and recordings add to the daemon."""
 
 from sim_mcp.features.video import recorder, stream
+from sim_mcp.features.video.service import SimulatorRecordings
 from sim_mcp.features.video.tools import recording
 from sim_mcp.features.video.tools import stream as stream_tools
 from sim_mcp.toolkit.feature import Feature
@@ -10,6 +11,7 @@ FEATURE = Feature(
     before_grant=stream.order_if_asked,
     on_lease_start=stream.resume,
     lease_fields=lambda daemon, lease: {"streamUrl": stream.url_of(daemon, lease)},
+    services=(SimulatorRecordings(),),
     toolsets=(recording.toolset, stream_tools.toolset),
     artefact_folders=(recorder.FOLDER,),
 )

@@ -72,7 +72,7 @@ class SimConfigure(OnDevice):
 
 @toolset.tool(Effect.DESTROYS, core=True)
 async def sim_configure(daemon: Daemon, args: SimConfigure) -> Answer:
-    if not (steps := dict(_steps(args))):
+    if not (steps := dict(steps_of(args))):
         settings = SimConfigure.__struct_fields__
         names = [
             n for n in settings if n not in (*OnDevice.__struct_fields__, "bundle_id", "observe")
@@ -96,7 +96,7 @@ async def sim_configure(daemon: Daemon, args: SimConfigure) -> Answer:
     return await on_device_with_screen(daemon, args, action, configure, args.observe)
 
 
-def _steps(args: SimConfigure) -> Iterator[tuple[str, Step]]:
+def steps_of(args: SimConfigure) -> Iterator[tuple[str, Step]]:
     if args.appearance:
         setting, value = changes.APPEARANCE, args.appearance
         yield "appearance", partial(changes.set_ui, setting=setting, value=value)
