@@ -68,6 +68,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     serve_sim_bin: str | None = None
     lldb_dap_bin: str | None = None
     mitmdump_bin: str | None = None
+    nats_server_bin: str | None = None
     serve_sim_port_base: Port = 0
     netproxy_port_base: Port = 0
 

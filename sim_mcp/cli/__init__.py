@@ -18,6 +18,7 @@ COMMANDS = {
     "demo": ("demo:demo", "Watch five agents share two simulators on a virtual Mac."),
     "device": ("device:app", "Set up a phone's runner, and report on it."),
     "doctor": ("doctor:doctor", "Check the installation, and print the fix for each fault."),
+    "fleet": ("fleet:app", "Share simulators among several machines."),
     "harness": ("harness:harness", "Write out a harness to build into your own app."),
     "install": ("install:install", "Register the daemon with your MCP clients."),
     "launchd": ("launchd:app", "Keep the daemon running, from login on."),

@@ -42,6 +42,8 @@ class Home:
         self.journal = self.folder / "journal"
         self.cleanup_lock = self.folder / "cleanup.lock"
         self.lease_logs = self.folder / "leases"
+        self.membership = self.folder / "fleet" / "membership.pem"
+        self.hub = self.folder / "fleet" / "hub"
 
     @classmethod
     def locate(cls, environment: Mapping[str, str]) -> Self:

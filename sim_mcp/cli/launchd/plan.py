@@ -57,13 +57,13 @@ def plist(home: Home, environment: Mapping[str, str], launcher: Path | None = No
     variables = {"PATH": _search_path(environment), STATE_VARIABLE: str(home.state_file)}
     if developer_dir := environment.get("DEVELOPER_DIR"):
         variables["DEVELOPER_DIR"] = developer_dir
-    program = _program(environment)
+    program = own_program(environment)
     if launcher:
         program, variables[DAEMON_PATH] = str(launcher), program
     return Plist.of_job(program, variables, str(home.launchd_log))
 
 
-def _program(environment: Mapping[str, str]) -> str:
+def own_program(environment: Mapping[str, str]) -> str:
     # Links are not followed: ~/.local/bin/sim-mcp outlasts the environment that it points into.
     invoked = Path(sys.argv[0])
     ours = invoked if invoked.name == NAME else Path(sys.executable).with_name(NAME)

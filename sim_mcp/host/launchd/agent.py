@@ -1,4 +1,4 @@
-"""The file that makes launchd run the daemon."""
+"""The file that makes launchd run the daemon, or a fleet's hub."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,9 +8,9 @@ from sim_mcp.host.launchd.plist import LABEL, Plist
 
 
 class LaunchAgent:
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, environment: Mapping[str, str], label: str = LABEL) -> None:
         user_home = Path(environment.get("HOME") or Path.home())
-        self.path = user_home / "Library" / "LaunchAgents" / f"{LABEL}.plist"
+        self.path = user_home / "Library" / "LaunchAgents" / f"{label}.plist"
 
     def read(self) -> Plist | None:
         try:

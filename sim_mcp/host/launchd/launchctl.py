@@ -1,4 +1,4 @@
-"""`launchctl`, for the daemon's own job."""
+"""`launchctl`, for one of our own jobs."""
 
 import os
 import re
@@ -42,11 +42,11 @@ def parse_job(text: str) -> Job:
 
 
 class Launchctl:
-    def __init__(self, runner: Runner, program: Program = LAUNCHCTL) -> None:
+    def __init__(self, runner: Runner, program: Program = LAUNCHCTL, label: str = LABEL) -> None:
         self._runner = runner
         self._program = program
         self._domain = f"gui/{os.getuid()}"
-        self._service = f"{self._domain}/{LABEL}"
+        self._service = f"{self._domain}/{label}"
 
     async def job(self) -> Job | None:
         """The job's status, or None if it is not loaded."""

@@ -15,6 +15,7 @@ from xml.parsers.expat import ExpatError
 from msgspec import Struct
 
 LABEL = "com.sim-mcp"
+HUB_LABEL = "com.sim-mcp.hub"
 DAEMON_PATH = "SIM_MCP_DAEMON_PATH"
 # The daemon gives its helpers up to 40 s to stop. launchd's default would kill it after 5.
 EXIT_SECONDS = 50
@@ -29,10 +30,16 @@ class Plist(Struct, frozen=True):
 
     @classmethod
     def of_job(cls, program: str, variables: Mapping[str, str], output: str) -> Self:
+        return cls.of_command(LABEL, [program, "serve", "--launchd"], variables, output)
+
+    @classmethod
+    def of_command(
+        cls, label: str, command: list[str], variables: Mapping[str, str], output: str
+    ) -> Self:
         body = plistlib.dumps(
             {
-                "Label": LABEL,
-                "ProgramArguments": [program, "serve", "--launchd"],
+                "Label": label,
+                "ProgramArguments": command,
                 "EnvironmentVariables": dict(variables),
                 "RunAtLoad": True,
                 "KeepAlive": True,
