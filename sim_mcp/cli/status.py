@@ -107,6 +107,8 @@ def _summary(state: Fields) -> Iterator[RenderableType]:
 def _device_row(device: Fields) -> tuple[object, ...]:
     lease = device.get("lease", {})
     left = duration(lease["expires_in_ms"] / 1000) if "expires_in_ms" in lease else ""
+    if lease.get("picked_up") is False:
+        left = f"{left}, not picked up"
     holder = (lease.get("handle", ""), lease.get("session_id", ""), left)
     note = lease.get("task") or device.get("passed_over", "")
     return _title(device), device["status"], *holder, note

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 class Daemon:
     """The settings, runner, stored state and tables that all actors, tools and pages share."""
 
+    token: str | None = None
+    """What clients must show to this run of the daemon."""
     root: Ref
     pool: Ref
     unleased: Ref

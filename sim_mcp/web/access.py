@@ -17,7 +17,7 @@ import trio
 from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, Response
 
-OPEN_PATHS = ("/health",)
+OPEN_PATHS = ("/", "/health")
 # Routes under these check a single-purpose key of their own.
 KEYED_PREFIXES = ("/stream/",)
 # So does this one. An app's web view dials it, from whatever origin the app has.

@@ -54,6 +54,7 @@ async def open_daemon(
         daemon = Daemon(
             home, settings, environment, runner, ledger, FEATURES, url=url, virtual=virtual
         )
+        daemon.token = token
         root = partial(
             Root,
             daemon,

@@ -185,6 +185,8 @@ class Ending(Struct, frozen=True):
     granted_at: float | None = None
     client: str = "unknown"
     task: str | None = None
+    device: str | None = None
+    """Its title, as the device itself may be deleted."""
 
 
 class Slimness(Struct, frozen=True):

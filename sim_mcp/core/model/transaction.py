@@ -137,7 +137,8 @@ class Transaction:
             return
         ending = self._ending(ticket, code, why)
         if lease:
-            ending = replace(ending, udid=lease.udid, granted_at=lease.granted_at)
+            title = self.state.devices[lease.udid].identity.title
+            ending = replace(ending, udid=lease.udid, granted_at=lease.granted_at, device=title)
             self._vacate(lease)
             self.emit(LeaseClosed(ending))
         self.state.lapses.pop(ticket_id, None)

@@ -2,6 +2,8 @@
 
 import time
 
+import trio
+
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.live import LiveLease
 from sim_mcp.core.model.explain import MAX_NAMED, device_status, why_passed_over, why_waiting
@@ -18,6 +20,17 @@ def milliseconds(seconds: float) -> int:
 
 def idle_seconds(live: LiveLease) -> int:
     return round(live.record.ticket.ttl - live.time_left)
+
+
+def pick_up_seconds(state: State, lease: Lease) -> float | None:
+    """How long a grant that its holder has not collected still waits for it."""
+    lapse = state.lapses.get(lease.ticket.id) if lease.ready else None
+    return None if lapse is None else lapse - trio.current_time()
+
+
+def seconds_left(state: State, live: LiveLease) -> float:
+    to_pick_up = pick_up_seconds(state, live.record)
+    return max(live.time_left if to_pick_up is None else to_pick_up, 0)
 
 
 def grant(daemon: Daemon, lease: Lease) -> Fields:
@@ -43,7 +56,7 @@ def outlook(daemon: Daemon, ticket: Ticket) -> Fields:
         {
             "handle": live.record.handle,
             "idle_sec": idle_seconds(live),
-            "expires_in_sec": round(max(live.time_left, 0)),
+            "expires_in_sec": round(seconds_left(daemon.state, live)),
         }
         for live in idlest
     ]
@@ -57,7 +70,8 @@ def lease_row(daemon: Daemon, lease: Lease) -> Fields:
             **requester(lease.ticket),
             "udid": lease.udid,
             "granted_at": milliseconds(lease.granted_at),
-            "expires_in_ms": milliseconds(max(live.time_left, 0)) if live else None,
+            "expires_in_ms": milliseconds(seconds_left(daemon.state, live)) if live else None,
+            "picked_up": None if pick_up_seconds(daemon.state, lease) is None else False,
             **_feature_fields(daemon, lease),
         }
     )

@@ -1,13 +1,15 @@
 """What the live view and recordings add to the daemon."""
 
-from sim_mcp.features.video import recorder, stream
+from sim_mcp.features.video import recorder, stream, stream_keys
 from sim_mcp.features.video.service import SimulatorRecordings
 from sim_mcp.features.video.tools import recording
 from sim_mcp.features.video.tools import stream as stream_tools
+from sim_mcp.kinds.simulator.orientation import Orientation
 from sim_mcp.toolkit.feature import Feature
 
 FEATURE = Feature(
-    lease_state=(stream.Broadcast,),
+    lease_state=(stream.Broadcast, Orientation),
+    on_daemon_start=stream_keys.replace_outdated,
     before_grant=stream.order_if_asked,
     on_lease_start=stream.resume,
     lease_fields=lambda daemon, lease: {"streamUrl": stream.url_of(daemon, lease)},

@@ -6,7 +6,6 @@ viewer skips frames and holds up nobody. The key in the URL opens this view and 
 
 import hmac
 import logging
-import secrets
 from collections.abc import AsyncGenerator
 from functools import partial
 
@@ -19,16 +18,15 @@ from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.feature import LeaseState
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.model.records import Lease
-from sim_mcp.core.undo_log import HelperRecord
-from sim_mcp.features.video import capture
+from sim_mcp.features.video import capture, stream_keys
 from sim_mcp.kinds.simulator import companion
 from sim_mcp.kinds.simulator.driver_choice import choose_driver
+from sim_mcp.kinds.simulator.orientation import Orientation
 from sim_mcp.kinds.simulator.programs import AXE
 
 log = logging.getLogger(__name__)
 
 NAME = "stream"
-_KEY = HelperRecord(NAME, str)
 FIRST_PAUSE = 0.25
 LONGEST_PAUSE = 30
 STEADY_SECONDS = 30
@@ -39,11 +37,21 @@ class Broadcast(LeaseState):
 
     def __init__(self) -> None:
         self.frame: bytes | None = None
+        self.lease: LeaseContext | None = None
+        self._published_at = 0.0
         self._closings = 0
         self._changed = trio.Event()
 
+    @property
+    def frame_age(self) -> float:
+        return trio.current_time() - self._published_at
+
+    async def turns(self) -> int:
+        """The quarter turns, clockwise, that a frame of the unrotated display needs."""
+        return await Orientation.of(self.lease).turns(self.lease) if self.lease else 0
+
     def publish(self, frame: bytes | None) -> None:
-        self.frame = frame
+        self.frame, self._published_at = frame, trio.current_time()
         self._changed.set()
         self._changed = trio.Event()
 
@@ -72,6 +80,7 @@ class Stream(DaemonActor):
     def __init__(self, lease: LeaseContext) -> None:
         self._lease = lease
         self._broadcast = Broadcast.of(lease)
+        self._broadcast.lease = lease
         self._pause = FIRST_PAUSE
         self._waiting: list[Reply[None]] = []
         self._trouble: Failure | None = None
@@ -126,13 +135,13 @@ class Stream(DaemonActor):
 
 
 def url_of(daemon: Daemon, lease: Lease) -> str | None:
-    key = _KEY.read(daemon, lease.udid) if lease.ready else None
+    key = stream_keys.read(daemon, lease.udid) if lease.ready else None
     return key and f"{daemon.url}/stream/{key}.mjpeg"
 
 
 def find(daemon: Daemon, key: str) -> Broadcast | None:
     for live in daemon.live_leases.values():
-        known = _KEY.read(daemon, live.record.udid)
+        known = stream_keys.read(daemon, live.record.udid)
         if known and hmac.compare_digest(known.encode(), key.encode()):
             return Broadcast.of(live)
     return None
@@ -144,7 +153,7 @@ def order(daemon: Daemon, udid: str) -> None:
         raise Failure(Code.MISSING_PROGRAM, choice.reason, outcome="refused")
     if choice.name == "axe":
         daemon.runner.find(AXE)
-    _KEY.note(daemon, udid, _KEY.read(daemon, udid) or secrets.token_hex(16))
+    stream_keys.ensure(daemon, udid)
 
 
 async def order_if_asked(daemon: Daemon, lease: Lease) -> list[str]:
@@ -157,13 +166,13 @@ async def order_if_asked(daemon: Daemon, lease: Lease) -> list[str]:
 
 
 async def resume(lease: LeaseContext) -> None:
-    if _KEY.read(lease.daemon, lease.udid):
+    if stream_keys.read(lease.daemon, lease.udid):
         lease.helpers.ensure(NAME, partial(Stream, lease))
 
 
 async def start(lease: LeaseContext) -> None:
     """Start the stream, and wait for frames. A new stream that gives none is not kept."""
-    is_new = not _KEY.read(lease.daemon, lease.udid)
+    is_new = not stream_keys.read(lease.daemon, lease.udid)
     order(lease.daemon, lease.udid)
     try:
         await ask(lease.helpers.ensure(NAME, partial(Stream, lease)), AwaitFrame())
@@ -176,7 +185,7 @@ async def start(lease: LeaseContext) -> None:
 
 async def stop(lease: LeaseContext) -> bool:
     """Stop the stream for good, and return whether there was one."""
-    _KEY.note(lease.daemon, lease.udid, None)
+    stream_keys.forget(lease.daemon, lease.udid)
     stopped = await lease.helpers.stop(NAME)
     await lease.daemon.ledger.flush()
     return stopped

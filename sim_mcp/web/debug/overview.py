@@ -14,6 +14,7 @@ from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.live import ActionLog
 from sim_mcp.core.model.matching import newest_first
 from sim_mcp.core.model.records import Device, Ending, Lease, State
+from sim_mcp.core.model.transaction import GRANT_LAPSE
 from sim_mcp.core.operations import Operation
 from sim_mcp.core.pool.messages import Rescan
 from sim_mcp.daemon.tools import views
@@ -81,7 +82,8 @@ def _device(daemon: Daemon, device: Device, screenshot: Screenshot | None) -> Fi
     if lease := daemon.state.holder_of(device):
         live = daemon.live_leases.get(lease.id)
         last_action = live.actions.recent[-1] if live and live.actions.recent else None
-        extras = {"ttl_ms": milliseconds(lease.ticket.ttl), "last_action": last_action}
+        ttl = lease.ticket.ttl if row["lease"].get("picked_up", True) else GRANT_LAPSE
+        extras = {"ttl_ms": milliseconds(ttl), "last_action": last_action}
         row["lease"] |= present(extras)
     return present(row | {"screenshot_at": screenshot and milliseconds(screenshot.taken_at)})
 
@@ -102,7 +104,7 @@ def _timeline(state: State) -> list[Fields]:
     spans = [*map(_live_span, state.leases.values()), *filter(None, map(_span, state.endings))]
     for span in spans:
         device = state.devices.get(span["udid"])
-        span["device"] = device.identity.title if device else span["udid"]
+        span["device"] = device.identity.title if device else span["device"] or span["udid"]
     return sorted(map(present, spans), key=lambda span: span["granted_at"])
 
 
@@ -123,6 +125,7 @@ def _span(ending: Ending) -> Fields | None:
         "client": ending.client,
         "task": ending.task,
         "udid": ending.udid,
+        "device": ending.device,
         "granted_at": milliseconds(ending.granted_at),
         "ended_at": milliseconds(ending.ended_at),
         "code": ending.code,

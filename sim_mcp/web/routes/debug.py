@@ -1,7 +1,7 @@
 """The debug page, its data and its buttons."""
 
 import re
-from pathlib import Path
+from urllib.parse import urlencode
 
 import msgspec
 from quart import Blueprint, Response, request
@@ -10,31 +10,12 @@ from quart_trio import QuartTrio
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core import pool_client
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.web import access, debug
-from sim_mcp.web.debug import budget, operator
+from sim_mcp.web import access
+from sim_mcp.web.debug import budget, files, operator
 from sim_mcp.web.debug.overview import actions_of, overview
 from sim_mcp.web.debug.screenshots import Screenshots
 from sim_mcp.web.debug.tree import measured
 
-STATIC = Path(debug.__file__).with_name("static")
-CONTENT_TYPES = {
-    ".html": "text/html; charset=utf-8",
-    ".css": "text/css; charset=utf-8",
-    ".js": "text/javascript; charset=utf-8",
-    ".svg": "image/svg+xml",
-}
-HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-        "require-trusted-types-for 'script'"
-    ),
-    "Cache-Control": "no-store",
-    "Cross-Origin-Opener-Policy": "same-origin",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "Referrer-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-}
 STATUSES = {Code.NOT_FOUND: 404, "unknown_device": 404, Code.BUSY: 503, Code.TIMEOUT: 504}
 
 # No field holds one, but an exception's text or an agent's own words may.
@@ -54,28 +35,28 @@ def register(site: QuartTrio, daemon: Daemon) -> None:
 
     @page.after_request
     async def confine(response: Response) -> Response:
-        response.headers.update(HEADERS)
+        response.headers.update(files.HEADERS)
         return response
 
     site.register_blueprint(page)
 
+    @site.get("/")
+    async def front_door() -> Response:
+        query = urlencode({"token": request.args["token"]}) if "token" in request.args else ""
+        location = f"{access.PAGE}?{query}".rstrip("?")
+        return Response("", 302, files.HEADERS | {"Location": location})
+
 
 def _add_page(page: Blueprint) -> None:
-    # Read once, so that an upgrade under a running daemon cannot pair a new page with old data.
-    files = {p.name: p.read_bytes() for p in STATIC.iterdir() if p.suffix in CONTENT_TYPES}
-
-    @page.get("/static/<name>")
+    @page.get("/static/<path:name>")
     async def file(name: str) -> Response:
-        if name not in files:
-            raise Failure(Code.NOT_FOUND, "The page has no such file.")
-        return Response(files[name], content_type=CONTENT_TYPES[Path(name).suffix])
+        return files.response(name)
 
     @page.get("")
     @page.get("/")
     async def shell() -> Response:
         # A reload shows no key, so the refusal is the empty page, whose script has one or asks.
-        status = 200 if _visit().is_trusted else 403
-        return Response(files["index.html"], status, content_type=CONTENT_TYPES[".html"])
+        return files.response("index.html", 200 if _visit().is_trusted else 403)
 
     @page.get("/invitation")
     async def invitation() -> Response:
@@ -118,8 +99,7 @@ def _add_buttons(page: Blueprint, daemon: Daemon) -> None:
 
     @page.post("/devices/<udid>/lift-quarantine")
     async def lift_quarantine(udid: str) -> Response:
-        await operator.lift_quarantine(daemon, udid)
-        return _json({"ok": True, "warnings": []})
+        return _json({"ok": True, "warnings": await operator.lift_quarantine(daemon, udid)})
 
     @page.post("/prune")
     async def prune() -> Response:

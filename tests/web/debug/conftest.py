@@ -1,5 +1,6 @@
 """Playwright has an event loop of its own, so here the daemon runs in another thread."""
 
+import os
 from contextlib import ExitStack
 from functools import partial
 
@@ -17,10 +18,16 @@ PATIENCE_MS = 60_000
 # For a module and no longer: its loop must be gone before this thread runs trio again.
 @pytest.fixture(scope="module")
 def browser():
-    program = require_program("chromium", "chromium-browser", "google-chrome")
+    """Chromium, or with TEST_BROWSER=firefox the system's Firefox."""
+    if os.environ.get("TEST_BROWSER") == "firefox":
+        engine, options = "firefox", {"channel": "moz-firefox"}
+        program = require_program("firefox-esr", "firefox")
+    else:
+        engine, options = "chromium", {}
+        program = require_program("chromium", "chromium-browser", "google-chrome")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright[engine].launch(executable_path=program, **options)
 
 
 @pytest.fixture
@@ -48,16 +55,31 @@ def run(portal):
     return lambda function, *args, **kwargs: portal.call(partial(function, *args, **kwargs))
 
 
-@pytest.fixture
-def watch(portal, page, make_mac):
+class Watcher:
     """`watch(mac, VARIABLE=...)` starts a daemon, signs `page` in to it and gives its `Rig`."""
 
-    def start(mac=None, **variables):
-        rig = open_rig(mac or make_mac(), **variables)
-        rig = stack.enter_context(portal.wrap_async_context_manager(rig))
-        page.goto(f"{rig.url}/debug?token={rig.token}")
-        expect(page.get_by_role("heading", name="Actors")).to_be_visible()
+    def __init__(self, portal, page, make_mac, stack):
+        self._portal, self._page, self._make_mac, self._stack = portal, page, make_mac, stack
+
+    def __call__(self, mac=None, **variables):
+        rig = self._start(mac or self._make_mac(), variables)
+        self._page.goto(f"{rig.url}/?token={rig.token}")
+        expect(self._page.get_by_role("heading", name="Actors")).to_be_visible()
         return rig
 
+    def stop(self):
+        self._stack.close()
+
+    def resume(self, rig, **variables):
+        """Start the successor of a daemon that was stopped."""
+        return self._start(rig.mac, variables | {"SIM_MCP_PORT": rig.url.rpartition(":")[2]})
+
+    def _start(self, mac, variables):
+        rig = self._portal.wrap_async_context_manager(open_rig(mac, **variables))
+        return self._stack.enter_context(rig)
+
+
+@pytest.fixture
+def watch(portal, page, make_mac):
     with ExitStack() as stack:
-        yield start
+        yield Watcher(portal, page, make_mac, stack)

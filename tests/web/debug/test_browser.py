@@ -1,34 +1,33 @@
 """The debug page in a real browser."""
 
+import re
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise
 
 import pytest
 import trio
 from playwright.sync_api import expect
 
 from sim_mcp.core.pool.messages import Rescan
+from sim_mcp.features.video import stream
 from sim_mcp.virtual import DeviceSpec
+from sim_mcp.virtual.desktop.person import python_path
 from sim_mcp.web.debug import operator
+from tests.kinds.mac.desktop import NOTES, Desktop
+from tests.kinds.phone.support import add_phone, free_port
 from tests.support.process import SIM_MCP
+from tests.support.rig import Holder
 from tests.support.waiting import eventually
+from tests.web.debug.support import MARKUP, NARROW, button, confirm, look, refresh
 
-MARKUP = "<img src=x onerror=window.ran=true>"
 ONE_IPHONE = [DeviceSpec("iPhone 17")]
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name)
-
-
-def confirm(page, verb):
-    page.get_by_role("alertdialog").get_by_role("button", name=verb).click()
-
-
-def refresh(page):
-    """Spares the wait for the next poll."""
-    page.evaluate("dispatchEvent(new Event('outdated'))")
+HAS_HOME_BAR_BELOW = """() => {
+    const canvas = document.querySelector("canvas"), { width, height } = canvas;
+    const [red] = canvas.getContext("2d").getImageData(width / 2, height * 0.974, 1, 1).data;
+    return width > height && red < 60;
+}"""
 
 
 @pytest.fixture
@@ -70,7 +69,7 @@ def test_a_lease_appears_and_goes_with_no_reload(page, watch, run):
     for text in ("app_launch", "ui_screenshot", "because it was released"):
         expect(page.get_by_role("dialog")).to_contain_text(text)
     assert page.evaluate("window.sameDocument")
-    assert all(url.startswith(f"{rig.url}/debug") for url in requested)
+    assert all(url.startswith(f"{rig.url}/") for url in requested)
     assert len(rig.mac.requests("screenshot") + rig.mac.calls("simctl", "io")) == 1
 
 
@@ -84,12 +83,13 @@ def test_a_crashed_actor_shows_its_restart(page, watch, run):
     refresh(page)
     expect(row.locator("[data-label=restarts]")).to_have_text("2")
     expect(row).to_contain_text("has no handler for Poison")
-    expect(page.get_by_role("list", name="Warnings")).to_contain_text("inventory keeps restarting")
+    warnings = page.get_by_role("list", name="Warnings")
+    expect(warnings).to_contain_text("inventory keeps restarting")
+    expect(warnings.locator("code")).to_have_text("sim-mcp logs")
 
 
 def test_what_agents_write_stays_text_and_fits_a_narrow_window(page, watch, run, make_mac):
     rig = watch(make_mac([DeviceSpec(f"iPhone {MARKUP}")]))
-    page.set_viewport_size({"width": 340, "height": 700})
     words = {"client": MARKUP, "task": MARKUP + "W" * 900}
     holder = run(rig.acquire, MARKUP, **words)
     run(holder.call, "app_launch", bundle_id=MARKUP)
@@ -97,13 +97,12 @@ def test_what_agents_write_stays_text_and_fits_a_narrow_window(page, watch, run,
     refresh(page)
     for section in ("#queue", "#devices", "#timeline", "#actors"):
         expect(page.locator(section)).to_contain_text(MARKUP)
-    assert page.evaluate("document.documentElement.scrollWidth") <= 340
+    look(page, "markup")
     for name, dialog in (("Actions of lease", "dialog"), ("End lease", "alertdialog")):
         button(page, name).click()
         expect(page.get_by_role(dialog)).to_contain_text(MARKUP)
+        look(page, f"markup-{dialog}")
         page.keyboard.press("Escape")
-    assert page.locator("img[src=x]").count() == 0
-    assert not page.evaluate("window.ran")
 
 
 def test_the_page_answers_while_the_pool_is_stuck(page, watch, run, monkeypatch):
@@ -161,15 +160,146 @@ def test_the_operator_cancels_and_ends_by_keyboard_after_confirming(page, watch,
     assert "the operator ended it" in run(holder.fails, "lease_ended", "lease_heartbeat")["error"]
 
 
-def test_the_operator_lifts_a_quarantine(page, watch, run, make_mac, monkeypatch):
+def test_lifting_a_quarantine_tries_the_device_and_tells_the_result(
+    page, watch, run, make_mac, monkeypatch
+):
     monkeypatch.setattr("sim_mcp.core.model.scheduler.FIRST_RETRY", 600)
-    rig = watch(make_mac(ONE_IPHONE))
+    rig = watch(make_mac([DeviceSpec("iPhone 17")] * 3))
+    udid, warnings = rig.mac.udids[1], page.get_by_role("list", name="Warnings")
     with rig.mac.inject("simctl", "boot", fail=(1, "launchd failed")):
-        ticket = run(rig.enqueue)
-        expect(page.get_by_role("list", name="Warnings")).to_contain_text("is quarantined")
-    button(page, "Lift quarantine").click()
+        ticket = run(rig.enqueue, udid=udid)
+        expect(warnings).to_contain_text("is quarantined")
+        run(rig.ok, "queue_cancel", ticket_id=ticket["ticket_id"])
+        boots = len(rig.mac.calls("simctl", "boot"))
+        button(page, "Lift quarantine").click()
+        expect(page.get_by_role("alertdialog")).to_contain_text(udid[:8])
+        confirm(page, "Lift quarantine")
+        expect(page.get_by_role("alert")).to_contain_text(re.compile("stays .*launchd failed"))
+    assert len(rig.mac.calls("simctl", "boot")) > boots
+    expect(warnings).to_contain_text("is quarantined")
+    expect(page.locator("#toast")).to_be_empty()
+    assert "`" not in page.locator("body").inner_text()
+    look(page, "quarantine")
+
     confirm(page, "Lift quarantine")
-    assert run(rig.collect, ticket).udid == rig.mac.udids[0]
+    expect(page.locator("#toast")).to_contain_text("is out of quarantine")
+    assert run(rig.row, udid)["status"] == "free"
+    expect(warnings).to_be_hidden()
+
+
+def test_a_boot_that_waits_for_memory_and_a_grant_that_is_not_picked_up(page, watch, run, make_mac):
+    mac = make_mac([DeviceSpec("iPhone 17"), DeviceSpec("iPad Air")], without=["simslim"])
+    mac.host.configure(memory_gb=16, others_gb=10.5, stock_gb=4, pressure=2)
+    rig = watch(mac)
+    holder = run(rig.acquire, "ada")
+    ticket = run(rig.enqueue, "bob", device="iPad")
+    expect(page.locator("#queue")).to_contain_text("0.5 GB of memory to spare")
+    for text in ("Work waits for memory", "4.0 GB simulators", "512 MB to spare", "warning level"):
+        expect(page.locator("#memory")).to_contain_text(text)
+    look(page, "memory")
+
+    page.set_viewport_size(NARROW)
+    page.get_by_role("navigation").get_by_role("link", name="Memory").click()
+    expect(page.locator("#memory")).to_be_in_viewport()
+    page.locator(".card").get_by_role("link", name="Actor").click()
+    expect(page.locator("tr:target")).to_contain_text(f"lease/{holder.handle}ada")
+    expect(page.locator("tr:target")).to_be_in_viewport()
+
+    run(holder.ok, "lease_release")
+    card = page.locator(".card", has_text="bob")
+    expect(card).to_contain_text("Not picked up")
+    expect(card).to_contain_text(re.compile(r"[34] min left"))
+    run(rig.collect, ticket)
+    refresh(page)
+    expect(card).to_contain_text("No action yet")
+    expect(card).to_contain_text(re.compile(r"(29|30) min left"))
+
+
+def test_phones_and_mac_apps_have_cards(page, watch, run, make_mac):
+    mac = make_mac([])
+    add_phone(mac)
+    variables = {"SIM_MCP_MAC_APPS": NOTES, "SIM_MCP_DEVICE_WDA_PORT": free_port()}
+    rig = watch(mac, PYTHONPATH=python_path(), **variables)
+    holders = {
+        "Physical": run(rig.acquire, "ada", kind="device"),
+        "Mac app": run(Desktop(rig).lease, session_id="bob"),
+    }
+    for kind, holder in holders.items():
+        run(holder.ok, "ui_screenshot")
+        refresh(page)
+        card = page.locator(".card", has_text=kind)
+        expect(card).to_contain_text(holder.grant["name"])
+        expect(card.locator("canvas[data-drawn]")).to_be_visible()
+    look(page, "kinds")
+    button(page, "End lease").first.click()
+    confirm(page, "End lease")
+    expect(button(page, "End lease").and_(page.locator(".card *"))).to_have_count(1)
+
+
+def test_short_leases_can_each_be_opened_and_a_deleted_simulator_keeps_its_name(
+    page, watch, run, make_mac
+):
+    rig = watch(make_mac(ONE_IPHONE), SIM_MCP_MAX_CREATED=1)
+    fresh = run(rig.acquire, "once", fresh=True)
+    run(fresh.ok, "lease_release")
+    for number in range(4):
+        run(run(rig.acquire, f"short-{number}", udid=rig.mac.udids[0]).ok, "lease_release")
+    run(eventually, lambda: fresh.udid not in rig.daemon.state.devices)
+    page.get_by_label("Length of the timeline").select_option(label="Last 24 h")
+    bars = page.locator("#timeline .bar", has_text="short")
+    expect(bars).to_have_count(4)
+    expect(page.locator(".lane", has_text="once")).to_contain_text(fresh.grant["name"])
+    look(page, "timeline")
+    boxes = [bar.bounding_box() for bar in bars.all()]
+    assert all(a["x"] + 12 <= a["x"] + a["width"] <= b["x"] for a, b in pairwise(boxes))
+    for number, bar in enumerate(bars.all()):
+        bar.click()
+        expect(page.get_by_role("dialog")).to_contain_text(f"short-{number}")
+        page.keyboard.press("Escape")
+
+
+def test_a_streams_link_is_upright_and_says_when_it_is_not_live(page, watch, run, monkeypatch):
+    rig = watch()
+    holder = run(rig.with_sample_app, stream=True)
+    page.goto(holder.grant["streamUrl"])
+    status = page.get_by_role("status")
+    expect(status).to_have_text("Live")
+    run(holder.ok, "sim_rotate", orientation="landscape_left")
+    page.wait_for_function(HAS_HOME_BAR_BELOW)
+    look(page, "stream")
+    with monkeypatch.context() as silenced:
+        silenced.setattr(stream.Broadcast, "publish", lambda *_: None)
+        expect(status).to_contain_text("Stalled")
+    expect(status).to_have_text("Live")
+
+    watch.stop()
+    expect(status).to_contain_text("The daemon is not answering")
+    holder = Holder(watch.resume(rig).connection, holder.grant)
+    expect(status).to_have_text("Live")
+    assert page.evaluate(HAS_HOME_BAR_BELOW)
+    run(holder.ok, "stream_stop")
+    expect(status).to_contain_text("Ended")
+    look(page, "stream-ended")
+    page.reload()
+    expect(status).to_contain_text("Ended")
+
+
+def test_a_new_token_ends_what_the_old_key_fetched(page, watch, run):
+    rig = watch()
+    holder = run(rig.acquire, "a-private-name", stream=True)
+    button(page, "End lease").click()
+    watch.stop()
+    rig = watch.resume(rig, SIM_MCP_TOKEN="another" * 6)
+    refresh(page)
+    expect(page.get_by_text("token has changed")).to_be_visible()
+    assert "a-private-name" not in page.content()
+
+    async def status_of(url):
+        async with rig.http(authorised=False) as http:
+            return (await http.get(url.replace(".mjpeg", ".jpg"))).status_code
+
+    assert run(status_of, holder.grant["streamUrl"]) == 404
+    assert run(status_of, run(rig.row, holder.udid)["lease"]["streamUrl"]) == 200
 
 
 def test_the_wall_shows_more_streams_than_the_browser_has_connections(page, watch, run, make_mac):
@@ -210,16 +340,18 @@ def test_open_signs_in_for_good_and_the_page_outlasts_a_restart(
     page, run, make_mac, spawn_daemon, tmp_path
 ):
     mac = make_mac()
-    daemon = spawn_daemon(mac)
+    daemon = spawn_daemon(mac, "--virtual")
     url = run(daemon.ready)
-    page.goto(f"{url}/debug")
-    expect(page.get_by_text("sim-mcp open")).to_be_visible()
+    page.goto(url)
+    expect(page.get_by_text("This browser has no key")).to_be_visible()
+    look(page, "signed-out")
+    _, *command = page.locator("pre").inner_text().split()
 
     opener = tmp_path / "browser"
     opener.write_text('#!/bin/sh\necho "$1" > "$0.link"\n')
     opener.chmod(0o700)
     environment = daemon.environment | {"BROWSER": str(opener)}
-    subprocess.run([*SIM_MCP, "open"], env=environment, check=True)
+    subprocess.run([*SIM_MCP, *command], env=environment, check=True)
     link = (tmp_path / "browser.link").read_text().strip()
     assert daemon.token not in link
     page.goto(link)
@@ -228,11 +360,15 @@ def test_open_signs_in_for_good_and_the_page_outlasts_a_restart(
     assert page.url == f"{url}/debug"
     page.reload()
     expect(status).to_have_text("Live")
+    look(page, "empty")
+    with page.context.browser.new_context() as stranger:
+        (other := stranger.new_page()).goto(link)
+        expect(other.get_by_text("That link has been used")).to_be_visible()
 
     daemon.process.terminate()
     assert run(daemon.exit_code) == 0
     refresh(page)
     expect(page.get_by_text("The daemon is not answering")).to_be_visible()
-    run(spawn_daemon(mac, SIM_MCP_PORT=url.rpartition(":")[2]).ready)
+    run(spawn_daemon(mac, "--virtual", SIM_MCP_PORT=url.rpartition(":")[2]).ready)
     refresh(page)
     expect(status).to_have_text("Live")

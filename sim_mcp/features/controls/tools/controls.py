@@ -12,6 +12,7 @@ from sim_mcp.core.lease.device_calls import DeviceCall
 from sim_mcp.features.controls import changes
 from sim_mcp.features.controls.tools.with_screen import on_device_with_screen
 from sim_mcp.kinds.phone.lifecycle import phone_state_of, require_writes
+from sim_mcp.kinds.simulator.orientation import note_rotation
 from sim_mcp.kinds.simulator.serve_sim import DebugOption, Orientation
 from sim_mcp.kinds.simulator.slimming import feature_warnings
 from sim_mcp.screen import arrival
@@ -38,6 +39,8 @@ class SimRotate(OnDevice):
 async def sim_rotate(daemon: Daemon, args: SimRotate) -> Answer:
     async def rotate(call: DeviceCall) -> Fields:
         await changes.rotate(call, args.orientation)
+        if call.lease:
+            note_rotation(daemon, call.udid, args.orientation)
         return {"orientation": args.orientation}
 
     def has_turned(call: ScreenCall, screen: Screen) -> bool:

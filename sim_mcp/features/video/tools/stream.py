@@ -12,7 +12,7 @@ toolset = Toolset("stream")
 
 
 class StreamStart(Leased):
-    """Get an MJPEG url at which a person can watch the screen, but not touch it."""
+    """Get a url at which a person can watch the screen, but not touch it."""
 
 
 @toolset.tool(Effect.CHANGES)

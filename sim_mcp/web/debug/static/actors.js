@@ -1,13 +1,13 @@
 // The actor tree, as a table with a row for each actor.
 
 import { h } from "./dom.js";
-import { bytes, section, span } from "./words.js";
+import { bytes, prose, section, shortId, span, who } from "./words.js";
 
 const COLUMNS = ["Actor", "State", "Age", "Mailbox", "Restarts", "Jobs and processes"];
-const UDID_TAIL = /(?<=\/[0-9A-F]{8})-[-0-9A-F]{27}$/;
 
-export function actors({ tree }) {
-  const all = rows(tree, "", []);
+export function actors({ tree, devices }) {
+  const leases = devices.flatMap((device) => device.lease ?? []);
+  const all = rows(tree, "", [], new Map(leases.map((lease) => [`lease/${lease.handle}`, lease])));
   return section(
     "actors",
     "Actors",
@@ -26,30 +26,32 @@ export function actors({ tree }) {
 }
 
 /** `goesOn` says for each level down to this actor whether a sibling follows there. */
-function rows(actor, parentPath, goesOn) {
+function rows(actor, parentPath, goesOn, leases) {
   const path = `${parentPath}/${actor.name}`;
   const below = actor.children.flatMap((child, index) =>
-    rows(child, path, [...goesOn, index < actor.children.length - 1]),
+    rows(child, path, [...goesOn, index < actor.children.length - 1], leases),
   );
-  return [row(actor, path, goesOn), ...below];
+  return [row(actor, path, goesOn, leases.get(actor.name)), ...below];
 }
 
-function row(actor, path, goesOn) {
+function row(actor, path, goesOn, lease) {
   const guides = goesOn.map((more, level) =>
     h("i", { "--level": level, "data-more": more, "data-own": level === goesOn.length - 1 }),
   );
+  const activity = lease ? lease.task : actor.activity;
   const count = (label, value, title) =>
     h("td.count", { "data-label": label, "data-zero": !value, title }, value);
   return h(
     "tr",
-    { key: path, "data-actor": actor.name, "--depth": goesOn.length },
+    { key: path, id: lease && `actor-${lease.handle}`, "data-actor": actor.name, "--depth": goesOn.length },
     h(
       "th",
       { scope: "row" },
       guides,
-      h("code", { title: path.slice(1) }, actor.name.replace(UDID_TAIL, "")),
-      actor.activity && h("bdi.activity", { title: actor.activity }, actor.activity),
-      actor.last_error && h("p.error", {}, `Last error: ${actor.last_error}`),
+      h("code", { title: path.slice(1) }, shortId(actor.name)),
+      lease && who(lease),
+      activity && h("bdi.activity", { title: activity }, lease ? activity : prose(activity)),
+      actor.last_error && h("p.error", {}, prose(`Last error: ${actor.last_error}`)),
     ),
     h("td.state", { "data-tone": actor.state === "running" ? "good" : "warn" }, actor.state),
     h("td.age", {}, span(actor.age * 1000)),

@@ -1,7 +1,7 @@
 // The bar at the top, the figures under it, and the warnings.
 
 import { h } from "./dom.js";
-import { bytes, span } from "./words.js";
+import { bytes, prose, span } from "./words.js";
 
 const STORED_THEME = "sim-mcp.theme";
 const THEMES = ["auto", "light", "dark"];
@@ -38,7 +38,9 @@ function themes() {
   return h("select.theme", { "aria-label": "Theme", onchange }, THEMES.map(option));
 }
 
-export function headline({ counts, server }) {
+export function headline({ counts, devices, server }) {
+  // Phones and apps do not count against the cap.
+  const booted = devices.filter((device) => device.state === "Booted").length;
   const figure = (value, label) => h("span", { key: label }, h("b", {}, value), ` ${label} `);
   const facts = [`version ${server.version}`, `up ${span(server.uptime_ms)}`, bytes(server.memory)];
   return h(
@@ -49,19 +51,15 @@ export function headline({ counts, server }) {
       {},
       figure(counts.leased, "leased"),
       figure(counts.waiting, "waiting"),
-      figure(counts.booted, counts.max_sims ? `running, ${counts.max_sims} at most` : "running"),
+      figure(booted, counts.max_sims ? `booted, ${counts.max_sims} at most` : "booted"),
     ),
     h("p.faint", {}, facts.join(" · ")),
   );
 }
 
 export function warnings(sentences) {
-  const item = (sentence) => h("li", {}, h("p", {}, sentence.split("`").map(codeIfOdd)));
+  const item = (sentence) => h("li", {}, h("p", {}, prose(sentence)));
   return sentences.length > 0 && h("ul.warnings", { "aria-label": "Warnings" }, sentences.map(item));
-}
-
-function codeIfOdd(text, index) {
-  return index % 2 ? h("code", {}, text) : text;
 }
 
 export function title({ counts, warnings }) {

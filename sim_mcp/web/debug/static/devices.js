@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { openLease } from "./lease.js";
 import { endLease, liftQuarantine } from "./operator.js";
 import { screenshot } from "./pictures.js";
-import { hue, section, span, system, who } from "./words.js";
+import { hue, prose, section, shortId, span, system, who } from "./words.js";
 
 const AT_REST = ["off", "excluded"];
 // Any other status is a passing one.
@@ -19,14 +19,21 @@ export function devices(state) {
   const resting = state.devices.filter((device) => AT_REST.includes(device.status));
   const active = state.devices.filter((device) => !resting.includes(device));
   const actors = new Map(walk(state.tree).map((actor) => [actor.name, actor]));
-  const cards = active.map((device) => card(device, actors, state.now));
+  const twins = namesakes(state.devices);
+  const cards = active.map((device) => card(device, twins, actors, state.now));
   return section(
     "devices",
     "Devices",
     null,
     cards.length ? h("ul.cards", {}, cards) : nothingRuns(resting),
-    resting.length > 0 && shelf(resting),
+    resting.length > 0 && shelf(resting, twins),
   );
+}
+
+/** The devices that have the name and the system of another. */
+function namesakes(devices) {
+  const groups = Map.groupBy(devices, (device) => `${device.name} ${system(device)}`);
+  return new Set([...groups.values()].filter((group) => group.length > 1).flat());
 }
 
 function walk(actor) {
@@ -46,15 +53,16 @@ function nothingRuns(resting) {
   );
 }
 
-function card(device, actors, now) {
+function card(device, twins, actors, now) {
   const { lease, status } = device;
   const age = device.screenshot_at && `${span(now - device.screenshot_at)} ago`;
   const isFormer = !lease || device.screenshot_at < lease.granted_at;
   // A card is too narrow for the whole name of a created simulator.
   const [, model = device.name, mark] = device.name.match(CREATED_NAME) ?? [];
+  const facts = [system(device), device.slim && "slim", mark, twins.has(device) && shortId(device.udid)];
   return h(
     "li.card.panel",
-    { key: device.udid, "data-status": status, "--hue": lease && hue(lease) },
+    { key: device.udid, "data-status": status, "data-kind": device.kind, "--hue": lease && hue(lease) },
     h(
       "figure",
       { "data-former": isFormer, title: age && isFormer ? "Taken under an earlier lease" : null },
@@ -70,7 +78,7 @@ function card(device, actors, now) {
         h("h3", { title: `${device.name}\n${device.udid}` }, model),
         h("span.pill", { "data-tone": TONES[status] ?? "warn" }, status),
       ),
-      h("p.faint", {}, [system(device), device.slim && "slim", mark].filter(Boolean).join(" · ")),
+      h("p.faint", {}, facts.filter(Boolean).join(" · ")),
       lease ? holding(device, actors.get(`lease/${lease.handle}`), now) : unheld(device),
     ),
   );
@@ -79,12 +87,13 @@ function card(device, actors, now) {
 function unheld(device) {
   const note = device.passed_over ?? NOTES[device.status];
   return [
-    note && h("p.note", { title: note }, note),
+    note && h("p.note", { title: note }, prose(note)),
     device.status === "quarantined" && h("div.buttons", {}, liftQuarantine(device)),
   ];
 }
 
-function holding({ name, lease }, actor, now) {
+function holding(device, actor, now) {
+  const { lease } = device;
   const label = `Actions of lease ${lease.handle}`;
   return [
     who(lease),
@@ -94,12 +103,16 @@ function holding({ name, lease }, actor, now) {
       "div.buttons",
       {},
       h("button", { "aria-label": label, onclick: () => openLease(lease.handle) }, "Actions"),
-      endLease(lease, name),
+      actor && h("a.quiet", { href: `#actor-${lease.handle}`, title: "Its row in the tree" }, "Actor"),
+      endLease(lease, device),
     ),
   ];
 }
 
-function doing({ last_action: last, granted_at }, actor, now) {
+function doing({ last_action: last, granted_at, picked_up }, actor, now) {
+  if (picked_up === false) {
+    return line("warn", h("span", {}, "Not picked up"), `granted ${span(now - granted_at)} ago`);
+  }
   const job = actor?.jobs.find((job) => job.expected !== null);
   if (job) return line("warn", h("code", {}, job.name), `for ${span(job.age * 1000)}`);
   if (!last) return line(null, h("span", {}, "No action yet"), `held ${span(now - granted_at)}`);
@@ -111,23 +124,30 @@ function line(tone, what, when) {
   return h("p.doing", { "data-tone": tone }, what, h("span.faint", {}, when));
 }
 
-function timeLeft({ expires_in_ms, ttl_ms }) {
+function timeLeft({ expires_in_ms, ttl_ms, picked_up }) {
+  const title = picked_up === false ? "It lapses unless its ticket is polled" : "Each call renews it";
   const share = expires_in_ms / ttl_ms;
   return h(
     "p.left",
-    { "data-tone": share < NEARLY_OVER ? "bad" : null, title: "Each call renews the lease" },
+    { "data-tone": share < NEARLY_OVER ? "bad" : null, title },
     h("span.meter", { "--share": share.toFixed(3) }),
     h("span.faint", {}, `${span(expires_in_ms)} left`),
   );
 }
 
-function shelf(resting) {
+function shelf(resting, twins) {
   const chip = (device) =>
     h(
       "li",
       { key: device.udid, title: device.passed_over ?? device.udid },
       `${device.name} `,
-      h("span.faint", {}, system(device), device.status === "excluded" && " · excluded"),
+      h(
+        "span.faint",
+        {},
+        system(device),
+        twins.has(device) && ` · ${shortId(device.udid)}`,
+        device.status === "excluded" && " · excluded",
+      ),
     );
   return h(
     "details.shelf",

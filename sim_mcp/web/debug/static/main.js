@@ -2,12 +2,13 @@
 
 import { actors } from "./actors.js";
 import { bar, headline, title, warnings } from "./bar.js";
-import { ask, signIn } from "./daemon.js";
+import { ask } from "./daemon.js";
 import { devices } from "./devices.js";
 import { h, render } from "./dom.js";
 import { updateLease } from "./lease.js";
 import { memory } from "./memory.js";
 import { queue } from "./queue.js";
+import { signedOut, signIn } from "./signin.js";
 import { timeline } from "./timeline.js";
 import { wall } from "./wall.js";
 import { work } from "./work.js";
@@ -30,8 +31,12 @@ async function poll() {
     link = "live";
   } catch (error) {
     link = error.code === "bad_token" ? "signed-out" : "lost";
-    if (link === "signed-out") state = null;
   }
+  if (link !== "signed-out") return;
+  // Only a new document is sure to hold nothing of what the old key fetched.
+  if (state) location.reload();
+  state = null;
+  render(element("signed-out"), await signedOut());
 }
 
 function show() {

@@ -1,7 +1,7 @@
 // Where the Mac's memory goes, and how much is left for one more boot.
 
 import { h } from "./dom.js";
-import { bytes, section } from "./words.js";
+import { bytes, prose, section } from "./words.js";
 
 const PARTS = {
   others: "macOS and apps",
@@ -35,7 +35,7 @@ export function memory({ memory: budget }) {
 
 function reservation({ title, size, waiting }, key) {
   const text = waiting ? ` wanted for ${title}: ${waiting}` : ` reserved for ${title}`;
-  return h("p", { key }, h("b", {}, bytes(size)), text);
+  return h("p", { key }, h("b", {}, bytes(size)), prose(text));
 }
 
 function basis({ limit, pressure }) {

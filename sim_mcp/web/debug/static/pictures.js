@@ -8,15 +8,19 @@ const wanted = new WeakMap();
 // One at a time: the browser's few connections to the daemon are needed for live data.
 let turn = Promise.resolve();
 
-/** `size` bounds the longer side. Browsers shrink a canvas coarsely, so it is done here. */
-export async function draw(canvas, blob, size) {
-  const bitmap = await createImageBitmap(blob);
+/**
+ * `size` bounds the longer side. Browsers shrink a canvas coarsely, so it is done here.
+ * `turns` are quarter turns, clockwise.
+ */
+export function draw(canvas, bitmap, size, turns = 0) {
   const scale = (2 * size) / Math.max(bitmap.width, bitmap.height);
-  canvas.width = bitmap.width * scale;
-  canvas.height = bitmap.height * scale;
+  const [width, height] = [bitmap.width, bitmap.height].map((side) => Math.round(side * scale));
+  [canvas.width, canvas.height] = turns % 2 ? [height, width] : [width, height];
   const context = canvas.getContext("2d");
   context.imageSmoothingQuality = "high";
-  context.drawImage(bitmap, 0, 0, canvas.width, canvas.height);
+  context.translate(canvas.width / 2, canvas.height / 2);
+  context.rotate((turns * Math.PI) / 2);
+  context.drawImage(bitmap, -width / 2, -height / 2, width, height);
   canvas.dataset.drawn = "";
   bitmap.close();
 }
@@ -37,7 +41,7 @@ function load(canvas, { udid, screenshot_at }, size) {
     .then(async () => {
       if (!canvas.isConnected || wanted.get(canvas) !== screenshot_at) return;
       const response = await request(`devices/${encodeURIComponent(udid)}/screenshot`);
-      await draw(canvas, await response.blob(), size);
+      draw(canvas, await createImageBitmap(await response.blob()), size);
     })
     // The file may have been half written.
     .catch(() => setTimeout(() => wanted.delete(canvas), RETRY_MS));

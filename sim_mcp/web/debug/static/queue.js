@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { cancelTicket } from "./operator.js";
-import { section, span, who } from "./words.js";
+import { prose, section, span, who } from "./words.js";
 
 export function queue({ queue, counts, now }) {
   const unlisted = counts.waiting - queue.length;
@@ -27,7 +27,7 @@ function row(ticket, now) {
       h("div.title", {}, who(ticket), cancelTicket(ticket)),
       ticket.task && h("p.task", { title: ticket.task, dir: "auto" }, ticket.task),
       h("p.faint", {}, `Has waited ${span(now - ticket.created_at)} for ${ticket.wants}`),
-      h("p.reason", {}, ticket.reason),
+      h("p.reason", {}, prose(ticket.reason)),
     ),
   );
 }

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { openLease } from "./lease.js";
-import { clock, hue, section, span } from "./words.js";
+import { clock, hue, section, shortId, span } from "./words.js";
 
 const MINUTE = 60_000;
 const FITS = [1, 2, 4, 10, 20, 40, 60].map((minutes) => minutes * MINUTE);
@@ -15,13 +15,15 @@ export function timeline({ timeline: leases, now }) {
   const shown = leases.filter((lease) => (lease.ended_at ?? now) > now - length);
   const lanes = [...Map.groupBy(shown, (lease) => lease.udid).values()];
   lanes.sort(([a], [b]) => a.device.localeCompare(b.device, undefined, { numeric: true }));
+  const byName = Map.groupBy(lanes, ([lease]) => lease.device);
+  const rows = lanes.map((held) => lane(held, now, length, byName.get(held[0].device).length > 1));
   const nothing = leases.length ? `No lease in the last ${span(length)}.` : "No lease so far.";
   return section(
     "timeline",
     "Timeline",
     leases.length > 0 && chooser(),
     lanes.length
-      ? h("div.panel.lanes", {}, lanes.map((held) => lane(held, now, length)), axis(length))
+      ? h("div.panel.lanes", {}, rows, axis(length))
       : h("p.panel.empty", {}, nothing),
   );
 }
@@ -39,18 +41,27 @@ function chooser() {
   );
 }
 
-function lane(held, now, length) {
+function lane(held, now, length, hasNamesake) {
   const [{ udid, device }] = held;
+  const name = hasNamesake ? `${device} ${shortId(udid)}` : device;
+  // Bars and the gaps between them are laid in a row, so a bar that is too short to be hit grows
+  // by pushing its neighbours aside, never by covering them.
+  const share = (from, to) => (Math.max(to - Math.max(from, now - length), 0) / length).toFixed(4);
+  const gap = (from, to) => h("span.gap", { "--share": share(from, to) });
+  const ends = [0, ...held.map((lease) => lease.ended_at ?? now)];
+  const bars = held.map((lease, index) => [
+    gap(ends[index], lease.granted_at),
+    bar(lease, share(lease.granted_at, ends[index + 1])),
+  ]);
   return h(
     "div.lane",
-    { key: udid, role: "group", "aria-label": device },
-    h("span.name", { title: device }, device),
-    h("div.track", {}, held.map((lease) => bar(lease, now, length))),
+    { key: udid, role: "group", "aria-label": name },
+    h("span.name", { title: `${device}\n${udid}` }, name),
+    h("div.track", {}, bars, gap(ends.at(-1), now)),
   );
 }
 
-function bar(lease, now, length) {
-  const back = (moment) => Math.min((now - moment) / length, 1).toFixed(4);
+function bar(lease, share) {
   const ending = lease.ended_at ? `until ${clock(lease.ended_at)}: ${lease.why}` : "until now";
   const label = [lease.session_id, lease.task, `from ${clock(lease.granted_at)} ${ending}`];
   return h(
@@ -60,8 +71,7 @@ function bar(lease, now, length) {
       title: label.filter(Boolean).join("\n"),
       "data-ending": lease.code ?? "none",
       "--hue": hue(lease),
-      "--from": back(lease.granted_at),
-      "--to": back(lease.ended_at ?? now),
+      "--share": share,
       onclick: () => openLease(lease.handle),
     },
     h("span", {}, lease.session_id),

@@ -4,18 +4,15 @@
 // back. So the wall asks for each stream's newest frame in turn, and only while it can be seen.
 
 import { h } from "./dom.js";
-import { draw } from "./pictures.js";
+import { advance, sleep } from "./stream/frames.js";
 import { section, who } from "./words.js";
 
 const PICTURE_SIZE = 400;
 const FRAME_MS = 33;
 const ROUND_MS = 100;
-const PATIENCE_MS = 2000;
 const RETRY_MS = 4000;
 
 const views = new Map();
-
-const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 export function wall({ devices }) {
   const streaming = devices.filter((device) => device.lease?.streamUrl);
@@ -24,13 +21,14 @@ export function wall({ devices }) {
 
 function tile({ name, lease }) {
   // Only the path: the daemon may know itself by another name than the browser does.
-  const path = new URL(lease.streamUrl).pathname.replace(/\.mjpeg$/, ".jpg");
-  const paint = (canvas) => watch(canvas, path);
+  const path = new URL(lease.streamUrl).pathname.replace(/\.mjpeg$/, "");
+  const paint = (canvas) => watch(canvas, `${path}.jpg`);
   return h(
     "li",
     { key: path },
     h("canvas", { role: "img", "aria-label": `Live view of ${name}`, paint }),
-    h("strong", {}, name),
+    h("a", { href: path, target: "_blank" }, name),
+    h("span.pill.frozen", { "data-tone": "warn" }, "Stalled"),
     who(lease),
   );
 }
@@ -46,7 +44,7 @@ async function play() {
     const round = sleep(ROUND_MS);
     for (const [canvas, view] of views) {
       if (isSeen(canvas) && view.due <= performance.now()) {
-        await Promise.all([advance(canvas, view), sleep(FRAME_MS)]);
+        await Promise.all([show(canvas, view), sleep(FRAME_MS)]);
       }
     }
     await round;
@@ -59,14 +57,8 @@ function isSeen(canvas) {
   return !document.hidden && bottom > 0 && top < innerHeight;
 }
 
-async function advance(canvas, view) {
-  try {
-    const response = await fetch(view.path, { signal: AbortSignal.timeout(PATIENCE_MS) });
-    await draw(canvas, await response.blob(), PICTURE_SIZE);
-    delete canvas.dataset.frozen;
-  } catch {
-    // Its capture is restarting, or it has ended and the next poll takes it down.
-    canvas.dataset.frozen = "";
-    view.due = performance.now() + RETRY_MS;
-  }
+async function show(canvas, view) {
+  // Otherwise its capture is restarting, or it has ended and the next poll takes it down.
+  const isLive = (await advance(canvas, view.path, PICTURE_SIZE)) === "live";
+  if (!isLive) view.due = performance.now() + RETRY_MS;
 }

@@ -4,6 +4,7 @@ import { h } from "./dom.js";
 
 const HUES = [262, 150, 40, 320, 205, 85, 355, 178, 292, 120, 232, 62];
 const KINDS = { device: "Physical", mac: "Mac app", harness: "Harnessed app" };
+const UDID_TAIL = /(?<=[0-9A-F]{8})-[-0-9A-F]{27}$/;
 const hues = new Map();
 
 export function span(ms) {
@@ -37,6 +38,20 @@ export function system(device) {
 export function hue({ session_id }) {
   if (!hues.has(session_id)) hues.set(session_id, HUES[hues.size % HUES.length]);
   return hues.get(session_id);
+}
+
+/** One of the daemon's own sentences, in which backticks mark code. */
+export function prose(sentence) {
+  return sentence?.split(/`([^`]+)`/).map((text, index) => (index % 2 ? h("code", {}, text) : text));
+}
+
+/** Several devices may have one name and one system. */
+export function fullName(device) {
+  return `${device.name} (${[system(device), shortId(device.udid)].filter(Boolean).join(" · ")})`;
+}
+
+export function shortId(udid) {
+  return udid.replace(UDID_TAIL, "");
 }
 
 export function who(row) {

@@ -1,7 +1,7 @@
 // Builds, test runs and whatever else outlasts its call. The section is there only while some does.
 
 import { h } from "./dom.js";
-import { section, span } from "./words.js";
+import { prose, section, span } from "./words.js";
 
 export function work({ work, now }) {
   return (
@@ -19,7 +19,7 @@ function row({ tool, summary, asked_at, progress }, now) {
       {},
       h("div.title", {}, h("b", {}, tool), h("span.faint", {}, span(now - asked_at))),
       h("p.task", { title: summary, dir: "auto" }, summary),
-      h("p.faint", { dir: "auto" }, progress),
+      h("p.faint", { dir: "auto" }, prose(progress)),
     ),
   );
 }
