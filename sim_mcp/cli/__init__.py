@@ -19,6 +19,7 @@ COMMANDS = {
     "device": ("device:app", "Set up a phone's runner, and report on it."),
     "doctor": ("doctor:doctor", "Check the installation, and print the fix for each fault."),
     "fleet": ("fleet:app", "Share simulators among several machines."),
+    "flow": ("flow:app", "Check and run saved flows, in Maestro's format."),
     "harness": ("harness:harness", "Write out a harness to build into your own app."),
     "install": ("install:install", "Register the daemon with your MCP clients."),
     "launchd": ("launchd:app", "Keep the daemon running, from login on."),

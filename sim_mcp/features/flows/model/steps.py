@@ -116,7 +116,7 @@ class Tap(Step, frozen=True, kw_only=True):
     point: Point | None = None
     """Within the element if there is one, or else on the screen."""
     is_long: bool = False
-    repeat: Count = 1
+    repeat: Annotated[int, Meta(ge=0, le=1000)] = 1
     delay: Count = 100
     retry_tap_if_no_change: bool = False
     wait_until_visible: bool = False
@@ -161,7 +161,7 @@ class InputRandom(Step, frozen=True, kw_only=True):
     """Any of the `inputRandom...` commands. `samples.sample` makes its text."""
 
     kind: str
-    length: Count = 8
+    length: Annotated[int, Meta(ge=0, le=10_000)] = 8
 
 
 class EraseText(Step, frozen=True, kw_only=True):

@@ -1,0 +1,56 @@
+"""`sim-mcp flow check`."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from sim_mcp.base.errors import Failure
+from sim_mcp.cli.flow.options import ConfigFile, ExcludeTags, IncludeTags, tags
+from sim_mcp.cli.text import printable
+from sim_mcp.features.flows.loading.workspace import load_plan
+from sim_mcp.features.flows.model.steps import Plan
+from sim_mcp.features.proxy.model.rules import check_patterns, parse_rules
+
+
+def check(
+    *paths: Path,
+    include_tags: IncludeTags = "",
+    exclude_tags: ExcludeTags = "",
+    config: ConfigFile = None,
+) -> int:
+    """Load flows without a daemon or a device, and print their faults.
+
+    Parameters
+    ----------
+    paths
+        Flows, or folders of them.
+    """
+    if not paths:
+        raise Failure("usage", "Name a flow or a folder, as in `sim-mcp flow check .maestro`.")
+    try:
+        plan = load_plan(
+            paths, include_tags=tags(include_tags), exclude_tags=tags(exclude_tags), config=config
+        )
+    except Failure as failure:
+        _complain(str(failure))
+        return 1
+    for warning in plan.warnings:
+        _complain(f"warning: {warning}")
+    if faults := list(_faulty_mocks(plan)):
+        _complain("\n".join(faults))
+        return 1
+    print("1 flow loads." if len(plan.flows) == 1 else f"{len(plan.flows):,} flows load.")
+    return 0
+
+
+def _faulty_mocks(plan: Plan) -> Iterator[str]:
+    for flow in plan.flows:
+        try:
+            check_patterns(parse_rules(flow.mocks))
+        except Failure as failure:
+            yield f"{flow.file}: In its mocks, {failure}"
+
+
+def _complain(text: str) -> None:
+    here = Path.cwd()
+    print(printable(text.replace(f"{here}/", "") if here.name else text), file=sys.stderr)

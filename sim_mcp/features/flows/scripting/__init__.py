@@ -1,0 +1,1 @@
+"""A flow's variables and its JavaScript."""

@@ -1,0 +1,1 @@
+"""What flows run in other processes."""
