@@ -101,6 +101,18 @@ async def test_arch_chooses_a_slice(rig, shop, other_build, tmp_path):
         assert found["symbols"] == ["split_bill (in Shop) (shop.c:6)"]
 
 
+async def test_a_debug_apps_code_is_found_beside_its_stub(rig, shop, other_build, tmp_path):
+    (app := tmp_path / "Shop.app").mkdir()
+    shutil.copy(other_build.binary, app / "Shop")
+    shutil.copy(shop.binary, app / "Shop.debug.dylib")
+    pc = hex(LOADED_AT + shop.offsets["divide"])
+    for binary in (app, app / "Shop"):
+        found = await rig.ok("symbolicate", pcs=pc, binary=str(binary), load_addr=hex(LOADED_AT))
+        assert found["symbols"][0].startswith("divide (in Shop.debug.dylib)")
+    unslid = await rig.ok("symbolicate", pcs=pc, binary=str(app))
+    assert "load_addr of Shop.debug.dylib" in unslid["note"]
+
+
 async def test_a_report_takes_only_the_dsym_of_its_own_build(rig, shop, other_build, tmp_path):
     report = tmp_path / "Shop.ips"
     report.write_text("\ufeff" + shop.report().replace("\n", "\r\n"))

@@ -26,10 +26,14 @@ def is_name(text: str) -> bool:
     return bool(_NAME.fullmatch(text.strip()))
 
 
+def is_swift(file: str | None) -> bool:
+    return (file or "").endswith(".swift")
+
+
 def for_watch(text: str, file: str | None) -> str:
     # lldb-dap first tries text as a path through the members that it shows. In Swift, that gives
     # a dictionary's first pair for `names[0]`, and rubbish for an index out of range.
-    is_at_risk = (file or "").endswith(".swift") and _SUBSCRIPTED.fullmatch(text.strip())
+    is_at_risk = is_swift(file) and _SUBSCRIPTED.fullmatch(text.strip())
     return f"{text} /**/" if is_at_risk else text
 
 

@@ -49,6 +49,13 @@ def shape_of(variable: Variable) -> Shape | None:
     return next((shape for shape, form in _SHAPES.items() if form.fullmatch(value)), None)
 
 
+def is_held_by_value(target: str, locals_: Sequence[Variable]) -> bool:
+    """Whether the target of an assignment is one of these locals, or lies within one."""
+    name, *members = re.split(r"[.?!\[]", target.strip())
+    local = next((each for each in locals_ if each.name == name), None)
+    return bool(local and not (members and shape_of(local) is Shape.REFERENCE))
+
+
 def with_members(variable: Variable, members: Sequence[tuple[str, str]], *, has_more: bool) -> str:
     """Its text with the names and texts of its first members."""
     shape, value = shape_of(variable), plain(variable)

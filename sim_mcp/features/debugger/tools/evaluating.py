@@ -18,7 +18,7 @@ from sim_mcp.core.operations import Lasting, report_progress
 from sim_mcp.features.apps.model.crashes import shortened
 from sim_mcp.features.debugger import state
 from sim_mcp.features.debugger.inspector import Inspector
-from sim_mcp.features.debugger.model import expressions
+from sim_mcp.features.debugger.model import expressions, values
 from sim_mcp.features.debugger.model.bodies import Frame
 from sim_mcp.features.debugger.session import Session
 from sim_mcp.features.debugger.tools import shared
@@ -32,6 +32,10 @@ toolset = Toolset("debug")
 LONGEST_SECONDS = 600
 
 _PROGRESS = "lldb is at work. The first Swift expression loads every module, which is slow."
+_MAY_BE_IGNORED = (
+    "Even in a debug build, Swift may go on with its own copy of a local. Step and check the "
+    "effect, or set a property."
+)
 _EARLIER = "This is the result of the same call made earlier. It did not run again."
 
 
@@ -108,13 +112,16 @@ class DebugSetVar(InFrame):
 @toolset.tool(Effect.DESTROYS)
 async def debug_set_var(daemon: Daemon, args: DebugSetVar) -> Fields:
     async def assign(inspector: Inspector, frame: Frame) -> Fields:
+        is_copy = expressions.is_swift(frame.file) and values.is_held_by_value(
+            args.target, await inspector.locals(frame)
+        )
         # The protocol's own setVariable rejects values that are valid Swift.
         await inspector.evaluate(frame, f"{args.target} = {args.value}")
         try:
             [row] = await inspector.shown([await inspector.evaluate(frame, args.target)])
         except Failure as failure:
             raise failure.with_details(outcome="done") from failure
-        return {"variable": row}
+        return {"variable": row, "note": _MAY_BE_IGNORED if is_copy else None}
 
     action = Action("debug_set_var", args.target[:200])
     return await _once(daemon, args, action, assign, has_effects=True)
