@@ -77,7 +77,7 @@ class Apps:
         self.by_udid.setdefault(udid, App(udid, name, link))
 
     def _link(self, port: int) -> HttpLink:
-        return HttpLink(self._client, port, self.keys.token)
+        return HttpLink(self._client, port, self.keys)
 
 
 async def has_gone(app: App, patience: float) -> bool:

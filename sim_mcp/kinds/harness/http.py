@@ -1,5 +1,6 @@
 """A harness that listens on a port of this Mac."""
 
+import re
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
@@ -11,10 +12,11 @@ import trio
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.host.loopback import LOOPBACK
 from sim_mcp.kinds.harness import wire
+from sim_mcp.kinds.harness.keys import Keys
 from sim_mcp.screen.model.selectors import invalid
 
 MAX_ANSWER = 64 * 2**20
-CHALLENGE = 'Bearer realm="sim-mcp-harness"'
+_CHALLENGE = re.compile(r'Bearer realm="sim-mcp-harness"(?:, instance="([0-9a-f]{8})")?')
 
 
 class _Error(msgspec.Struct):
@@ -38,31 +40,33 @@ def new_client() -> httpx2.AsyncClient:
 
 
 class HttpLink(wire.Link):
-    def __init__(self, client: httpx2.AsyncClient, port: int, token: str) -> None:
+    def __init__(self, client: httpx2.AsyncClient, port: int, keys: Keys) -> None:
         self.port = port
         self.about: wire.About | None = None
         self.is_ours = False
         self._client = client
-        self._token = token
+        self._keys = keys
         self._headers = {"Connection": "close"}
 
     async def introduce(self) -> None:
-        """Learn whose harness this is. Only one that asks for the token is shown it."""
+        """Learn whose harness this is. Ours names its run when it asks for authorisation."""
         response, _ = await self._exchange("GET", "/about")
-        if _wants_token(response):
-            self._headers["Authorization"] = f"Bearer {self._token}"
+        if challenge := _challenge(response):
+            self._authorise(challenge[1] or "")
             self.expect(wire.decode(await self.get("about"), wire.About))
 
     def expect(self, about: wire.About) -> None:
         """Bind this link to one run of the app, so that any other turns our requests away."""
         self.about, self.is_ours = about, True
-        self._headers["Authorization"] = f"Bearer {self._token}"
-        self._headers["X-Harness-Instance"] = about.instance
+        self._authorise(about.instance)
+
+    def _authorise(self, instance: str) -> None:
+        self._headers["Authorization"] = f"Bearer {self._keys.bearer(self.port, instance)}"
 
     async def check(self) -> None:
         """Raise `unreachable` if the app has gone, without troubling its main thread."""
         response, _ = await self._exchange("GET", "/about")
-        is_another = response.status_code != 200 if self.is_ours else _wants_token(response)
+        is_another = response.status_code != 200 if self.is_ours else _challenge(response)
         if is_another:
             raise self._gone()
 
@@ -77,9 +81,9 @@ class HttpLink(wire.Link):
     def _content(self, response: httpx2.Response, content: bytes) -> bytes:
         if response.status_code == 200:
             return content
-        if response.status_code == 409 and self.is_ours:
-            raise self._gone()
-        if _wants_token(response):
+        if _challenge(response):
+            if self.is_ours:
+                raise self._gone()
             raise Failure(
                 "bad_harness_token",
                 "The harness does not take this daemon's token. Run `sim-mcp harness appkit` "
@@ -115,5 +119,5 @@ class HttpLink(wire.Link):
         return Failure(Code.UNREACHABLE, message, outcome="refused")
 
 
-def _wants_token(response: httpx2.Response) -> bool:
-    return response.headers.get("www-authenticate") == CHALLENGE
+def _challenge(response: httpx2.Response) -> re.Match[str] | None:
+    return _CHALLENGE.fullmatch(response.headers.get("www-authenticate", ""))

@@ -14,12 +14,16 @@ class Keys(NamedTuple):
     page: str
     """A web view and the daemon each prove that they have this. Neither sends it."""
     token: str
-    """The daemon shows this to an AppKit harness."""
+    """The daemon proves to an AppKit harness that it has this, and never sends it."""
 
     def proof(self, who: Literal["daemon", "page"], port: int, challenge: str) -> str:
         """An answer to a challenge. With the port in it, it cannot be relayed to another."""
         text = f"{who} {port} {challenge}"
         return hmac.new(self.page.encode(), text.encode(), "sha256").hexdigest()
+
+    def bearer(self, port: int, instance: str) -> str:
+        """What opens one run of an AppKit harness on one port, and nothing else."""
+        return hmac.new(self.token.encode(), f"{port} {instance}".encode(), "sha256").hexdigest()
 
 
 def harness_keys(home: Home) -> Keys:

@@ -38,6 +38,19 @@ APPLE_ONLY = """
 #define NSBitmapImageFileTypePNG NSPNGFileType
 """
 
+# CommonCrypto's one function, made of the GnuTLS that GNUstep brings.
+COMMON_HMAC = """
+#include <stddef.h>
+enum { kCCHmacAlgSHA256 = 6 };
+int gnutls_hmac_fast(int, const void *, size_t, const void *, size_t, void *);
+#define CCHmac gnutls_hmac_fast
+"""
+
+
+def write_common_crypto(folder):
+    (folder / "CommonCrypto").mkdir()
+    (folder / "CommonCrypto" / "CommonHMAC.h").write_text(COMMON_HMAC)
+
 
 def run(*argv, **options):
     done = subprocess.run(argv, capture_output=True, text=True, timeout=200, **options)
@@ -52,7 +65,7 @@ def gnustep(option):
 
 @pytest.fixture(scope="module")
 def showcase(tmp_path_factory):
-    """The executable, and the token that is built into it."""
+    """The executable, and the keys whose token is built into it."""
     folder = tmp_path_factory.mktemp("appkit")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SIM_MCP_STATE_FILE", str(folder / "state.json"))
@@ -62,8 +75,10 @@ def showcase(tmp_path_factory):
     parts = [*code.glob("*.m"), Path(__file__).with_name("showcase.m")]
     (folder / "all.m").write_text("".join(f'#include "{part}"\n' for part in parts))
     flags = ["-std=gnu11", "-DDEBUG=1", "-Werror", f"-I{code}/include", *gnustep("--objc-flags")]
-    run("gcc", *flags, "all.m", "-o", "Showcase", *gnustep("--gui-libs"), cwd=folder)
-    return folder / "Showcase", harness_keys(Home(folder / "state.json")).token
+    write_common_crypto(folder)
+    libraries = [*gnustep("--gui-libs"), "-l:libgnutls.so.30"]
+    run("gcc", *flags, "-I.", "all.m", "-o", "Showcase", *libraries, cwd=folder)
+    return folder / "Showcase", harness_keys(Home(folder / "state.json"))
 
 
 @pytest.fixture(scope="module")
@@ -134,8 +149,10 @@ async def test_the_showcase_is_launched_and_driven(rig, showcase, desktop, monke
     assert "its app was ended by SIGKILL" in (await ending_of(holder))["error"]
 
 
-async def test_it_serves_loopback_and_its_token_alone(rig, showcase, desktop):
-    executable, token = showcase
+async def test_it_serves_loopback_alone_and_only_a_proof_for_its_own_run_and_port(
+    rig, showcase, desktop
+):
+    executable, keys = showcase
     port = launching.free_port()
     url, env = (
         f"http://127.0.0.1:{port}",
@@ -148,15 +165,16 @@ async def test_it_serves_loopback_and_its_token_alone(rig, showcase, desktop):
             assert [tuple(s.laddr) for s in sockets if s.status == "LISTEN"] == [
                 ("127.0.0.1", port)
             ]
-            good = {"Authorization": f"Bearer {token}"}
             async with httpx2.AsyncClient(base_url=url, timeout=60, **LOOPBACK) as http:
+                instance = (await http.get("/tree")).headers["www-authenticate"].split('"')[-2]
+                good = {"Authorization": f"Bearer {keys.bearer(port, instance)}"}
+                others = keys.token, keys.bearer(port + 1, instance), keys.bearer(port, "0" * 8)
                 for headers, status in [
                     ({}, 401),
-                    ({"Authorization": f"Bearer {token[:-1]}x"}, 401),
+                    *(({"Authorization": f"Bearer {other}"}, 401) for other in others),
                     (good | {"Origin": "http://127.0.0.1"}, 403),
                     (good | {"Sec-Fetch-Site": "cross-site"}, 403),
                     (good | {"Host": "app.invalid"}, 403),
-                    (good | {"X-Harness-Instance": "an earlier run"}, 409),
                     (good, 200),
                 ]:
                     assert (await http.get("/tree", headers=headers)).status_code == status
@@ -172,6 +190,7 @@ async def test_it_serves_loopback_and_its_token_alone(rig, showcase, desktop):
 
 
 def test_the_mac_s_own_lines_compile_with_clang_and_arc(tmp_path):
+    write_common_crypto(tmp_path)
     (tmp_path / "objc").mkdir()
     (tmp_path / "objc" / "blocks_runtime.h").touch()
     # One inline function of gcc's runtime reads `isa`, which ARC forbids.

@@ -4,6 +4,7 @@
 
 #import "SMHPrivate.h"
 
+#include <CommonCrypto/CommonHMAC.h>
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -32,17 +33,21 @@ static BOOL ReadMore(int peer, NSMutableData *data) {
     return count > 0;
 }
 
+/// The name of this run of the app. It is set before the first connection is accepted.
+static NSString *instance;
+
 static void Respond(int peer, int status, id result) {
     BOOL isPicture = SMHIs(result, NSData);
     NSData *body =
         isPicture ? result : [NSJSONSerialization dataWithJSONObject:result options:0 error:NULL];
+    NSString *challenge = [NSString
+        stringWithFormat:@"WWW-Authenticate: Bearer realm=\"sim-mcp-harness\", instance=\"%@\"\r\n",
+                         instance];
     NSString *head = [NSString
         stringWithFormat:@"HTTP/1.1 %d \r\nContent-Type: %@\r\nContent-Length: %lu\r\nConnection: "
                          @"close\r\n%@\r\n",
                          status, isPicture ? @"image/png" : @"application/json",
-                         (unsigned long)[body length],
-                         status == 401 ? @"WWW-Authenticate: Bearer realm=\"sim-mcp-harness\"\r\n"
-                                       : @""];
+                         (unsigned long)[body length], status == 401 ? challenge : @""];
     NSMutableData *whole =
         [NSMutableData dataWithData:[head dataUsingEncoding:NSUTF8StringEncoding]];
     if (body) [whole appendData:body];
@@ -114,11 +119,21 @@ static BOOL IsSame(NSString *shown, NSString *secret) {
     return difference == 0;
 }
 
+/// What the daemon must show. Another listener that is shown it cannot use it on any other run.
+static NSString *Authorization(NSString *token, int port) {
+    const char *key = [token UTF8String];
+    const char *text = [(NSString *)[NSString stringWithFormat:@"%d %@", port, instance] UTF8String];
+    unsigned char digest[32];
+    CCHmac(kCCHmacAlgSHA256, key, strlen(key), text, strlen(text), digest);
+    NSMutableString *header = [NSMutableString stringWithString:@"Bearer "];
+    for (size_t i = 0; i < sizeof digest; i++) [header appendFormat:@"%02x", digest[i]];
+    return header;
+}
+
 @interface SMHServer : NSObject {
    @public
     int listener;
     NSString *authorization;
-    NSString *instance;
     SMHHandler *handler;
 }
 @end
@@ -155,7 +170,7 @@ static BOOL IsSame(NSString *shown, NSString *secret) {
         return Refuse(peer, 403, @"browsers may not use this harness");
     }
     if (!IsSame([headers objectForKey:@"authorization"], authorization)) {
-        return Refuse(peer, 401, @"the token is missing or wrong");
+        return Refuse(peer, 401, @"the authorization is missing, wrong, or for another run");
     }
 
     NSString *method = [words objectAtIndex:0];
@@ -168,9 +183,6 @@ static BOOL IsSame(NSString *shown, NSString *secret) {
                   [(NSString *)[headers objectForKey:@"content-length"] longLongValue])
             : Pairs([(NSString *)[target lastObject] componentsSeparatedByString:@"&"], @"=");
     if (!arguments) return Refuse(peer, 400, @"the body must be a JSON object of strings");
-    if (![instance isEqual:[headers objectForKey:@"x-harness-instance"] ?: instance]) {
-        return Refuse(peer, 409, @"this is another run of the app");
-    }
     if ([route isEqual:@"GET /about"]) {
         // Answered here, so that an app whose main thread hangs is still known to be alive.
         NSString *name = [[NSProcessInfo processInfo] processName];
@@ -232,8 +244,8 @@ void SMHServe(int port, NSString *token) {
     }
     SMHServer *server = [SMHServer new];
     server->listener = listener;
-    server->authorization = [[NSString alloc] initWithFormat:@"Bearer %@", token];
-    server->instance = [[[[[NSUUID UUID] UUIDString] substringToIndex:8] lowercaseString] copy];
+    instance = [[[[[NSUUID UUID] UUIDString] substringToIndex:8] lowercaseString] copy];
+    server->authorization = [Authorization(token, port) copy];
     server->handler = [SMHHandler new];
     [NSThread detachNewThreadSelector:@selector(acceptForever) toTarget:server withObject:nil];
     NSLog(@"sim-mcp: the harness is at http://127.0.0.1:%d", port);
