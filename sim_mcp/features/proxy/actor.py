@@ -38,6 +38,7 @@ from sim_mcp.features.proxy.model.rules import Setup
 from sim_mcp.features.proxy.state import ID_BLOCK, NAME, ProxyState, not_running, save
 from sim_mcp.features.proxy.traffic import FlowLogs, Traffic
 from sim_mcp.host.process_watch import HostProcess
+from sim_mcp.kinds.simulator import keychain
 from sim_mcp.kinds.simulator.injections import Injection, Injections
 from sim_mcp.kinds.simulator.simctl import Simctl
 
@@ -243,10 +244,7 @@ class Proxy(DaemonActor):
 
     async def _trust(self, mitmdump: Mitmdump) -> None:
         if not self._trusted:
-            certificate = str(mitmdump.certificate)
-            await Simctl(self._daemon.runner).run(
-                "keychain", self._udid, "add-root-cert", certificate
-            )
+            await keychain.trust(self._daemon, self._udid, str(mitmdump.certificate))
             self._trusted = True
 
     async def _build_library(self) -> None:

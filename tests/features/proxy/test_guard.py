@@ -63,7 +63,7 @@ async def test_no_way_of_starting_an_app_gets_past_the_mocks(serve, mac, origin,
     assert await load(holder) == HEADLINE
 
 
-async def test_a_cache_neither_hides_a_mock_nor_keeps_one(serve, mac, origin):
+async def test_no_cache_hides_or_keeps_a_mock_and_a_keychain_reset_spares_it(serve, mac, origin):
     rig = await serve(mac)
     holder, lasting = await rig.acquire(), {"Cache-Control": "max-age=3600"}
     copied = mock("Mocked") | {"times": 5}
@@ -81,5 +81,6 @@ async def test_a_cache_neither_hides_a_mock_nor_keeps_one(serve, mac, origin):
     assert len(origin.requests) == 1
 
     await holder.ok("net_proxy_set_rules", rules=[mock("Mocked")])
+    await holder.ok("sim_configure", reset_keychain=True, observe=False)
     await launch_feed(mac, holder)
     assert await load(holder) == "Mocked"
