@@ -64,6 +64,8 @@ class Runs(LeaseState):
     """Where the installed bundles came from, newest first. Their dSYMs may lie there."""
     launched_with: dict[str, tuple[Sequence[str], Mapping[str, str]]] = field(default_factory=dict)
     """The arguments and environment of each app's last launch."""
+    launches: int = 0
+    """Goes up with each launch, and whenever an app is found to have started again."""
     labels: dict[int, str | None] = field(default_factory=dict)
     """The bundle id of each process that has had the screen. None for the home screen's."""
     front: int | None = None
@@ -86,6 +88,7 @@ class Runs(LeaseState):
 
     def add(self, bundle_id: str, pid: int) -> None:
         if not any(run.pid == pid for run in self.alive):
+            self.launches += any(run.bundle_id == bundle_id for run in self.all)
             self.all.append(Run(bundle_id, pid, HostProcess(pid)))
         self.labels[pid] = bundle_id
 

@@ -189,6 +189,8 @@ async def _start(lease: LeaseContext, plan: Launch, environment: dict[str, str])
             output=output.paths if output else None,
         )
     finally:
+        # Even one that fails or gives no pid may have ended the former process.
+        Runs.of(lease).launches += 1
         if output:
             capture.follow(daemon, udid, output, pid)
     return pid

@@ -63,10 +63,9 @@ async def profile_trace(daemon: Daemon, args: ProfileTrace) -> Fields:
         return fields | _summary_fields(summary)
 
     # A trace from before a relaunch is not of the app that the caller now means.
-    run = Runs.of(daemon.live_lease(args.lease_id)).newest_pids()[:1]
-    lasting = Lasting(
-        ("trace", template, args.duration_sec, args.attach, folder, *run), "recording"
-    )
+    launches = Runs.of(daemon.live_lease(args.lease_id)).launches
+    key = "trace", template, args.duration_sec, args.attach, folder, launches
+    lasting = Lasting(key, "recording")
     action = Action("profile_trace", f"{template}, {args.duration_sec:g} s")
     return await start_or_collect(
         daemon, args.lease_id, action, profile, lasting, patience=args.wait_sec

@@ -92,16 +92,27 @@ async def test_a_trace_avoids_the_stall_and_sums_up_only_the_leases_app(scene):
     assert (await scene.ok("profile_trace", attach="Troubled", wait_sec=120))["pid"] == pid
 
 
-async def test_repeating_the_call_collects_the_same_trace(scene):
+async def test_a_repeat_collects_the_same_trace_unless_the_app_was_relaunched(scene):
     await scene.launch()
     with scene.mac.inject("xctrace", "record", hang=True):
         for _ in range(2):
             assert (await scene.ok("profile_trace", wait_sec=0))["status"] == "recording"
-        await scene.act()
+        # Another app that the interaction opens is no relaunch.
+        scene.mac.install(scene.udid, scene.mac.bundle("feed"))
+        await scene.ok("app_open_url", url="feed://home", observe=False)
     actions = scene.rig.daemon.live_leases[scene.holder.id].actions.recent
     await eventually(lambda: actions[-1].tool == "profile_trace")
     assert (await scene.ok("profile_trace", wait_sec=120))["samples"] == 100
     assert len(scene.mac.calls("xctrace", "record")) == 1
+
+    async def by_a_link():
+        await scene.ok("app_terminate", bundle_id=TROUBLED)
+        return await scene.act()
+
+    for relaunch in (scene.launch, by_a_link):
+        await scene.ok("profile_trace", attach=TROUBLED, wait_sec=0)
+        pid = (await relaunch())["pid"]
+        assert (await scene.ok("profile_trace", attach=TROUBLED, wait_sec=120))["pid"] == pid
 
 
 async def test_a_template_that_needs_the_device_explains_its_failure(scene, monkeypatch):
