@@ -31,6 +31,8 @@ class DebugClient:
         self.actor = actor
         self.is_unannounced = False
         """Whether it began by itself, and no reply has said so yet."""
+        self.is_end_known = False
+        """Whether a reply has said that it has ended."""
         self.launched_by: tuple[object, Fields] | None = None
         """The request that launched its program, and the launch's fields for the reply."""
 
@@ -84,6 +86,7 @@ class DebugClient:
         session, details = self.session, Fields()
         session.check()
         if session.state != "stopped" or not (pause := session.pause):
+            self.is_end_known = session.state == "terminated"
             return self.summary()
         try:
             await self.use("describe", partial(_describe, details, pause), deadline)

@@ -1,8 +1,9 @@
 """One `lldb-dap` process.
 
 It is never sent a signal while it can still be asked. Killed, it leaves its breakpoints in the
-app's code, and the app dies at the next one. Asked to disconnect, or finding its stdin closed
-because the daemon died, it takes them out and lets the app run.
+app's code, and the app dies at the next one. Asked to disconnect, it takes them out and lets the
+app run. Swift 6.0's may hang instead if it only finds its stdin closed, so a shell passes our
+requests on, and adds a `disconnect` at their end even if the daemon has died.
 """
 
 import itertools
@@ -32,8 +33,13 @@ CLOSE_STDIN = Stop(signal=0, grace=4)
 
 # If the daemon dies during a request, writing the answer would kill the adapter with SIGPIPE
 # before it has seen its stdin close. An ignored signal stays ignored across exec.
-_SHELL = replace(LLDB_DAP, variable=None, location="/bin/sh")
-_DEAF_TO_SIGPIPE = ("-c", 'trap "" PIPE; exec "$0"')
+_SHELL = replace(LLDB_DAP, variable=None, location="/bin/bash")
+_SCRIPT = """
+trap "" PIPE
+exec 3<&0
+exec "$0" < <(exec 2>/dev/null; /bin/cat <&3; printf %s "$1") 3<&-
+"""
+_LAST_REQUEST = wire.encode_request(2**31 - 1, "disconnect", {}).decode()
 
 
 class Exchange:
@@ -179,8 +185,10 @@ async def open_adapter(
 ) -> AsyncIterator[Adapter]:
     """Run the adapter for the block. At its end, it is first asked to let go of the program."""
     conversation, failure = trio.CancelScope(shield=True), None
+    # With -p, bash reads no BASH_ENV.
+    command = "-p", "-c", _SCRIPT, runner.find(program), _LAST_REQUEST
     async with (
-        runner.open(_SHELL, *_DEAF_TO_SIGPIPE, runner.find(program), stop=CLOSE_STDIN) as process,
+        runner.open(_SHELL, *command, stop=CLOSE_STDIN) as process,
         trio.open_nursery() as nursery,
     ):
         adapter = Adapter(process.pid, listener)

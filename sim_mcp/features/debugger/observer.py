@@ -58,7 +58,7 @@ class StopObserver(AppObserver):
         if state == "running":
             return self._announcement(debugger) if debugger.is_unannounced else {}
         news = session.pause if state == "stopped" else (session, state)
-        if news == self._reported:
+        if news == self._reported or debugger.is_end_known:
             return {}
         fields = debugger.summary()
         with suppress(Failure):

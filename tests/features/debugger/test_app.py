@@ -53,7 +53,7 @@ async def test_needless_interrupts_and_continues_are_ordinary_answers(rig, till_
     holder = await with_till(rig, till_app)
     launched = await begin(holder, "debug_launch", **TILL, env={"DEMO": 1})
     assert launched["reason"] == "entry" and str(till_app) in str(launched["build"])
-    assert rig.mac.app_state(holder.udid, native.BUNDLE_ID)["env"] == {"DEMO": "1"}
+    assert rig.mac.app_state(holder.udid, native.BUNDLE_ID)["env"]["DEMO"] == "1"
     assert (await holder.ok("debug_interrupt"))["reason"] == "entry"
     for _ in range(2):
         assert (await holder.ok("debug_continue", wait_sec=0.3))["state"] == "running"
@@ -90,6 +90,7 @@ async def test_breakpoints_in_one_file_all_hold_and_a_crash_is_a_stop(rig, till_
     assert int(values(crash["locals"])["returned"], 16) == 0
     assert (await holder.ok("debug_continue", wait_sec=120))["state"] == "terminated"
     await eventually(lambda: not is_alive(pid))
+    assert "debugger" not in await holder.ok("ui_tap", label="Settings")
 
 
 async def test_only_a_process_of_the_leased_simulator_can_be_attached(serve, scripted, till_app):

@@ -34,7 +34,8 @@ async def assert_resumed(holder, mac, pid):
     await until_shown(holder, "Items: 1")
     await holder.ok("ui_tap", id="coffee")
     assert (await next_stop(holder))["breakpoint_ids"] == [1]
-    await holder.ok("debug_detach")
+    assert await holder.ok("debug_detach") == {"ok": True, "stopped": True}
+    assert not (await holder.ok("debug_detach"))["stopped"]
     await until_shown(holder, "Items: 2")
     await holder.ok("ui_tap", id="coffee")
     await until_shown(holder, "Items: 3")
@@ -52,27 +53,7 @@ async def with_children(holder, ledger, folder):
     return [launched["pid"], *map(int, pids.read_text().split())]
 
 
-async def test_detaching(rig, till_app):
-    holder = await with_till(rig, till_app)
-    pid = await tap_into_breakpoint(holder)
-    adapter = adapter_pid(rig.daemon.root.snapshot())
-    assert await holder.ok("debug_detach") == {"ok": True, "stopped": True}
-    assert not is_alive(adapter)
-    assert not (await holder.ok("debug_detach"))["stopped"]
-    await assert_unharmed(holder, rig.mac, pid)
-
-
-async def test_release(rig, till_app):
-    holder = await with_till(rig, till_app)
-    pid = await tap_into_breakpoint(holder)
-    adapter = adapter_pid(rig.daemon.root.snapshot())
-    await holder.ok("lease_release")
-    successor = await rig.acquire(udid=holder.udid)
-    assert not is_alive(adapter)
-    await assert_unharmed(successor, rig.mac, pid)
-
-
-async def test_expiry(rig, till_app):
+async def test_the_end_of_the_lease(rig, till_app):
     ticket = await rig.enqueue("tester", ttl_ms=200)
     [live] = await eventually(lambda: list(rig.daemon.live_leases.values()))
     # As an open call would, this keeps the lease's clock still during the set-up.
@@ -80,7 +61,10 @@ async def test_expiry(rig, till_app):
         holder = await rig.collect(ticket)
         await holder.ok("app_install", app_path=str(till_app))
         pid = await tap_into_breakpoint(holder)
-    await assert_unharmed(await rig.acquire(udid=holder.udid), rig.mac, pid)
+        adapter = adapter_pid(rig.daemon.root.snapshot())
+    successor = await rig.acquire(udid=holder.udid)
+    assert not is_alive(adapter)
+    await assert_unharmed(successor, rig.mac, pid)
 
 
 @pytest.mark.crashes
@@ -129,7 +113,9 @@ async def test_the_end_of_the_daemon(make_mac, spawn_daemon, till_app, ledger, t
 async def test_the_children_of_a_launched_program_end_with_it(rig, ledger, tmp_path):
     holder = await rig.acquire()
     pids = await with_children(holder, ledger, tmp_path)
+    adapter = adapter_pid(rig.daemon.root.snapshot())
     await holder.ok("debug_detach")
+    assert not is_alive(adapter)
     await eventually(lambda: not any(map(is_alive, pids)))
 
     pids = await with_children(holder, ledger, tmp_path)

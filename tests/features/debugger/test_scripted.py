@@ -33,7 +33,8 @@ async def test_every_order_of_the_handshake_ends_at_a_stop(rig, scripted):
         stop = await begin(holder, "debug_attach", **SAMPLE)
         assert (stop["reason"], stop["at"]) == ("attach", "scripted"), order
         await holder.ok("debug_detach")
-    assert scripted.requests.count("disconnect") == len(ORDERS)
+    # One more follows the end of the daemon's requests, however they end.
+    assert scripted.requests.count("disconnect") == 2 * len(ORDERS)
 
 
 async def test_replies_stay_small_however_much_the_adapter_says(rig):

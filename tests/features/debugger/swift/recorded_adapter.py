@@ -51,6 +51,8 @@ def record(path, program):
     real, exchanges = subprocess.Popen([program], stdin=-1, stdout=-1), []
     threading.Thread(target=relay, daemon=True).start()
     for request in messages(sys.stdin.buffer):
+        if exchanges and exchanges[-1]["request"][1] == "disconnect":
+            break
         exchanges.append({"request": gist(request), "then": []})
         send(real.stdin, request)
     lines = (json.dumps(each, separators=(",", ":")).replace(HERE, "$HERE") for each in exchanges)
