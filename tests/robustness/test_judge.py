@@ -8,8 +8,8 @@ import pytest
 
 from sim_mcp.virtual.records import Call, Input
 from tests.support.waiting import eventually
-from tools.stressing.diary import Act, Diary, Hold, point_of, word_of
-from tools.stressing.judge import RULES, Evidence, judge
+from tools.stressing.diary import Act, Diary, Hold, point_of, text_of, word_of
+from tools.stressing.judge import RULES, Crash, Evidence, judge
 from tools.stressing.subject import Subject, Usage
 
 
@@ -24,7 +24,8 @@ def simctl(verb, udid, time, *args):
 @pytest.fixture
 def fair():
     """Two agents take turns on the person's U, and a third has a fresh F."""
-    first = Hold("first", "U", since=10, ttl=100, renewed=12, given_up=20)
+    first = Hold("first", "U", since=10, ttl=100, renewed=12, given_up=20, installed=11)
+    first.hear({"screen": [text_of("first")], "crash": {"pid": 7}})
     second = Hold("second", "U", since=21, ttl=5, renewed=24, denied=(30, "expired"))
     third = Hold("third", "F", since=10, ttl=100, renewed=10, fresh=True, given_up=15)
     acts = [
@@ -35,10 +36,17 @@ def fair():
         Act(second, "ui_tap", "refused"),
         Act(first, "app_launch", "unknown"),
     ]
-    calls = [simctl("launch", "U", 12, word_of(1)), simctl("delete", "F", 16)]
+    calls = [
+        simctl("install", "U", 5, "/second/Sample.app"),
+        simctl("install", "U", 10.5, "/first/Sample.app"),
+        simctl("launch", "U", 12, word_of(1)),
+        simctl("delete", "F", 16),
+    ]
     usage = Usage(Counter(pool=1), 15, [], 100)
     diary, inputs = Diary([first, second, third], acts), [tap(0, 11), tap(3, 24)]
-    return Evidence(diary, calls, inputs, {"U"}, {"U"}, 1, usages=(usage, usage))
+    # The second came after its holder's last call.
+    crashes = [Crash(11, "U", 7), Crash(13, "U", 8)]
+    return Evidence(diary, calls, inputs, {"U"}, {"U"}, 1, usages=(usage, usage), crashes=crashes)
 
 
 def grown(**changes):
@@ -59,6 +67,12 @@ FOULS = [
     ("actions sent twice", lambda e: e.inputs.append(tap(99, 13))),
     ("false outcomes", lambda e: e.inputs.pop(0)),
     ("false outcomes", lambda e: e.inputs.append(tap(4, 25))),
+    ("another's text seen", lambda e: e.diary.holds[1].hear({"screen": [text_of("first")]})),
+    ("crashes untold", lambda e: e.crashes.append(Crash(23, "U", 9))),
+    (
+        "replaced builds launched",
+        lambda e: e.calls.append(simctl("install", "U", 11.5, "/b/Sample.app")),
+    ),
     ("the person's simulators deleted", lambda e: e.calls.append(simctl("erase", "U", 50))),
     ("the person's simulators deleted", lambda e: e.remaining.clear()),
     ("simulators left over", lambda e: e.remaining.add("F")),

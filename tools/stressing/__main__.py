@@ -42,12 +42,14 @@ counts = {
     "simulators used": len({hold.udid for hold in diary.holds}),
     "simulators created": sum(call.status == 0 for call in evidence.simctl("create")),
     "programs run": len(evidence.calls),
+    "crashes": len(evidence.crashes),
     **Counter(f"actions {act.outcome}" for act in diary.acts),
     **diary.counts,
 }
 print()
 for name, count in counts.items():
     print(f"{name:36}{count:8,}")
+print("successes:", ", ".join(f"{n:,} {tool}" for tool, n in diary.successes.most_common()))
 print("failures:", ", ".join(f"{n:,} {code}" for code, n in diary.failures.most_common()), "\n")
 verdict = judge(evidence)
 for rule, fouls in verdict.items():

@@ -5,24 +5,26 @@ import time
 
 import trio
 
-from sim_mcp.virtual import SAMPLE_BUNDLE_ID
+from sim_mcp.virtual import SAMPLE_BUNDLE_ID, native
 from tools.stressing.client import Unanswered
-from tools.stressing.diary import Act, Hold, point_of, word_of
+from tools.stressing.diary import Act, Hold, point_of, text_of, word_of
 
 LONG_TTL, SHORT_TTL = 3600, 4
 DROP_CHANCE = 0.08
+# These start the real mitmdump and lldb-dap, which cost seconds.
+MOCK_CHANCE, DEBUG_CHANCE = 0.06, 0.04
 
 _LEASE_GONE = ("lease_ended", "unknown_lease")
 _TICKET_GONE = ("ticket_ended", "unknown_ticket", *_LEASE_GONE)
 
 
 class Agent:
-    def __init__(self, name, client, diary, random, app):
+    def __init__(self, name, client, diary, random, app, till):
         self._name = name
         self._client = client
         self._diary = diary
         self._random = random
-        self._app = str(app)
+        self._app, self._till = str(app), str(till)
 
     async def work_until(self, deadline):
         """It leaves no ticket behind, and no lease but those that soon expire."""
@@ -32,6 +34,8 @@ class Agent:
             while not self._is_late():
                 if held := await self._acquire():
                     await self._use(*held)
+                    for reply in await self._client.overheard():
+                        held[0].hear(reply)
                 await trio.sleep(self._random.uniform(0, 1))
         finally:
             self._client.hang_up()
@@ -92,27 +96,39 @@ class Agent:
             return None
         hold = Hold(self._name, reply["udid"], time.time(), ttl, asked, fresh)
         self._diary.holds.append(hold)
+        hold.hear(reply)
         return hold, reply["lease_id"]
 
     async def _use(self, hold, lease_id):
         async def call(tool, /, **arguments):
             sent = time.time()
             reply = await self._call(tool, lease_id=lease_id, **arguments)
+            hold.hear(reply or {})
             if reply and reply["ok"]:
                 hold.renewed = sent
+                self._diary.successes[tool] += 1
             elif reply and reply["code"] in _LEASE_GONE and not hold.denied:
                 hold.denied = time.time(), reply["error"]
             return reply
 
-        if self._chance(0.5):
-            await call("app_install", app_path=self._app)
-        # Touches take the fast path only once the screen has been read.
+        # Whatever the former holder left would show in these.
         await call("ui_describe")
+        await call(self._random.choice(["clipboard", "net_proxy_status"]))
+        if self._chance(0.6):
+            reply = await call("app_install", app_path=self._app)
+            if reply and reply["ok"] and not reply.get("status"):
+                hold.installed = time.time()
+        if self._chance(MOCK_CHANCE):
+            await self._mock(call)
+        if self._chance(DEBUG_CHANCE):
+            await self._debug(call)
         for _ in range(self._random.randint(1, 8)):
             if self._is_late() or hold.denied:
                 break
             await (self._act(hold, call) if self._chance(0.75) else self._potter(call))
             await trio.sleep(self._random.uniform(0, 0.5))
+        if self._chance(0.3):
+            await (self._crash if self._chance(0.5) else self._leave_text)(call)
         if self._chance(0.4):
             # The hand-over has to stop this one.
             with trio.move_on_after(self._random.uniform(0.01, 0.2)):
@@ -146,6 +162,31 @@ class Agent:
         self._diary.acts.append(act := Act(hold, tool))
         if reply := await call(tool, **arguments):
             act.outcome = "done" if reply["ok"] else reply.get("outcome", "unknown")
+
+    async def _leave_text(self, call):
+        await call("app_open_url", url="sample://login")
+        await call("ui_type", id="email", text=text_of(self._name))
+        await call("clipboard", text=text_of(self._name))
+
+    async def _crash(self, call):
+        await call("app_open_url", url="sample://controls")
+        with trio.move_on_after(self._random.choice([math.inf, self._random.uniform(0, 1)])):
+            await call("ui_tap", id="crash")
+
+    async def _mock(self, call):
+        text = text_of(self._name)
+        await call(
+            "net_proxy_start", rules=[{"match": {"url_regex": text}, "action": {"body": text}}]
+        )
+        await call("app_launch", bundle_id=SAMPLE_BUNDLE_ID)
+
+    async def _debug(self, call):
+        """It may leave the app paused."""
+        await call("app_install", app_path=self._till)
+        await call("app_launch", bundle_id=native.BUNDLE_ID)
+        await call("debug_break", file=native.SOURCE.name, line=native.BREAKPOINT_LINE)
+        await call("ui_tap", id="coffee")
+        await call(self._random.choice(["debug_locals", "debug_detach"]))
 
     async def _potter(self, call):
         """Work that leaves helpers running, or changes for the hand-over to undo."""

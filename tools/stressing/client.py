@@ -1,6 +1,8 @@
 """An MCP client light enough for hundreds to share two cores with the daemon."""
 
 import json
+from contextlib import suppress
+from socket import SHUT_WR
 
 import h11
 import trio
@@ -19,16 +21,37 @@ class Client:
         self._locate = locate
         self._token = token
         self._socket = self._http = self._port = None
+        self._dropped = []
 
     def hang_up(self):
         if self._socket:
             self._socket.socket.close()
         self._socket = None
 
+    async def overheard(self):
+        """The replies that the daemon sent before it could know that their calls were dropped."""
+        replies = []
+        while self._dropped:
+            socket, received = self._dropped.pop()
+            with suppress(trio.BrokenResourceError, ValueError):
+                async with socket:
+                    async for data in socket:
+                        received += data
+                replies.append(_fields(received.decode()))
+        return replies
+
     async def call(self, tool, arguments):
-        """The reply's JSON object. Cancelling it hangs up, as a client that is killed does."""
+        """The reply's fields and `screen`. Cancelling it hangs up, as a killed client does."""
+        received = bytearray()
         try:
-            return _fields(await self._post(tool, arguments))
+            return _fields(await self._post(tool, arguments, received))
+        except trio.Cancelled:
+            if self._socket:
+                with suppress(OSError):
+                    self._socket.socket.shutdown(SHUT_WR)
+                self._dropped.append((self._socket, received + self._http.trailing_data[0]))
+                self._socket = None
+            raise
         except (OSError, trio.BrokenResourceError, h11.RemoteProtocolError) as error:
             raise Unanswered from error
         finally:
@@ -37,7 +60,7 @@ class Client:
             else:
                 self.hang_up()
 
-    async def _post(self, tool, arguments):
+    async def _post(self, tool, arguments, received):
         if (port := await self._locate()) != self._port or not self._socket:
             self.hang_up()
             self._http, self._port = h11.Connection(h11.CLIENT), port
@@ -57,7 +80,6 @@ class Client:
         request = h11.Request(method="POST", target="/mcp", headers=list(headers.items()))
         events = (request, h11.Data(body.encode()), h11.EndOfMessage())
         await self._socket.send_all(b"".join(map(self._http.send, events)))
-        received = bytearray()
         while not isinstance(event := self._http.next_event(), h11.EndOfMessage):
             if event is h11.NEED_DATA:
                 self._http.receive_data(await self._socket.receive_some())
@@ -71,5 +93,6 @@ def _fields(body):
     if "{" in body:
         message, _ = json.JSONDecoder().raw_decode(body, body.index("{"))
         if "result" in message:
-            return json.loads(message["result"]["content"][0]["text"])
+            fields, *rest = message["result"]["content"]
+            return json.loads(fields["text"]) | {"screen": [each.get("text") for each in rest]}
     return {"ok": False, "code": "protocol", "error": body[:500]}

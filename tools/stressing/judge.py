@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
-from tools.stressing.diary import Diary, mark_at, mark_in
+from tools.stressing.diary import TAPPED_BY_NAME, Diary, mark_at, mark_in
 
 MEMORY_ALLOWANCE = 1.1
 """Python keeps some of the memory that it has freed."""
@@ -20,6 +20,15 @@ class Arrival:
     time: float
     udid: str
     mark: int
+
+
+@dataclass(frozen=True)
+class Crash:
+    """The Mac wrote a crash report."""
+
+    time: float
+    udid: str
+    pid: int
 
 
 @dataclass
@@ -36,9 +45,11 @@ class Evidence:
     tracebacks: list[str] = field(default_factory=list)
     usages: tuple = ()
     """The daemon at rest, before and after a wave of work."""
+    crashes: list[Crash] = field(default_factory=list)
 
     def arrivals(self):
         touches = [i for i in self.inputs if i.x is not None and i.kind != "down"]
+        touches = [i for i in touches if i.element not in TAPPED_BY_NAME]
         found = [Arrival(i.time, i.udid, mark_at(i.x, i.y)) for i in touches]
         for call in self.calls:
             if (mark := mark_in(call.args)) is not None:
@@ -121,6 +132,46 @@ def false_outcomes(evidence):
             yield f"{act.tool} {mark} on {act.hold.udid} was falsely answered as {act.outcome}"
 
 
+def texts_seen(evidence):
+    for hold in evidence.diary.holds:
+        for author in hold.authors - {hold.agent}:
+            yield f"{hold.agent} saw the text of {author} on {hold.udid}"
+
+
+def untold_crashes(evidence):
+    for hold in evidence.diary.holds:
+        untold = [
+            crash.pid
+            for crash in evidence.crashes
+            if crash.udid == hold.udid and hold.since < crash.time < hold.renewed
+            if crash.pid not in hold.deaths
+        ]
+        if len(untold) > hold.further_crashes:
+            yield f"{hold.agent} was not told that {untold} crashed on {hold.udid}"
+
+
+def replaced_builds(evidence):
+    """Each agent's build lies in a folder that is named after it."""
+    installs = [call for call in evidence.simctl("install") if call.args[-1].endswith("Sample.app")]
+    holds = evidence.holds_by_udid()
+    for launch in evidence.simctl("launch"):
+        mark = mark_in(launch.args)
+        if mark is None or mark >= len(evidence.diary.acts) or launch.status != 0:
+            continue
+        agent, time = evidence.diary.acts[mark].hold.agent, launch.started
+        if any(hold.agent == agent and hold.installed < time for hold in holds[launch.udid]):
+            earlier = [
+                each for each in installs if each.udid == launch.udid and each.started < time
+            ]
+            # One that failed or was killed may or may not have replaced the app.
+            for other in reversed(earlier):
+                if f"/{agent}/" in other.args[-1]:
+                    break
+                if other.status == 0:
+                    yield f"launch {mark} of {agent} ran {other.args[-1]}"
+                    break
+
+
 def wrong_deletions(evidence):
     for call in evidence.simctl("delete", "erase"):
         if call.udid is None or evidence.personal.intersection(call.args):
@@ -165,6 +216,9 @@ RULES = {
     "answered grants and tickets lost": lost_grants,
     "actions sent twice": repeated_actions,
     "false outcomes": false_outcomes,
+    "another's text seen": texts_seen,
+    "crashes untold": untold_crashes,
+    "replaced builds launched": replaced_builds,
     "the person's simulators deleted": wrong_deletions,
     "simulators left over": simulators_left_over,
     "processes left over": lambda evidence: evidence.leftovers,

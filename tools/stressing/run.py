@@ -4,21 +4,24 @@ A kill resets whatever the daemon has leaked, so leaks are measured across the s
 process that the first has warmed up.
 """
 
+import json
 import re
+import shutil
 import time
 from contextlib import suppress
 from dataclasses import replace
 from random import Random
 
+import psutil
 import trio
 
 from sim_mcp.core.model.scheduler import LONGEST_RETRY
-from sim_mcp.virtual import DeviceSpec
+from sim_mcp.virtual import DeviceSpec, crash_reports, native
 from sim_mcp.virtual.errors import NoSuchDevice
 from tools.stressing.agent import Agent
 from tools.stressing.client import Client
 from tools.stressing.diary import Diary
-from tools.stressing.judge import Evidence
+from tools.stressing.judge import Crash, Evidence
 from tools.stressing.subject import TOKEN, Subject
 
 WAVE_SHARE, SHORTEST_WAVE = 0.15, 15
@@ -50,6 +53,7 @@ class Run:
         for n in range(plan.simulators - self._max_created):
             mac.add(DeviceSpec("iPhone 17" if n % 2 else "iPhone 17 Pro"))
         self._personal = set(mac.udids)
+        self._till = native.build(mac.folder.with_name("till"))
         self._daemon = Subject(
             mac,
             SIM_MCP_MAX_SIMS=plan.simulators,
@@ -78,8 +82,6 @@ class Run:
             daemon.stop()
         await self._expect_gone("the daemon's stop", orphans=False)
         warm = min(before.megabytes, idle.megabytes + WARM_UP_MB + MB_PER_AGENT * plan.agents)
-        # A kill may strand a temporary file.
-        baseline = replace(idle, megabytes=warm, temporary_files=before.temporary_files)
         logs = [daemon.output, *daemon.home.folder.glob("daemon.log*")]
         log = "".join(path.read_text() for path in logs)
         return Evidence(
@@ -91,8 +93,17 @@ class Run:
             self._max_created,
             self._leftovers,
             re.findall(r"^(.*)\n[ +]*(?:Exception Group )?Traceback \(", log, re.MULTILINE),
-            (baseline, after),
+            (replace(idle, megabytes=warm), after),
+            [_read_crash(path) for path in crash_reports.folder(self._mac.host).glob("*.ips")],
         )
+
+    def _build_of(self, agent):
+        """The sample app, as if from this agent's own worktree."""
+        sample = self._mac.sample_app
+        bundle = self._mac.folder.with_name("builds") / agent / sample.name
+        shutil.copytree(sample, bundle, dirs_exist_ok=True)
+        (bundle / "Sample.debug.dylib").write_text(agent)
+        return bundle
 
     async def _wave(self, seconds, kills):
         deadline = trio.current_time() + seconds
@@ -105,8 +116,9 @@ class Run:
                     nursery.start_soon(self._kill, kills, deadline)
                     for n in range(self._plan.agents):
                         client = Client(self._daemon.port, TOKEN)
-                        random, app = Random(self._random.random()), self._mac.sample_app
-                        agent = Agent(f"agent-{n}", client, self._diary, random, app)
+                        name, random = f"agent-{n}", Random(self._random.random())
+                        apps = self._build_of(name), self._till
+                        agent = Agent(name, client, self._diary, random, *apps)
                         nursery.start_soon(agent.work_until, deadline)
             if limit.cancelled_caught:
                 self._diary.bugs.append("agents were still waiting for answers long after the end")
@@ -198,6 +210,7 @@ class Run:
                 await trio.sleep(0.5)
         await trio.sleep(2)
         await self._expect_gone("its lease", orphans=False)
+        self._leftovers += self._frozen_apps()
         deadline = trio.current_time() + SETTLE_SECONDS
         while True:
             for udid in self._mac.udids:
@@ -207,6 +220,13 @@ class Run:
             if usage.tasks <= idle.tasks or trio.current_time() > deadline:
                 return usage
 
+    def _frozen_apps(self):
+        for udid in self._mac.udids:
+            with suppress(NoSuchDevice, psutil.NoSuchProcess):
+                for app, pid in self._mac.running_apps(udid).items():
+                    if "stop" in psutil.Process(pid).status():
+                        yield f"{app} stays frozen on {udid}"
+
     async def _least_usage(self):
         """Of several looks, since one may fall in a sweep."""
         looks = []
@@ -214,6 +234,11 @@ class Run:
             await trio.sleep(0.4)
             looks.append(await self._daemon.usage())
         return min(looks, key=lambda usage: (usage.tasks.total(), usage.descriptors))
+
+
+def _read_crash(path):
+    body = json.loads(path.read_text().partition("\n")[2])
+    return Crash(path.stat().st_ctime, body["coalitionName"].rpartition(".")[2], body["pid"])
 
 
 def _say(text):

@@ -13,14 +13,16 @@ import psutil
 import trio
 
 from sim_mcp.host.home import Home
+from sim_mcp.host.sidecar.journal import SCRATCH
 from tests.support.rig import environment_for
 from tests.support.waiting import eventually
 
 TOKEN = "stress"
 
 _SIDECAR = re.compile(r"sim_mcp(\.\w+)*\.sidecar\b")
+_REAL_PROGRAM = re.compile(r"\b(mitmdump|lldb-dap|lldb-vscode|lldb-server|debugserver)\b")
 # Agents ask for these, and they are kept for days.
-_ARTEFACTS = (".png", ".mp4", ".mov")
+_ARTEFACTS = (".png", ".mp4", ".mov", ".jpg", ".webp")
 
 
 @dataclass
@@ -101,10 +103,11 @@ class Subject:
         self._process.send_signal(signal.SIGUSR1)
         await eventually(lambda: self.require_alive() or self._tasks.exists())
         process, temporary = psutil.Process(self._process.pid), Path(self._environment["TMPDIR"])
+        paths = [*temporary.rglob("*"), *self.home.folder.glob(f"{SCRATCH}/**/*")]
         return Usage(
             Counter(self._tasks.read_text().splitlines()),
             process.num_fds(),
-            [p.name for p in temporary.rglob("*") if p.is_file() and p.suffix not in _ARTEFACTS],
+            [p.name for p in paths if p.is_file() and p.suffix not in _ARTEFACTS],
             process.memory_info().rss / 2**20,
         )
 
@@ -126,6 +129,8 @@ class Subject:
                 is_ours = process.environ().get("SIM_MCP_STATE_FILE") == str(self.home.state_file)
                 is_on_duty = sidecar.endswith("guardian") and self._started(process)
                 return sidecar if is_ours and not is_on_duty else None
+            if real := _REAL_PROGRAM.search(" ".join(words[:2])):
+                return real[0] if process.environ().get("HOME") == self._mac.host.home else None
             return " ".join(words[words.index(str(self._mac.folder)) + 1 :])
 
     def _started(self, process):
