@@ -80,10 +80,11 @@ async def test_the_command_reports_what_the_daemon_sees_not_the_shell(serve, mak
 
 
 async def test_without_a_daemon_it_checks_by_itself_and_changes_nothing(shell, port):
+    before = set((shell.mac.folder / "home").rglob("*"))
     checks = by_name(json.loads(await shell.run("doctor", "--json", SIM_MCP_PORT=port, **ABSENT)))
     assert checks["xcode"]["status"] == "ok"
     assert checks["daemon"]["fix"] == "run: sim-mcp launchd create"
-    assert list((shell.mac.folder / "home").iterdir()) == []
+    assert set((shell.mac.folder / "home").rglob("*")) == before
     assert all("list" in call.args for call in shell.mac.calls("simctl"))
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.host.home import Home
-from sim_mcp.virtual import DeviceSpec
+from sim_mcp.virtual import SAMPLE_BUNDLE_ID, DeviceSpec
 from tests.support.rig import Holder, environment_for, open_rig
 from tests.support.waiting import eventually
 
@@ -58,7 +58,10 @@ async def test_a_state_file_from_a_later_release_is_left_alone(make_mac):
 
 async def test_format_1_opens_whole(serve, make_mac):
     mac = make_mac([DeviceSpec("iPhone 17", booted=True)])
-    stored = json.loads(FORMAT_1.read_text().replace("THE-UDID", mac.udids[0]))
+    mac.install(udid := mac.udids[0])
+    with mac.host.device(udid) as device:
+        device.launch(SAMPLE_BUNDLE_ID, [], {})
+    stored = json.loads(FORMAT_1.read_text().replace("THE-UDID", udid))
     state_file(mac).write_text(json.dumps(stored))
     rig = await serve(mac)
     ended = await rig.fails("lease_ended", "lease_heartbeat", lease_id="lease_ended")
@@ -66,7 +69,7 @@ async def test_format_1_opens_whole(serve, make_mac):
     holder = Holder(rig.connection, {"lease_id": "lease_held", "udid": "", "handle": ""})
     await holder.ok("lease_release", session_id="holder")
     assert (await rig.collect({"ticket_id": "ticket_waiting"})).grant["ttl_ms"] == 90_000
-    assert mac.calls("simctl", "terminate", "com.example.Sample")
+    assert mac.running_apps(udid) == {}
 
 
 async def test_on_a_full_disk_a_grant_is_refused_not_forgotten(rig, monkeypatch):

@@ -46,7 +46,8 @@ async def test_the_tree_shows_each_lease_with_its_jobs_and_processes(rig):
         nursery.cancel_scope.cancel()
     children = {child["name"]: child for child in root["children"]}
     names = list(children)
-    assert names[:2] + names[-4:] == ["guardian", "store", "pool", "operations", "pruner", "http"]
+    assert names[:2] + names[-1:] == ["guardian", "store", "http"]
+    assert names.index("pool") < names.index("operations") < names.index("pruner")
     inventory, target = children["pool"]["children"]
     [lease] = target["children"]
     assert (inventory["name"], target["name"]) == ("inventory", f"target/{holder.udid}")
