@@ -52,6 +52,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     artefact_days: Annotated[float, Meta(gt=0)] = 7
     artefact_mb: Annotated[int, Meta(ge=1)] = 2048
     host_proxy: bool = False
+    lend_to: tuple[str, ...] = ()
     mac_apps: tuple[str, ...] = ()
     device_writes: bool = False
     device_id: str | None = None

@@ -74,6 +74,8 @@ class Daemon:
         """The tasks whose reservations wait. The pool wakes them to read its state again."""
         self.operations: dict[str, Operation] = {}
         """By id, the lasting operations that are under way."""
+        self.fleet: object | None = None
+        """The `Router`, if this machine has joined a fleet."""
         self.features = features
         self.feature_state = {each: each() for f in features for each in f.daemon_state}
         self._kind_classes = {f.kind.name: f.kind for f in features if f.kind}

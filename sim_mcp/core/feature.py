@@ -62,5 +62,7 @@ class Hooks(Struct, frozen=True, kw_only=True):
     """Undoes what the lease did to this UDID. These alone run from the last feature back."""
     lease_fields: Callable[["Daemon", Lease], dict[str, Any]] = lambda daemon, lease: {}
     """Fields for the grant and for every listing of the lease. They hold no secret."""
+    on_remote_reply: Callable[["Daemon", dict[str, Any]], Awaitable[None]] = _nothing
+    """Adds what only this machine knows to the fields of a reply from another Mac."""
     recap: Callable[["Daemon", "LiveLease"], dict[str, Any]] = lambda daemon, live: {}
     """What a holder that has lost its context needs to know of this feature's state."""

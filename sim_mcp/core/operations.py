@@ -24,6 +24,7 @@ from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Code, Failure, failing_on_os_errors
 from sim_mcp.core.actor import PATIENCE, DaemonActor
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.remote import RemoteCaller, remote_caller
 
 T = TypeVar("T")
 Listener = Callable[[str], None]
@@ -61,6 +62,7 @@ class Perform(Request[T], kw_only=True):
     """After this long the caller is answered with `still_running`, or `busy` if not yet begun."""
     lasting: Lasting | None = None
     listener: Listener | None = field(default_factory=progress_listener.get)
+    caller: RemoteCaller | None = field(default_factory=remote_caller.get)
 
 
 class Operation:
@@ -90,6 +92,7 @@ class Operation:
 
     async def work(self, context: object) -> Any:
         _running.set(self)
+        remote_caller.set(self.request.caller)
         with self.scope, failing_on_os_errors():
             return await self.request.work(context)
         raise Failure("cancelled", f"{self.request.action.tool} was cancelled with queue_cancel.")

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import trio
@@ -15,10 +15,11 @@ from sim_mcp.core.lease import news
 from sim_mcp.core.model.matching import NOUNS
 from sim_mcp.daemon.features import FEATURES
 from sim_mcp.daemon.tools import doctor, history, lease, pool
-from sim_mcp.toolkit import Answer, Tool
+from sim_mcp.toolkit import Answer, Tool, holding
 from sim_mcp.toolkit.arguments import decode
 from sim_mcp.toolkit.declare import Handler
 from sim_mcp.toolkit.replies import present
+from sim_mcp.toolkit.router import router_of
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +54,12 @@ def all_tools() -> dict[str, Tool]:
     return by_name
 
 
+def tools_for_peers() -> dict[str, Tool]:
+    """Every tool that another daemon may ask for, on a lease that it has borrowed."""
+    toolsets = [holding.toolset, *(each for feature in FEATURES for each in feature.peer_tools)]
+    return all_tools() | {tool.name: tool for toolset in toolsets for tool in toolset.tools}
+
+
 def select(settings: Settings, toolsets: Iterable[str] = ()) -> dict[str, Tool]:
     """The tools that the operator has enabled, narrowed to these toolsets if any are named."""
     wanted = set(toolsets)
@@ -75,6 +82,8 @@ async def call(
     answer = await _call(daemon, offered, name, arguments)
     # A caller who has left takes no news along.
     await trio.lowlevel.checkpoint_if_cancelled()
+    if name in offered and not offered[name].remote.takes_news:
+        return answer
     if live := daemon.live_leases.get(str((arguments or {}).get("lease_id"))):
         fields = news.with_news(daemon, live, answer.fields)
         if daemon.state.tickets and (waiting := daemon.demand.waiting_for(live.record.udid)):
@@ -89,8 +98,10 @@ async def _call(
     try:
         tool = offered.get(name) or _refuse(daemon, offered, name)
         args = decode(tool.arguments, arguments)
+        run = partial(_handler(daemon, tool, getattr(args, "lease_id", None)), daemon, args)
         with failing_on_os_errors():
-            result = await _handler(daemon, tool, getattr(args, "lease_id", None))(daemon, args)
+            router = router_of(daemon)
+            result = await (router.route(tool, args, arguments or {}, run) if router else run())
     except Failure as failure:
         return Answer(failure.fields)
     except Exception:

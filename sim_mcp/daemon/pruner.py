@@ -9,6 +9,7 @@ from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.model.records import State
 from sim_mcp.daemon.features import FEATURES
 from sim_mcp.host.artefacts import CAPTURE, LEASE_LOG, SCREENSHOT, Artefact
+from sim_mcp.toolkit.remote import RECEIVED
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,10 @@ class Pruner(DaemonActor):
         found = await disk.find_artefacts(
             [
                 (daemon.screenshot_folder, SCREENSHOT),
-                *((daemon.temporary_folder / name, CAPTURE) for name in sorted(folders)),
+                *(
+                    (daemon.temporary_folder / name, CAPTURE)
+                    for name in sorted({*folders, RECEIVED})
+                ),
                 (daemon.home.lease_logs, LEASE_LOG),
             ]
         )

@@ -11,6 +11,7 @@ from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.operations import OperationActor
 from sim_mcp.core.pool.actor import Pool
 from sim_mcp.core.store import Store
+from sim_mcp.daemon import catalogue
 from sim_mcp.daemon.folder_keeper import FolderKeeper
 from sim_mcp.daemon.pruner import Pruner
 from sim_mcp.host.folder_guard import FolderGuard
@@ -51,6 +52,7 @@ class Root(DaemonActor):
             guardian = self.spawn("guardian", self._guardian, GUARDIAN)
             await guardian.started()
         daemon.ledger.store = self.spawn("store", partial(Store, daemon.ledger), STORE)
+        start_fleet = _join_fleet(daemon) if daemon.home.membership.exists() else None
         for feature in daemon.features:
             await feature.on_daemon_start(daemon, self)
         daemon.pool = self.spawn("pool", partial(Pool, daemon), POOL)
@@ -63,8 +65,20 @@ class Root(DaemonActor):
                 FolderKeeper, daemon, self._guard, partial(guardian.signal, Relocked())
             )
             self.spawn("folder", keeper, FOLDER)
+        if start_fleet:
+            start_fleet(self)
         if self._http:
             await self.spawn("http", self._http, HTTP).started()
+
+
+def _join_fleet(daemon: Daemon) -> Callable[[Actor], None]:
+    """Give the daemon its `fleet`, and return what connects that once the pool runs."""
+    # Imported only here, so that a Mac by itself does not pay for the client.
+    from sim_mcp.fleet.actor import start
+    from sim_mcp.fleet.fleet import Fleet
+
+    daemon.fleet = fleet = Fleet(daemon, catalogue.tools_for_peers(), catalogue.call)
+    return partial(start, fleet)
 
 
 class Relocked(Message):

@@ -12,6 +12,7 @@ from msgspec import Meta, Struct
 
 from sim_mcp.base.errors import Failure, suggestion
 from sim_mcp.core.model.refusals import TO_RESUME
+from sim_mcp.core.remote import refuse_if_remote, remote_caller
 from sim_mcp.toolkit.schema import flat_schema
 
 
@@ -62,7 +63,10 @@ def invalid(message: str) -> Failure:
 
 def absolute_path(name: str, text: str) -> Path:
     if "\0" not in text and (text.startswith(("/", "~/")) or text == "~"):
-        return Path(text).expanduser()
+        path, caller = Path(text).expanduser(), remote_caller.get()
+        if caller and not caller.has_sent(path):
+            refuse_if_remote(f"a path of that Mac as `{name}`")
+        return path
     raise invalid(
         f"`{name}` must be absolute or start with ~/, as the daemon does not know your working "
         f"folder. Got {text[:200]!r}."

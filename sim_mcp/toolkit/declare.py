@@ -11,6 +11,7 @@ from sim_mcp.base.settings import Settings
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.model.records import Kind
 from sim_mcp.toolkit.arguments import Arguments
+from sim_mcp.toolkit.remote import Remote
 from sim_mcp.toolkit.replies import Answer, Fields
 
 Handler = Callable[[Daemon, Any], Awaitable[Answer | Fields]]
@@ -37,6 +38,7 @@ class Tool(Struct, frozen=True):
     enabled: Callable[[Settings], bool]
     handlers: dict[Kind, Handler]
     """By the kind of the lease that a call names. A call with no lease gets the first."""
+    remote: Remote
 
 
 class Toolset:
@@ -55,6 +57,7 @@ class Toolset:
         core: bool = False,
         kinds: tuple[Kind, ...] | None = None,
         enabled: Callable[[Settings], bool] = lambda settings: True,
+        remote: Remote | None = None,
     ) -> Callable[[H], H]:
         """The function gives the tool its name, and the type of its `args` gives the rest."""
 
@@ -63,9 +66,8 @@ class Toolset:
             description = " ".join(inspect.cleandoc(arguments.__doc__).split())
             name = handler.__name__
             handlers: dict[Kind, Handler] = dict.fromkeys(kinds or self.kinds, handler)
-            self.tools.append(
-                Tool(name, self.name, description, arguments, effect, core, enabled, handlers)
-            )
+            traits = effect, core, enabled, handlers, remote or Remote()
+            self.tools.append(Tool(name, self.name, description, arguments, *traits))
             return handler
 
         return declare

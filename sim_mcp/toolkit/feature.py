@@ -46,6 +46,8 @@ class Feature(Hooks, frozen=True, kw_only=True):
 
     toolsets: tuple[Toolset, ...] = ()
     services: tuple[Service, ...] = ()
+    peer_tools: tuple[Toolset, ...] = ()
+    """What another daemon asks of this feature for a lease that it has borrowed."""
     checks: dict[str, Check] = {}  # noqa: RUF012
     programs: tuple[OptionalProgram, ...] = ()
     artefact_folders: tuple[str, ...] = ()

@@ -48,6 +48,8 @@ class Loan(Struct, frozen=True):
     udid: str
     ending: Callable[[], Ending | None]
     """How it has ended, if it has."""
+    look_again: Callable[[], Awaitable[None]] = trio.lowlevel.checkpoint
+    """Brings `ending` up to date for another Mac's lease. One out of reach counts as ended."""
 
     @classmethod
     def of(cls, live: LiveLease) -> "Loan":
@@ -201,6 +203,7 @@ class _Spread(Generic[T]):
             try:
                 self.add(await self._worker(loan, item.work))
             except Failure:
+                await loan.look_again()
                 if not loan.ending() or item.losses + 1 >= LOSSES:
                     raise
                 self.add([Item(item.work, item.seconds, item.wanted, item.losses + 1)])

@@ -37,7 +37,9 @@ async def open_daemon(
     Raises `Failure` if the daemon cannot start, and `GaveUp` if its tree fails for good.
     """
     finder = Finder(environment.get("PATH", ""), settings.programs)
-    finder.find(XCRUN)
+    if not home.membership.exists():
+        # A member of a fleet may have no simulators, and only borrow.
+        finder.find(XCRUN)
     # Helpers have no use for the token, and some print their environment.
     environment = {key: value for key, value in environment.items() if key != "SIM_MCP_TOKEN"}
     with ExitStack() as stack:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from sim_mcp.fleet.trust.hub import Hub, is_listening
 from sim_mcp.fleet.trust.membership import Address
 from sim_mcp.host.home import Home
+from tests.fleet.machines import Machines
 from tests.support.rig import environment_for
 from tests.support.shared import require_program
 from tests.support.waiting import eventually
@@ -84,3 +85,8 @@ async def fleet(tmp_path, make_mac, serve):
         yield fleet
     finally:
         fleet.kill()
+
+
+@pytest.fixture
+async def machines(fleet, make_mac, monkeypatch, nursery):
+    return Machines(fleet, make_mac, monkeypatch, nursery)

@@ -4,6 +4,7 @@ Fields that end in `_at` are wall-clock seconds, for people. Deadlines are on th
 """
 
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Literal, Self
 
 from msgspec import Struct, field
@@ -134,6 +135,8 @@ class Ticket(Struct, frozen=True, kw_only=True):
     slim: bool | None = None
     slim_except: tuple[str, ...] = ()
     stream: bool = False
+    borrower: str | None = None
+    """The other machine that asked, and that alone may use it."""
 
     @property
     def is_for_the_daemon(self) -> bool:
@@ -432,8 +435,8 @@ class State(Struct, frozen=True):
         """The live ticket that this one repeats."""
         if not retry.request_id:
             return None
-        key = retry.session_id, retry.request_id
-        return next((t for t in self.requests() if (t.session_id, t.request_id) == key), None)
+        key = attrgetter("session_id", "request_id", "borrower")
+        return next((t for t in self.requests() if key(t) == key(retry)), None)
 
     def request(self, ticket_id: str) -> Ticket | None:
         lease = self.lease_for(ticket_id)

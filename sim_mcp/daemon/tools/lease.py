@@ -14,6 +14,7 @@ from sim_mcp.core.lease import news
 from sim_mcp.core.model.records import Criteria, Kind, LeaseSpec
 from sim_mcp.core.model.refusals import require_session, ticket_over
 from sim_mcp.core.pool.messages import Finish, Patience, Poll, TicketStatus
+from sim_mcp.core.remote import calling_machine
 from sim_mcp.daemon.tools import resume, views
 from sim_mcp.kinds.simulator.slimming import Categories, known_features, split_categories
 from sim_mcp.toolkit import (
@@ -54,6 +55,7 @@ class LeaseAcquire(Arguments):
         default=None, name="osVersion"
     )
     platform: Annotated[Condition | None, doc("iOS, watchOS, ...")] = None
+    host: Annotated[Name | None, doc("A Mac of your fleet")] = None
     wait_sec: Annotated[Seconds | None, doc("Hold the call until granted")] = None
     request_id: Annotated[Name | None, doc("Random; repeat it on a retry")] = None
     queue: Annotated[bool, doc("false: fail if busy")] = True
@@ -102,6 +104,8 @@ def _spec(args: LeaseAcquire) -> LeaseSpec:
 
 @toolset.tool(Effect.CHANGES, core=True)
 async def lease_acquire(daemon: Daemon, args: LeaseAcquire) -> Fields:
+    if args.host and not daemon.fleet:
+        raise invalid("This machine has joined no fleet, so leave out `host`.")
     if args.resume:
         return await _resume(daemon, args)
     ticket = pool_client.new_ticket(
@@ -115,6 +119,7 @@ async def lease_acquire(daemon: Daemon, args: LeaseAcquire) -> Fields:
         slim=args.slim,
         slim_except=split_categories(args.slim_except),
         stream=args.stream,
+        borrower=calling_machine(),
     )
     status = await pool_client.acquire(daemon, ticket, _spec(args), args.wait_sec)
     reused = status.reused or None

@@ -1,10 +1,11 @@
 """Giving a session its lease or ticket back, once it has lost the id."""
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.model.matching import describe, matches
 from sim_mcp.core.model.records import Criteria, State, Ticket
 from sim_mcp.core.model.refusals import how_it_ended
+from sim_mcp.core.remote import calling_machine
 from sim_mcp.daemon.tools import views
 from sim_mcp.toolkit import Fields
 from sim_mcp.toolkit.replies import present
@@ -18,7 +19,8 @@ def find(daemon: Daemon, session_id: str, wanted: Criteria | None) -> tuple[Tick
     A lease comes before any ticket, as an agent that lost its lease may have queued again.
     """
     state = daemon.state
-    own = [each for each in state.requests() if each.is_resumable_by(session_id)]
+    asked_there = (each for each in state.requests() if each.borrower == calling_machine())
+    own = [each for each in asked_there if each.is_resumable_by(session_id)]
     chosen = [each for each in own if not wanted or _is_meant(state, each, wanted)]
     leases = [each for each in chosen if each.lease_id in state.leases]
     if not own:
@@ -74,7 +76,7 @@ def _ambiguous(daemon: Daemon, own: list[Ticket], unmet: Criteria | None) -> Fai
         else f"This session has {len(own)} leases and tickets."
     )
     return Failure(
-        "nothing_to_resume" if unmet else "ambiguous",
+        Code.NOTHING_TO_RESUME if unmet else "ambiguous",
         f"{problem} Resume one of `choices` by its udid, or pass its ticket_id to queue_status.",
         choices=[_row(daemon, each) for each in own[:MAX_LISTED]],
     )
@@ -86,4 +88,6 @@ def _nothing(state: State, session_id: str) -> Failure:
         advice = f"Its last lease {how_it_ended(last)}. Call lease_acquire without resume"
     else:
         advice = "Check the session_id against pool_status, or call lease_acquire without resume"
-    return Failure("nothing_to_resume", f"Session {session_id} has no lease or ticket. {advice}.")
+    return Failure(
+        Code.NOTHING_TO_RESUME, f"Session {session_id} has no lease or ticket. {advice}."
+    )

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from actors import Actor, Policy, Ref, Reply, Request, answers
 from sim_mcp.base.actions import Action
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.actor import PATIENCE, DaemonActor, Helpers, StopOrder, ask
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.feature import DaemonState
@@ -19,6 +19,7 @@ from sim_mcp.core.operations import KEPT_SECONDS, Lasting, OperationActor, Perfo
 from sim_mcp.features.builds import folders
 from sim_mcp.features.builds.containers import Container, find_container, unreadable
 from sim_mcp.features.builds.worktree import OUTDATED, Job, Worktree
+from sim_mcp.host.programs import XCRUN
 from sim_mcp.toolkit import Fields
 
 T = TypeVar("T")
@@ -129,6 +130,12 @@ async def start_or_collect(
     survives_callers: bool = True,
 ) -> Finished[T] | Fields:
     """Run or join the job for a request, and return its result or how far it has come."""
+    if daemon.fleet and not daemon.runner.has(XCRUN):
+        message = (
+            "Builds run where the worktree is, and this machine has no Xcode. Build on a Mac, and "
+            "pass the .app or its .zip to app_install, which copies it to your lease's Mac."
+        )
+        raise Failure(Code.MISSING_PROGRAM, message, outcome="refused")
     while True:
         worktree, actor = await ask(Builds.of(daemon).actor, Open(container))
         job = await worktree.job_for(request)

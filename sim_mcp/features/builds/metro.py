@@ -27,14 +27,25 @@ _RUNS_METRO = re.compile(r"\b(node|bun|metro|expo|react-native)\b")
 _ON_THIS_MAC = re.compile(r"(?:localhost|127\.0\.0\.1):(\d{1,5})")
 
 
-async def with_metro(container: Container, app: Path, args: Sequence[str]) -> list[str]:
-    """The launch arguments, with those that lead to this worktree's Metro. Raises if none runs."""
+async def with_metro(
+    container: Container, app: Path, args: Sequence[str], *, host: str | None = None
+) -> list[str]:
+    """The launch arguments, with those that lead to this worktree's Metro. Raises if none runs.
+
+    `host` is the Mac of the simulator, if that is another.
+    """
     root = container.javascript
     if not root or await trio.Path(app, "main.jsbundle").exists():
         return list(args)
     given = dict(pairwise(args)).get(LOCATION)
     if given and not _ON_THIS_MAC.fullmatch(given):
         return list(args)
+    if host:
+        message = (
+            f"The simulator is on {host}, where localhost is not this worktree's Metro. Pass "
+            f'args=["{LOCATION}", "ADDRESS:PORT"] with an address that {host} reaches.'
+        )
+        raise Failure("no_metro", message, outcome="refused")
     ports = await trio.to_thread.run_sync(_ports_in, container.worktree, abandon_on_cancel=True)
     others = []
     for port in [int(given.partition(":")[2])] if given else ports:

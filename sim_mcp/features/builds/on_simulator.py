@@ -7,9 +7,10 @@ import math
 import plistlib
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 from xml.parsers.expat import ExpatError
 
 import trio
@@ -23,14 +24,13 @@ from sim_mcp.features.apps.crash_watch import REPORT_SECONDS, Runs, remember
 from sim_mcp.features.apps.installing import receipts
 from sim_mcp.features.apps.model.crashes import stack_lines
 from sim_mcp.features.apps.watching import expect_exit
-from sim_mcp.features.builds.building import Built
 from sim_mcp.features.builds.model.logs import Problem
 from sim_mcp.features.builds.model.run_log import LoggedRun, RunLog
-from sim_mcp.features.builds.worktree import TEST_PRODUCTS, Job
 from sim_mcp.features.builds.xcodebuild import Xcode
 from sim_mcp.kinds.simulator.screen import restart_bridge
 from sim_mcp.screen.state import ScreenState
 
+TOOL = "test_run"
 OVERTIME = 1.25
 """XCTest ends a test at its limit. Only well after that is xcodebuild itself stopped."""
 LAUNCH_SECONDS = 300
@@ -63,17 +63,30 @@ class Products(Struct, frozen=True):
         return cls(path, targets, apps, has_ui_tests)
 
 
+class RunSpec(Struct, frozen=True, kw_only=True):
+    """What one run is to do, as plain data, since it may happen on another Mac."""
+
+    scheme: str
+    arch: str
+    only: tuple[str, ...]
+    lists: bool = False
+    """Whether it only writes the tests' names to a .json file."""
+    coverage: bool = False
+    facts: dict[str, Any]
+    built_in: str
+    """The folder of the build's products. With `facts`, it is for the apps' receipts."""
+
+
 class _Hung(Exception):
     pass
 
 
 class SimulatorRun:
-    def __init__(self, job: Job, xcode: Xcode, built: Built, products: Products, name: str) -> None:
-        self._job = job
+    def __init__(self, xcode: Xcode, products: Products, spec: RunSpec, stem: Path) -> None:
         self._xcode = xcode
-        self._built = built
-        self._products = products
-        self.stem = job.folder / name
+        self.products = products
+        self.spec = spec
+        self.stem = stem
         """Its log and its result bundle are named after this."""
         self.log = RunLog()
         self.status: int | None = None
@@ -81,19 +94,21 @@ class SimulatorRun:
         self.has_hung = False
         self._events, self._last_event = 0, 0.0
 
-    async def run(
-        self, args: Sequence[str], progressed: Callable[[], None], lease: LeaseContext
-    ) -> None:
+    async def run(self, progressed: Callable[[], None], lease: LeaseContext) -> None:
         async def watch(_: int) -> None:
             progressed()
-            self._check_the_clock()
+            self._check_the_clock(_limit(lease))
 
         began, self._last_event = time.time(), trio.current_time()
         before = await self._installed(lease)
         expect_exit(lease.daemon, lease.udid)
         scratch = self.stem.with_suffix(".scratch")
         try:
-            everything = [*self._arguments(lease.udid, scratch), *args, "test-without-building"]
+            everything = [
+                *self._arguments(lease.udid, scratch, _limit(lease)),
+                *self._selection(),
+                "test-without-building",
+            ]
             path = self.stem.with_suffix(".log")
             self.status = await self._xcode.follow(everything, path, self.log, watch)
         except _Hung:
@@ -103,17 +118,17 @@ class SimulatorRun:
             screen.jumped_at, screen.has_tried_recovery = time.time(), False
             with trio.CancelScope(shield=True):
                 await trio.to_thread.run_sync(shutil.rmtree, scratch, True)
-        if self._products.has_ui_tests:
+        if self.products.has_ui_tests:
             await restart_bridge(lease.daemon.runner, lease.udid)
         await self._issue_receipts(lease, before)
         await self._explain_crashes(lease, began)
 
-    def _arguments(self, udid: str, scratch: Path) -> list[str]:
+    def _arguments(self, udid: str, scratch: Path, limit: float) -> list[str]:
         # XCTest counts the allowance in whole minutes.
-        allowance = str(60 * math.ceil(self._job.daemon.settings.test_timeout_ms / 60_000))
+        allowance = str(60 * math.ceil(limit / 60))
         return [
-            *("-testProductsPath", str(self._job.folder / TEST_PRODUCTS)),
-            *("-destination", f"platform=iOS Simulator,id={udid},arch={self._built.choice.arch}"),
+            *("-testProductsPath", str(self.products.path)),
+            *("-destination", f"platform=iOS Simulator,id={udid},arch={self.spec.arch}"),
             # Without this, each run leaves a folder in Xcode's own DerivedData.
             *("-derivedDataPath", str(scratch)),
             *("-resultBundlePath", str(self.stem.with_suffix(".xcresult"))),
@@ -124,12 +139,19 @@ class SimulatorRun:
             *("-maximum-test-execution-time-allowance", allowance),
         ]
 
-    def _check_the_clock(self) -> None:
+    def _selection(self) -> list[str]:
+        args = [f"-only-testing:{each}" for each in self.spec.only]
+        if self.spec.lists:
+            path = str(self.stem.with_suffix(".json"))
+            args += ["-enumerate-tests", "-test-enumeration-style", "flat"]
+            args += ["-test-enumeration-format", "json", "-test-enumeration-output-path", path]
+        return args + (["-enableCodeCoverage", "YES"] if self.spec.coverage else [])
+
+    def _check_the_clock(self, limit: float) -> None:
         """Silence is no failure, but a test that neither ends nor is ended is."""
         log, now = self.log, trio.current_time()
         if log.events != self._events:
             self._events, self._last_event = log.events, now
-        limit = self._job.daemon.settings.test_timeout_ms / 1000
         if now - self._last_event < max(limit * OVERTIME, 0 if log.running else LAUNCH_SECONDS):
             return
         if hung := log.running:
@@ -145,7 +167,7 @@ class SimulatorRun:
     async def _installed(self, lease: LeaseContext) -> dict[Path, tuple[str, str] | None]:
         """Where the simulator has each of the apps under test, and in what state."""
         found: dict[Path, tuple[str, str] | None] = {}
-        for app in self._products.apps:
+        for app in self.products.apps:
             with suppress(Failure):
                 bundle = await trio.to_thread.run_sync(read_bundle, app)
                 receipt = await receipts.installed_build(lease, bundle.bundle_id)
@@ -155,13 +177,12 @@ class SimulatorRun:
     async def _issue_receipts(
         self, lease: LeaseContext, before: dict[Path, tuple[str, str] | None]
     ) -> None:
-        products = self._job.worktree.folder.derived_data / "Build/Products"
         for app, now in (await self._installed(lease)).items():
             if now and now != before.get(app):
                 with suppress(Failure):
                     bundle = await trio.to_thread.run_sync(read_bundle, app)
-                    origin = products / app.parent.name / app.name
-                    await receipts.issue(lease, bundle, origin, None, self._built.facts)
+                    origin = Path(self.spec.built_in, app.parent.name, app.name)
+                    await receipts.issue(lease, bundle, origin, None, self.spec.facts)
 
     async def _explain_crashes(self, lease: LeaseContext, since: float) -> None:
         crashed = [run for run in self.log.runs if run.verdict == "crashed"]
@@ -184,6 +205,11 @@ class SimulatorRun:
         for file in reports:
             Runs.of(lease).count_as_told(file)
         remember(lease.daemon, lease.live)
+
+
+def _limit(lease: LeaseContext) -> float:
+    """The seconds that one test may take."""
+    return lease.daemon.settings.test_timeout_ms / 1000
 
 
 def _report_of(

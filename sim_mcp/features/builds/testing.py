@@ -24,14 +24,16 @@ from sim_mcp.features.builds.model.queries import decode_amid_noise
 from sim_mcp.features.builds.model.results import CaseResult, Covered
 from sim_mcp.features.builds.model.run_log import LoggedRun
 from sim_mcp.features.builds.model.selection import Batch, Enumeration, key_of
-from sim_mcp.features.builds.model.tally import Listing, RunReport, Step, Tally, names
-from sim_mcp.features.builds.on_simulator import Products, SimulatorRun
+from sim_mcp.features.builds.model.tally import RunReport, Step, Tally, names
+from sim_mcp.features.builds.on_other_mac import run_there
+from sim_mcp.features.builds.on_simulator import TOOL, Products, RunSpec, SimulatorRun
 from sim_mcp.features.builds.schemes import Recipe
 from sim_mcp.features.builds.worktree import TEST_PRODUCTS, Job
+from sim_mcp.toolkit.holding import holding
 from sim_mcp.toolkit.leased import perform_to_the_end
+from sim_mcp.toolkit.router import host_of
 from sim_mcp.toolkit.spread import Borrower, Item, Loan, spread
 
-TOOL = "test_run"
 MAX_SUITES_REMEMBERED = 20_000
 
 
@@ -64,15 +66,15 @@ class Tested(Struct, frozen=True, kw_only=True):
 
 async def run_tests(job: Job, order: Order) -> Tested:
     if not order.lease_id:
-        return await _build_and_test(job, order)
-    with job.daemon.live_lease(order.lease_id).in_use():
-        return await _build_and_test(job, order)
+        return await _build_and_test(job, order, None)
+    async with holding(job.daemon, order.lease_id) as loan:
+        return await _build_and_test(job, order, loan)
 
 
-async def _build_and_test(job: Job, order: Order) -> Tested:
+async def _build_and_test(job: Job, order: Order, loan: Loan | None) -> Tested:
     built = await build(job, order.recipe)
     products = await trio.to_thread.run_sync(Products.read, job.folder / TEST_PRODUCTS)
-    return await _Testing(job, order, built, products).run()
+    return await _Testing(job, order, built, products).run(loan)
 
 
 class _Testing:
@@ -95,10 +97,10 @@ class _Testing:
         self._udids: set[str] = set()
         self._notes: list[str] = []
 
-    async def run(self) -> Tested:
+    async def run(self, own: Loan | None) -> Tested:
         began, tally, failure = trio.current_time(), self._tally, None
         try:
-            await (self._on_the_lease() if self._order.lease_id else self._on_loans())
+            await (self._on_the_lease(own) if own else self._on_loans())
         except Failure as cut_short:
             failure = cut_short
         coverage = await self._coverage() if self._order.recipe.coverage else None
@@ -119,8 +121,7 @@ class _Testing:
             report=report,
         )
 
-    async def _on_the_lease(self) -> None:
-        loan = Loan.of(self._daemon.live_lease(self._order.lease_id or ""))
+    async def _on_the_lease(self, loan: Loan) -> None:
         steps = deque([self._tally.first_step()])
         while steps and not loan.ending():
             steps += await self._take(loan, steps.popleft())
@@ -147,18 +148,22 @@ class _Testing:
     async def _take(self, loan: Loan, step: Step) -> list[Step]:
         """Take a step, and return those that follow from it."""
         self._steps += 1
-        name = f"{'list' if isinstance(step, Listing) else 'test'}-{self._steps}"
-        run = SimulatorRun(self._job, self._xcode, self._built, self._products, name)
+        is_batch, built = isinstance(step, Batch), self._built
+        only = self._tally.filters(step) if isinstance(step, Batch) else self._tally.listed_targets
+        spec = RunSpec(
+            scheme=built.choice.scheme,
+            arch=built.choice.arch,
+            only=tuple(only),
+            lists=not is_batch,
+            coverage=is_batch and self._order.recipe.coverage,
+            facts=built.facts,
+            built_in=str(self._job.worktree.folder.derived_data / "Build/Products"),
+        )
+        stem = self._job.folder / f"{'test' if is_batch else 'list'}-{self._steps}"
+        await self._on_simulator(loan, run := SimulatorRun(self._xcode, self._products, spec, stem))
         if isinstance(step, Batch):
-            args = [f"-only-testing:{each}" for each in self._tally.filters(step)]
-            args += ["-enableCodeCoverage", "YES"] if self._order.recipe.coverage else []
-            await self._on_simulator(loan, run, args)
             return self._tally.after_run(step, await self._report(loan, run))
-        path = run.stem.with_suffix(".json")
-        args = [f"-only-testing:{target}" for target in self._tally.listed_targets]
-        args += ["-enumerate-tests", "-test-enumeration-style", "flat"]
-        args += ["-test-enumeration-format", "json", "-test-enumeration-output-path", str(path)]
-        await self._on_simulator(loan, run, args)
+        path = stem.with_suffix(".json")
         listing = None
         with suppress(OSError):
             listing = decode_amid_noise(
@@ -169,17 +174,19 @@ class _Testing:
         report = RunReport(problems=problems, was_lost=was_lost, has_hung=run.has_hung)
         return self._tally.after_listing(listing, report)
 
-    async def _on_simulator(self, loan: Loan, run: SimulatorRun, args: Sequence[str]) -> None:
+    async def _on_simulator(self, loan: Loan, run: SimulatorRun) -> None:
         self._udids.add(loan.udid)
         self._running.append(run)
         self._say_progress()
-        action, work = (
-            Action(TOOL, self._built.choice.scheme),
-            partial(run.run, args, self._say_progress),
-        )
+        daemon, action = self._daemon, Action(TOOL, run.spec.scheme)
         try:
-            await perform_to_the_end(self._daemon, loan.lease_id, action, work)
+            if host_of(daemon, loan.lease_id):
+                await run_there(daemon, loan.lease_id, run, dict(self._order.recipe.environment))
+            else:
+                work = partial(run.run, self._say_progress)
+                await perform_to_the_end(daemon, loan.lease_id, action, work)
         except Failure:
+            await loan.look_again()
             if not loan.ending():
                 raise
         finally:
@@ -201,6 +208,7 @@ class _Testing:
     async def _is_lost(self, loan: Loan) -> bool:
         with suppress(Failure):
             await pool_client.refresh(self._daemon)
+        await loan.look_again()
         return loan.ending() is not None
 
     async def _report(self, loan: Loan, run: SimulatorRun) -> RunReport:

@@ -7,14 +7,17 @@ from sim_mcp.core import pool_client
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.device_calls import DeviceCall
 from sim_mcp.core.model.refusals import find_device
+from sim_mcp.core.remote import refuse_if_remote
 from sim_mcp.features.camera import actor as camera
 from sim_mcp.kinds.simulator.serve_sim import Source, serve_sim
 from sim_mcp.toolkit import BundleId, Effect, Fields, Name, Toolset, doc
 from sim_mcp.toolkit.arguments import invalid
 from sim_mcp.toolkit.by_udid import OnDevice, existing_file, named_udid, on_device, plain_word
+from sim_mcp.toolkit.remote import Remote, one_file
 
 toolset = Toolset("camera")
 
+_WITH_FILE = Remote(inputs={"file": one_file})
 _STATUS_FIELDS = ("alive", "source", "mirror", "helperPid", "bundleIds", "error")
 _NOT_KEPT = "This serve-sim did not name its library, so a later app_launch will lose the feed."
 
@@ -28,7 +31,7 @@ class CameraStart(OnDevice):
     webcam: Annotated[Name | None, doc("Which of the Mac's cameras")] = None
 
 
-@toolset.tool(Effect.DESTROYS)
+@toolset.tool(Effect.DESTROYS, remote=_WITH_FILE)
 async def camera_start(daemon: Daemon, args: CameraStart) -> Fields:
     name = _source_name(args.source, args.file, args.webcam)
     # serve-sim would take these for its own subcommands.
@@ -52,7 +55,7 @@ class CameraSwitch(OnDevice):
     webcam: Annotated[Name | None, doc("Which of the Mac's cameras")] = None
 
 
-@toolset.tool(Effect.CHANGES)
+@toolset.tool(Effect.CHANGES, remote=_WITH_FILE)
 async def camera_switch(daemon: Daemon, args: CameraSwitch) -> Fields:
     name = _source_name(args.source, args.file, args.webcam)
 
@@ -110,6 +113,8 @@ def _source_name(source: Source, file: str | None, webcam: str | None) -> str | 
         raise invalid('Pass `file` with source="file", and only then.')
     if webcam and source != "webcam":
         raise invalid('Pass `webcam` only with source="webcam".')
+    if source == "webcam":
+        refuse_if_remote("its webcam")
     if file:
         return str(existing_file("file", file))
     return webcam and plain_word("webcam", webcam)

@@ -16,9 +16,11 @@ from sim_mcp.features.profiling.sidecar.summary import Share, Summary
 from sim_mcp.features.profiling.xctrace import CPU_TEMPLATES, Xctrace
 from sim_mcp.toolkit import Effect, Fields, Leased, Name, Seconds, Toolset, absolute_path, doc
 from sim_mcp.toolkit.leased import start_or_collect
+from sim_mcp.toolkit.remote import Remote, one_file
 
 toolset = Toolset("profile")
 FOLDER = "sim-mcp-traces"
+_REMOTE = Remote(inputs={"template": one_file}, results=("path",), results_folder="output_dir")
 
 
 class ProfileTrace(Leased):
@@ -32,7 +34,7 @@ class ProfileTrace(Leased):
     wait_sec: Seconds = PATIENCE
 
 
-@toolset.tool(Effect.CHANGES)
+@toolset.tool(Effect.CHANGES, remote=_REMOTE)
 async def profile_trace(daemon: Daemon, args: ProfileTrace) -> Fields:
     folder = daemon.temporary_folder / FOLDER
     if args.output_dir:

@@ -16,6 +16,7 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.core.actor import DaemonActor, StopOrder, ask
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.feature import DaemonState
+from sim_mcp.core.remote import refuse_if_remote
 from sim_mcp.features.proxy.connections import Connections
 from sim_mcp.features.proxy.networksetup import Networksetup
 from sim_mcp.features.proxy.tunnel import splice_to, tunnel
@@ -58,6 +59,7 @@ async def start_if_allowed(daemon: Daemon, root: Actor) -> None:
 
 
 def check_allowed(daemon: Daemon) -> Ref:
+    refuse_if_remote("its system proxy")
     if not (actor := HostScope.of(daemon).actor):
         message = (
             'Scope "host" changes the Mac\'s own proxy settings, so the user must allow it by '

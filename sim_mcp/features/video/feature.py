@@ -1,6 +1,6 @@
 """What the live view and recordings add to the daemon."""
 
-from sim_mcp.features.video import recorder, stream, stream_keys
+from sim_mcp.features.video import recorder, remote_view, stream, stream_keys
 from sim_mcp.features.video.service import SimulatorRecordings
 from sim_mcp.features.video.tools import recording
 from sim_mcp.features.video.tools import stream as stream_tools
@@ -15,5 +15,6 @@ FEATURE = Feature(
     lease_fields=lambda daemon, lease: {"streamUrl": stream.url_of(daemon, lease)},
     services=(SimulatorRecordings(),),
     toolsets=(recording.toolset, stream_tools.toolset),
+    peer_tools=(remote_view.toolset,),
     artefact_folders=(recorder.FOLDER,),
 )

@@ -39,6 +39,7 @@ class Broadcast(LeaseState):
         self.frame: bytes | None = None
         self.lease: LeaseContext | None = None
         self._published_at = 0.0
+        self.number = 0
         self._closings = 0
         self._changed = trio.Event()
 
@@ -52,6 +53,7 @@ class Broadcast(LeaseState):
 
     def publish(self, frame: bytes | None) -> None:
         self.frame, self._published_at = frame, trio.current_time()
+        self.number += 1
         self._changed.set()
         self._changed = trio.Event()
 
@@ -139,11 +141,12 @@ def url_of(daemon: Daemon, lease: Lease) -> str | None:
     return key and f"{daemon.url}/stream/{key}.mjpeg"
 
 
-def find(daemon: Daemon, key: str) -> Broadcast | None:
+def find(daemon: Daemon, key: str, borrower: str | None = None) -> Broadcast | None:
+    """The view with this key. Another machine finds only those of its own leases."""
     for live in daemon.live_leases.values():
         known = stream_keys.read(daemon, live.record.udid)
         if known and hmac.compare_digest(known.encode(), key.encode()):
-            return Broadcast.of(live)
+            return Broadcast.of(live) if borrower in (None, live.record.ticket.borrower) else None
     return None
 
 

@@ -8,6 +8,7 @@ from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.lease.live import LiveLease
 from sim_mcp.core.model.events import Created, CreationFailed, Measured
 from sim_mcp.core.model.records import Identity, ListedTarget
+from sim_mcp.host.programs import XCRUN
 from sim_mcp.kinds.simulator import capacity, companion
 from sim_mcp.kinds.simulator.axe.screen import AxeScreen
 from sim_mcp.kinds.simulator.idb.screen import IdbScreen
@@ -24,6 +25,8 @@ class Simulators(KindWithScreen):
     departure = "its simulator was deleted"
 
     async def survey(self, inventory: Helpers) -> tuple[ListedTarget, ...]:
+        if self.daemon.fleet and not (self.daemon.state.devices or self.daemon.runner.has(XCRUN)):
+            return ()
         listing = await Simctl(self.daemon.runner).list_all()
         # CoreSimulator can answer like this while it restarts, and ending a lease is final.
         if not listing.devices and any(

@@ -37,6 +37,7 @@ from sim_mcp.toolkit import (
     Seconds,
     Toolset,
 )
+from sim_mcp.toolkit.remote import Remote
 from sim_mcp.toolkit.replies import MAX_CHARS, cut_lines
 
 toolset = Toolset("ui", kinds=EVERY_KIND)
@@ -196,7 +197,7 @@ class UiScreenshot(Named):
     scale: Annotated[float, Meta(ge=0.1, le=4)] = 1
 
 
-@toolset.tool(Effect.READS, core=True)
+@toolset.tool(Effect.READS, core=True, remote=Remote(results=("path",)))
 async def ui_screenshot(daemon: Daemon, args: UiScreenshot) -> Answer:
     selector = args.element
 

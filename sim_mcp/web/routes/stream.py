@@ -8,7 +8,7 @@ from quart import Response, request
 from quart_trio import QuartTrio
 
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.features.video import stream
+from sim_mcp.features.video import remote_view
 from sim_mcp.web.debug import files
 from sim_mcp.web.site import json_response
 
@@ -22,7 +22,9 @@ _SLICE = 2**17
 def register(site: QuartTrio, daemon: Daemon) -> None:
     @site.get("/stream/<key>")
     async def page(key: str) -> Response:
-        response = files.response("stream/index.html", 200 if stream.find(daemon, key) else 404)
+        response = files.response(
+            "stream/index.html", 200 if await remote_view.find(daemon, key) else 404
+        )
         response.headers.update(files.FRAMEABLE_HEADERS)
         return response
 
@@ -31,7 +33,7 @@ def register(site: QuartTrio, daemon: Daemon) -> None:
         if _is_opened_in_a_tab():
             # A browser stays on the last frame of a stream that has ended, which looks live.
             return await page(key)
-        if not (broadcast := stream.find(daemon, key)):
+        if not (broadcast := await remote_view.find(daemon, key)):
             return _no_stream()
         kind = "multipart/x-mixed-replace; boundary=frame"
         response = Response(_parts(broadcast.frames()), headers=_HEADERS, content_type=kind)
@@ -41,7 +43,7 @@ def register(site: QuartTrio, daemon: Daemon) -> None:
     @site.get("/stream/<key>.jpg")
     async def still(key: str) -> Response:
         # For a page with many views: a browser keeps only six connections to one host.
-        if not (broadcast := stream.find(daemon, key)):
+        if not (broadcast := await remote_view.find(daemon, key)):
             return _no_stream()
         with trio.move_on_after(STILL_SECONDS):
             async with aclosing(broadcast.frames()) as frames:

@@ -90,7 +90,7 @@ async def test_nothing_is_installed_between_calls_and_a_slow_install_is_not_buil
     await until_idle(rig)
     assert not rig.mac.calls("simctl", "install")
     with rig.mac.inject("simctl", "install", hang=True):
-        await until_progress(holder, "app_run", "installing", **project.args)
+        await until_progress(holder, "app_run", "to the simulator", **project.args)
     assert '"Sign in"' in (await holder.ok("app_run", **project.args)).text
     assert (len(project.builds()), len(rig.mac.calls("simctl", "launch"))) == (1, 1)
 

@@ -13,9 +13,11 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.operations import Lasting
+from sim_mcp.core.remote import fetch_inputs
 from sim_mcp.features.apps.installing.content import stamp
 from sim_mcp.features.apps.launching import apps_of, launch_and_show, open_and_show
 from sim_mcp.features.apps.model import links
+from sim_mcp.features.apps.sending import app_files
 from sim_mcp.host.protected_folders import require_readable
 from sim_mcp.toolkit import (
     Answer,
@@ -32,6 +34,7 @@ from sim_mcp.toolkit import (
 )
 from sim_mcp.toolkit.arguments import invalid
 from sim_mcp.toolkit.leased import start_or_collect
+from sim_mcp.toolkit.remote import Remote
 from sim_mcp.toolkit.replies import MAX_CHARS
 
 toolset = Toolset("app", kinds=("simulator", "device"))
@@ -48,10 +51,15 @@ class AppInstall(Leased):
     app_path: Annotated[str, doc("Absolute path of a .app, .zip, .tar.gz or .ipa")]
 
 
-@toolset.tool(Effect.CHANGES, core=True)
+@toolset.tool(
+    Effect.CHANGES, core=True, remote=Remote(inputs={"app_path": app_files}, fetches_inputs=True)
+)
 async def app_install(daemon: Daemon, args: AppInstall) -> Fields:
     path = absolute_path("app_path", args.app_path)
-    stamped = partial(trio.to_thread.run_sync, stamp, path, abandon_on_cancel=True)
+
+    async def stamped() -> str:
+        await fetch_inputs()
+        return await trio.to_thread.run_sync(stamp, path, abandon_on_cancel=True)
 
     async def is_latest(result: tuple[str, Fields]) -> bool:
         return result[0] == await stamped()

@@ -21,6 +21,7 @@ from sim_mcp.features.apps.model.crashes import shortened, stack_lines
 from sim_mcp.features.apps.symbols import SEARCH_SECONDS, symbolicated
 from sim_mcp.toolkit import BundleId, Effect, Fields, Leased, Toolset, absolute_path, doc, perform
 from sim_mcp.toolkit.leased import start_or_collect
+from sim_mcp.toolkit.remote import Remote
 from sim_mcp.toolkit.replies import present
 
 toolset = Toolset("app")
@@ -39,7 +40,7 @@ class AppCrashes(Leased):
     depth: Annotated[int, Meta(ge=1, le=200), doc("Frames")] = 15
 
 
-@toolset.tool(Effect.READS, core=True)
+@toolset.tool(Effect.READS, core=True, remote=Remote(results=("crashes.path",)))
 async def app_crashes(daemon: Daemon, args: AppCrashes) -> Fields:
     async def look(lease: LeaseContext) -> Fields:
         since = 0 if args.earlier else lease.record.granted_at
@@ -130,7 +131,11 @@ class AppPullContainer(Leased):
     confirm: Annotated[bool, doc("Needed on a phone")] = False
 
 
-@toolset.tool(Effect.CHANGES, kinds=("simulator", "device"))
+@toolset.tool(
+    Effect.CHANGES,
+    kinds=("simulator", "device"),
+    remote=Remote(results=("path",), results_folder="output_dir"),
+)
 async def app_pull_container(daemon: Daemon, args: AppPullContainer) -> Fields:
     folder = daemon.temporary_folder / COPIES
     if args.output_dir:

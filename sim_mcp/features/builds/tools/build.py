@@ -5,20 +5,22 @@ import math
 from collections.abc import Hashable
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import trio
 from msgspec import Meta
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.feature import LeaseState
+from sim_mcp.core.feature import DaemonState
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.operations import Lasting, progress_listener, report_progress
+from sim_mcp.core.remote import fetch_inputs
 from sim_mcp.features.apps.installing.install import install
 from sim_mcp.features.apps.launching import launch_and_show
+from sim_mcp.features.apps.sending import app_files
 from sim_mcp.features.apps.tools.app import Word, variable_name, word_text
 from sim_mcp.features.builds import actor
 from sim_mcp.features.builds.actor import Finished
@@ -26,13 +28,29 @@ from sim_mcp.features.builds.building import Built, build
 from sim_mcp.features.builds.metro import with_metro
 from sim_mcp.features.builds.schemes import Recipe
 from sim_mcp.features.builds.sources import Mark, Sources
-from sim_mcp.features.builds.tools.common import Building, origin
-from sim_mcp.toolkit import Answer, BundleId, Effect, Fields, Toolset, doc, start_or_collect
+from sim_mcp.features.builds.tools.common import Building, WaitSeconds, origin
+from sim_mcp.toolkit import (
+    Answer,
+    BundleId,
+    Effect,
+    Fields,
+    Leased,
+    Toolset,
+    absolute_path,
+    doc,
+    start_or_collect,
+)
+from sim_mcp.toolkit.holding import holding
+from sim_mcp.toolkit.remote import FOR_PEERS, Remote
 from sim_mcp.toolkit.replies import present
+from sim_mcp.toolkit.router import forward, host_of
 
 toolset = Toolset("build")
+for_peers = Toolset(FOR_PEERS)
 
 LEAST_LAUNCH_SECONDS = 1
+MAX_LAUNCHING = 256
+LAUNCHING = "launching"
 
 
 class AppBuild(Building, kw_only=True):
@@ -43,7 +61,7 @@ class AppBuild(Building, kw_only=True):
     build_env: Annotated[dict[str, str], doc("For xcodebuild, such as your PATH")] = {}  # noqa: RUF012
 
 
-@toolset.tool(Effect.CHANGES)
+@toolset.tool(Effect.CHANGES, remote=Remote(runs_here=True))
 async def app_build(daemon: Daemon, args: AppBuild) -> Fields:
     deadline = args.deadline
     recipe = replace(await args.recipe(), bundle_id=args.bundle_id)
@@ -107,50 +125,80 @@ class AppRun(Building, kw_only=True):
     observe: bool = True
 
 
-class Launching(dict[Hashable, Built], LeaseState):
-    """The build whose install or launch has outlasted its call, so that a repeat builds nothing."""
+class Launching(dict[str, tuple[Hashable, Built]], DaemonState):
+    """By lease, the build whose launch has outlasted its call, so that a repeat builds nothing."""
 
 
-@toolset.tool(Effect.CHANGES, core=True)
+@toolset.tool(Effect.CHANGES, core=True, remote=Remote(runs_here=True))
 async def app_run(daemon: Daemon, args: AppRun) -> Answer | Fields:
-    deadline, live = args.deadline, daemon.live_lease(args.lease_id)
-    words = [word_text("args", word) for word in args.args]
-    env = {variable_name(name): word_text("env", value) for name, value in args.env.items()}
+    deadline, host, launching = args.deadline, host_of(daemon, args.lease_id), Launching.of(daemon)
     # The app is installed only while a caller waits, and never behind the holder's back.
-    with live.in_use():
+    async with holding(daemon, args.lease_id):
+        words = [word_text("args", word) for word in args.args]
+        env = {variable_name(name): word_text("env", value) for name, value in args.env.items()}
         recipe = replace(await args.recipe(), bundle_id=args.bundle_id)
         request = recipe, tuple(words), tuple(env.items()), args.observe
-        built = Launching.of(live).pop(request, None)
-        if not (built and await _is_current(daemon, recipe, built)):
+        earlier, built = launching.pop(args.lease_id, (None, None))
+        if not (built and earlier == request and await _is_current(daemon, recipe, built)):
             if isinstance(done := await _build(daemon, "app_run", recipe, deadline), dict):
                 return done
             built = done.result
         app, bundle_id = _app_of(built)
-        words = await with_metro(recipe.container, app, words)
-    action = Action("app_run", bundle_id)
+        words = await with_metro(recipe.container, app, words, host=host)
+    wait = max(deadline - trio.current_time(), LEAST_LAUNCH_SECONDS)
+    order = RunBuilt(
+        args.lease_id, str(app), bundle_id, built.facts, tuple(words), env, args.observe, wait
+    )
+    if host:
+        answer = await forward(daemon, run_built.__name__, **asdict(order))
+    else:
+        answer = await run_built(daemon, order)
+    if answer.fields.get("status") != LAUNCHING:
+        return replace(answer, fields=present(built.remarks) | answer.fields)
+    launching[args.lease_id] = request, built
+    if len(launching) > MAX_LAUNCHING:
+        del launching[next(iter(launching))]
+    return answer
+
+
+class RunBuilt(Leased):
+    """Install a build unless it is there, and launch it: the part of app_run on the lease's Mac."""
+
+    app: str
+    bundle_id: BundleId
+    facts: dict[str, Any]
+    args: tuple[str, ...]
+    env: dict[str, str]
+    observe: bool
+    wait_sec: WaitSeconds
+
+
+@for_peers.tool(Effect.CHANGES, remote=Remote(inputs={"app": app_files}, fetches_inputs=True))
+async def run_built(daemon: Daemon, args: RunBuilt) -> Answer:
+    app, action = absolute_path("app", args.app), Action("app_run", args.bundle_id)
 
     async def launch(lease: LeaseContext) -> Answer:
+        await fetch_inputs()
         report_progress("installing")
-        installed = await install(lease, app, built.facts, unless_installed=True)
+        installed = await install(lease, app, args.facts, unless_installed=True)
         report_progress("launching")
-        shown = await launch_and_show(lease, action, bundle_id, words, env, observe=args.observe)
-        fields = {"already_installed": installed["already_installed"], **built.remarks}
+        shown = await launch_and_show(
+            lease, action, args.bundle_id, list(args.args), args.env, observe=args.observe
+        )
+        fields = {"already_installed": installed["already_installed"]}
         return replace(shown, fields=present(fields) | shown.fields)
 
-    key = "run", request, app, built.facts["sources"]
+    key = "run", app, args.args, tuple(args.env.items()), args.observe, args.facts.get("sources")
     result = await start_or_collect(
         daemon,
         args.lease_id,
         action,
         launch,
-        Lasting(key, "launching", outdated_by_input=True),
+        Lasting(key, LAUNCHING, outdated_by_input=True),
         is_input=True,
-        patience=max(deadline - trio.current_time(), LEAST_LAUNCH_SECONDS),
+        patience=args.wait_sec,
     )
-    if isinstance(result, dict):
-        Launching.of(live).clear()
-        Launching.of(live)[request] = built
-    return result
+    return result if isinstance(result, Answer) else Answer(result)
 
 
 async def _is_current(daemon: Daemon, recipe: Recipe, built: Built) -> bool:

@@ -15,11 +15,14 @@ from sim_mcp.core.model.records import Criteria
 from sim_mcp.features.builds import actor
 from sim_mcp.features.builds.model.logs import Problem, shortened
 from sim_mcp.features.builds.model.results import CaseResult
-from sim_mcp.features.builds.testing import TOOL, Order, Tested, run_tests
+from sim_mcp.features.builds.on_simulator import TOOL
+from sim_mcp.features.builds.testing import Order, Tested, run_tests
 from sim_mcp.features.builds.tools.common import Building, origin, without_nul
 from sim_mcp.toolkit import Effect, Fields, Name, Toolset, doc
 from sim_mcp.toolkit.arguments import invalid
+from sim_mcp.toolkit.remote import Remote
 from sim_mcp.toolkit.replies import MAX_CHARS, present
+from sim_mcp.toolkit.router import host_of
 
 toolset = Toolset("build")
 
@@ -45,7 +48,7 @@ class RunTests(Building, kw_only=True):
     coverage: bool = False
 
 
-@toolset.tool(Effect.DESTROYS, core=True)
+@toolset.tool(Effect.DESTROYS, core=True, remote=Remote(runs_here=True))
 async def test_run(daemon: Daemon, args: RunTests) -> Fields:
     deadline = args.deadline
     if args.lease_id and (args.simulators or args.device or args.os_version):
@@ -54,7 +57,8 @@ async def test_run(daemon: Daemon, args: RunTests) -> Fields:
         )
     if not (args.lease_id or args.session_id):
         raise invalid("Pass your lease_id, or a session_id to have simulators leased for the run.")
-    if args.lease_id and args.lease_id not in _remembered(daemon):
+    is_local = not host_of(daemon, args.lease_id)
+    if args.lease_id and is_local and args.lease_id not in _remembered(daemon):
         daemon.live_lease(args.lease_id)
     if len(args.only) + len(args.skip) > MAX_FILTERS:
         raise invalid(f"There are over {MAX_FILTERS} filters. Name whole suites or targets.")

@@ -21,6 +21,7 @@ from sim_mcp.kinds.simulator.slimming import feature_warnings
 from sim_mcp.toolkit import Answer, BundleId, Effect, Fields, Name, Toolset, doc
 from sim_mcp.toolkit.arguments import invalid
 from sim_mcp.toolkit.by_udid import OnDevice, existing_file, plain_word
+from sim_mcp.toolkit.remote import Remote, one_file
 
 toolset = Toolset("sim")
 
@@ -70,7 +71,7 @@ class SimConfigure(OnDevice):
     observe: bool = True
 
 
-@toolset.tool(Effect.DESTROYS, core=True)
+@toolset.tool(Effect.DESTROYS, core=True, remote=Remote(inputs={"media": one_file}))
 async def sim_configure(daemon: Daemon, args: SimConfigure) -> Answer:
     if not (steps := dict(steps_of(args))):
         settings = SimConfigure.__struct_fields__

@@ -15,15 +15,18 @@ from sim_mcp.features.apps import atos
 from sim_mcp.features.apps.atos import SymbolFile
 from sim_mcp.features.apps.model.crash_formats import UnreadableReport, parse_report
 from sim_mcp.features.apps.model.crashes import Report, is_system_path, shortened, stack_lines
+from sim_mcp.features.apps.sending import symbol_files
 from sim_mcp.features.apps.symbols import resolved, unresolved_images
 from sim_mcp.toolkit import Arguments, Effect, Fields, Toolset, absolute_path, doc, perform
 from sim_mcp.toolkit.arguments import invalid
+from sim_mcp.toolkit.remote import Remote, one_file
 
 toolset = Toolset("debug")
 
 MAX_ADDRESSES = 100
 MAX_REPORT_BYTES = 16 * 2**20
 MAX_FRAMES = 40
+_INPUTS = {"report": one_file, "binary": symbol_files, "dsym": symbol_files}
 
 
 class Symbolicate(Arguments):
@@ -38,7 +41,7 @@ class Symbolicate(Arguments):
     lease_id: str | None = None
 
 
-@toolset.tool(Effect.READS)
+@toolset.tool(Effect.READS, remote=Remote(inputs=_INPUTS))
 async def symbolicate(daemon: Daemon, args: Symbolicate) -> Fields:
     if bool(args.pcs) == bool(args.report):
         raise invalid("Pass exactly one of pcs and report.")

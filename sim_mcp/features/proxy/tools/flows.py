@@ -40,6 +40,7 @@ from sim_mcp.toolkit import (
     perform,
 )
 from sim_mcp.toolkit.leased import start_or_collect
+from sim_mcp.toolkit.remote import Remote
 from sim_mcp.toolkit.replies import MAX_CHARS
 
 toolset = Toolset("net")
@@ -137,7 +138,7 @@ class NetFlows(Leased):
     max_chars: MaxChars = MAX_CHARS
 
 
-@toolset.tool(Effect.READS)
+@toolset.tool(Effect.READS, remote=Remote(results=("path",)))
 async def net_flows(daemon: Daemon, args: NetFlows) -> Answer:
     async def read(lease: LeaseContext) -> Answer:
         traffic = await _traffic(lease)

@@ -2,12 +2,15 @@
 
 from sim_mcp.base.actions import Action
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.remote import calling_machine
 from sim_mcp.features.video import recorder
 from sim_mcp.toolkit import Effect, Fields, Leased, Toolset, perform
+from sim_mcp.toolkit.remote import Remote
 
 toolset = Toolset("ui")
 
 _ENDED_EARLY = "It had already ended: after an hour, or as the simulator or the daemon restarted."
+_COMES_LATER = "Call video_stop before the lease ends: that brings the file to your machine."
 
 
 class VideoStart(Leased):
@@ -18,14 +21,15 @@ class VideoStart(Leased):
 async def video_start(daemon: Daemon, args: VideoStart) -> Fields:
     action = Action("video_start", "")
     path, under_way = await perform(daemon, args.lease_id, action, recorder.start, is_input=True)
-    return {"path": str(path), "already_recording": under_way or None}
+    where = {"note": _COMES_LATER} if calling_machine() else {"path": str(path)}
+    return {**where, "already_recording": under_way or None}
 
 
 class VideoStop(Leased):
     """Finish the recording and get its path."""
 
 
-@toolset.tool(Effect.CHANGES)
+@toolset.tool(Effect.CHANGES, remote=Remote(results=("path",)))
 async def video_stop(daemon: Daemon, args: VideoStop) -> Fields:
     action = Action("video_stop", "")
     movie = await perform(daemon, args.lease_id, action, recorder.stop, is_input=True)

@@ -1,0 +1,1 @@
+"""The fleet's protocol. It does no I/O, and its clock is passed in."""
