@@ -51,6 +51,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     screenshot_dir: str | None = None
     artefact_days: Annotated[float, Meta(gt=0)] = 7
     artefact_mb: Annotated[int, Meta(ge=1)] = 2048
+    record_pictures: bool = True
     host_proxy: bool = False
     lend_to: tuple[str, ...] = ()
     mac_apps: tuple[str, ...] = ()

@@ -16,6 +16,7 @@ from sim_mcp.core.lease.live import LiveLease
 from sim_mcp.core.model.demand import Demand
 from sim_mcp.core.model.records import Kind, Rules, State
 from sim_mcp.core.model.refusals import lease_over
+from sim_mcp.core.record.stories import Stories
 from sim_mcp.core.store import Ledger
 from sim_mcp.host.home import Home
 from sim_mcp.host.runner import Runner
@@ -61,6 +62,7 @@ class Daemon:
         """The pool's latest. Only the pool sets it; anyone reads it, even if the pool is stuck."""
         self._demand = Demand(self.state)
         self.live_leases: dict[str, LiveLease] = {}
+        self.stories = Stories(ledger.disk.records, lambda: self.state)
         self.folder_failure: Failure | None = None
         """Why the state folder, which was deleted, cannot be made again."""
         self.inventory_failures: dict[Kind, str] = {}

@@ -24,6 +24,7 @@ from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Code, Failure, failing_on_os_errors
 from sim_mcp.core.actor import PATIENCE, DaemonActor
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.record.log import ToolCall, current_call
 from sim_mcp.core.remote import RemoteCaller, remote_caller
 
 T = TypeVar("T")
@@ -63,6 +64,7 @@ class Perform(Request[T], kw_only=True):
     lasting: Lasting | None = None
     listener: Listener | None = field(default_factory=progress_listener.get)
     caller: RemoteCaller | None = field(default_factory=remote_caller.get)
+    call: ToolCall | None = field(default_factory=current_call.get)
 
 
 class Operation:

@@ -8,11 +8,14 @@ from typing import Any
 import trio
 from msgspec.structs import replace
 
+from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Code, Failure, failing_on_os_errors, suggestion
 from sim_mcp.base.settings import Settings
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease import news
 from sim_mcp.core.model.matching import NOUNS
+from sim_mcp.core.record import digest
+from sim_mcp.core.record.log import ToolCall, current_call, now_ms
 from sim_mcp.daemon.features import FEATURES
 from sim_mcp.daemon.tools import doctor, history, lease, pool
 from sim_mcp.toolkit import Answer, Tool, holding
@@ -39,6 +42,8 @@ Times are in seconds unless named _ms. force acts on a device that another holds
 the user asked for it."""
 
 _FIRST = ("lease", "pool", "ui", "app")
+_PRIVATE_ARGUMENTS = ("text", "value", "keys", "expr", "url")
+"""Those that may be a secret, and that an error may quote."""
 
 
 @cache
@@ -79,17 +84,34 @@ async def call(
     daemon: Daemon, offered: dict[str, Tool], name: str, arguments: dict[str, Any] | None
 ) -> Answer:
     """Call a tool. It never raises: a failure is an answer whose `ok` is false."""
-    answer = await _call(daemon, offered, name, arguments)
+    this_call, began = ToolCall(_private(arguments or {})), now_ms()
+    token = current_call.set(this_call)
+    try:
+        answer = await _call(daemon, offered, name, arguments)
+    finally:
+        current_call.reset(token)
     # A caller who has left takes no news along.
     await trio.lowlevel.checkpoint_if_cancelled()
     if name in offered and not offered[name].remote.takes_news:
         return answer
     if live := daemon.live_leases.get(str((arguments or {}).get("lease_id"))):
+        if answer.fields.get("ok") is False and not this_call.is_logged:
+            # The name of a tool that does not exist may be any text.
+            tool = name if name in all_tools() else "unknown"
+            action = Action(tool, "", began, now_ms() - began, private=this_call.private)
+            digest.note(action, answer.fields)
+            live.actions.add(action)
         fields = news.with_news(daemon, live, answer.fields)
         if daemon.state.tickets and (waiting := daemon.demand.waiting_for(live.record.udid)):
             fields = fields | {"others_waiting": waiting}
         return replace(answer, fields=fields)
     return answer
+
+
+def _private(arguments: dict[str, Any]) -> list[str]:
+    given = (arguments.get(name) for name in _PRIVATE_ARGUMENTS)
+    values = (each for v in given if v for each in (v[:100] if isinstance(v, list) else [v]))
+    return [str(each) for each in values if isinstance(each, str | int)]
 
 
 async def _call(

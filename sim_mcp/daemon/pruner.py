@@ -9,6 +9,7 @@ from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.model.records import State
 from sim_mcp.daemon.features import FEATURES
 from sim_mcp.host.artefacts import CAPTURE, LEASE_LOG, SCREENSHOT, Artefact
+from sim_mcp.host.records import HANDLE
 from sim_mcp.toolkit.remote import RECEIVED
 
 log = logging.getLogger(__name__)
@@ -42,6 +43,8 @@ class Pruner(DaemonActor):
                 (daemon.home.lease_logs, LEASE_LOG),
             ]
         )
+        under_way = {h for h, log in daemon.stories.open.items() if log.story.kind != "lease"}
+        found = [each for each in found if each.owner not in under_way]
         oldest = time.time() - daemon.settings.artefact_days * 86_400
         doomed = surplus(found, daemon.state, oldest, daemon.settings.artefact_mb * 2**20)
         if doomed:
@@ -62,4 +65,7 @@ def surplus(found: Sequence[Artefact], state: State, oldest: float, room: int) -
         if not in_use and (excess > 0 or artefact.modified < oldest):
             doomed.append(artefact)
             excess -= artefact.size
-    return doomed
+    # A story goes whole, so that none is listed whose actions are gone.
+    stories = {each.owner for each in doomed if HANDLE.fullmatch(each.owner)}
+    paths = {each.path for each in doomed}
+    return doomed + [each for each in found if each.owner in stories and each.path not in paths]

@@ -14,8 +14,9 @@ import trio
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.host.artefacts import Artefact
-from sim_mcp.host.files import private, replace_file
+from sim_mcp.host.files import replace_file
 from sim_mcp.host.home import Home
+from sim_mcp.host.records import Records
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ class Disk:
     def __init__(self, home: Home, require_folder: Callable[[], None] = lambda: None) -> None:
         self._require_folder = require_folder
         self.state_file = home.state_file
-        self._lease_logs = home.lease_logs
+        self.records = Records(home.lease_logs)
 
     def read_state(self) -> bytes | None:
         try:
@@ -48,20 +49,6 @@ class Disk:
         stem = f"{self.state_file}.corrupt-{time.strftime('%Y%m%d-%H%M%S')}"
         names = (Path(f"{stem}-{number}" if number else stem) for number in count())
         return self.state_file.rename(next(name for name in names if not name.exists()))
-
-    def read_actions(self, handle: str) -> list[bytes]:
-        try:
-            return (self._lease_logs / f"{handle}.jsonl").read_bytes().splitlines()
-        except FileNotFoundError:
-            return []
-
-    def append_action(self, handle: str, line: bytes) -> None:
-        try:
-            with open(self._lease_logs / f"{handle}.jsonl", "ab", opener=private) as file:
-                # The newline goes first, so that a line torn by a crash spoils no other.
-                file.write(b"\n" + line)
-        except OSError as error:
-            log.warning("cannot write the log of lease %s: %s", handle, error)
 
     async def find_artefacts(
         self, places: Sequence[tuple[Path, re.Pattern[str]]]

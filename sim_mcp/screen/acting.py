@@ -16,8 +16,10 @@ from sim_mcp.screen.model import listing, matching, typed
 from sim_mcp.screen.model.alerts import alert_text
 from sim_mcp.screen.model.diff import Diff, compare
 from sim_mcp.screen.model.element import Element
-from sim_mcp.screen.model.export import as_step
+from sim_mcp.screen.model.export import as_step, is_secret
 from sim_mcp.screen.model.screen import Screen
+from sim_mcp.screen.record import pictures
+from sim_mcp.screen.record.inputs import note_input
 from sim_mcp.screen.settling import settle, watch
 
 
@@ -79,6 +81,9 @@ async def carry_out(call: ScreenCall, command: c.Input, *, wait: float, observe:
     finally:
         if sender.element:
             call.notes["target"] = listing.name(sender.element)
+        note_input(call, sender)
+        if call.action.number:
+            pictures.request(call)
     if sender.step:
         call.action.steps.append(sender.step)
 
@@ -94,11 +99,28 @@ def describe_change(call: ScreenCall, report: Report, before: Screen | None) -> 
             report.fields["changing_by_itself"] = [e.ref for e in diff.restless[:10]] or None
     else:
         report.fields["changed"], report.text = "unknown", listing.render(after)
+    call.action.changes = report.text
     report.fields |= {"alert": alert_text(after), "note": after.notice or None}
 
 
 async def expect(call: ScreenCall, command: c.Wait) -> list[Element]:
     """The elements that meet the condition. Raises `unmet` if it does not come about in time."""
+    selector, action = command.selector, call.action
+    action.private += filter(None, (selector.value, selector.predicate))
+    try:
+        found = await _await_condition(call, command)
+    finally:
+        if action.number:
+            pictures.request(call)
+    # A value that the screen does not show may be what a secure field holds.
+    may_be_secret = command.absent and selector.names_a_value and call.may_take_a_secret
+    if not (selector.ref or may_be_secret):
+        action.steps.append(as_step(command))
+        action.private.clear()
+    return found
+
+
+async def _await_condition(call: ScreenCall, command: c.Wait) -> list[Element]:
     selector = command.selector
 
     async def check(screen: Screen) -> list[Element]:
@@ -126,6 +148,10 @@ async def expect(call: ScreenCall, command: c.Wait) -> list[Element]:
 
 async def _watch(call: ScreenCall, sender: InputSender, *, glides: bool) -> None:
     def is_a_result(diff: Diff) -> bool:
+        # The next step follows at once, and would overtake a picture that is asked for at the end.
+        is_plain = not (sender.typing or is_secret(sender.step or ""))
+        if call.action.number and is_plain and diff.is_a_result and not call.action.picture:
+            pictures.request(call)
         return diff.is_a_result and not (
             sender.typing and typed.doubts(sender.typing, diff, sender.element)
         )

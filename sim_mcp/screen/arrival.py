@@ -14,6 +14,7 @@ from sim_mcp.screen.call import POLL_SECONDS, ScreenCall
 from sim_mcp.screen.model import listing
 from sim_mcp.screen.model.alerts import alert_text
 from sim_mcp.screen.model.screen import Screen
+from sim_mcp.screen.record import pictures
 from sim_mcp.screen.settling import QUIET_SECONDS, settle, watch
 
 Test = Callable[[ScreenCall, Screen], bool]
@@ -41,14 +42,15 @@ async def show(
         return Report({"note": f"The screen cannot be shown. {failure}"})
     call.state.jumped_at = time.time()
     call.state.is_disturbed = True
+    call.state.inputs_sent += 1
     with trio.move_on_after(LONGEST_SECONDS):
         await watch(call, partial(_await, call, has_arrived, patience))
+    pictures.request(call)
     if not (screen := call.screen) or screen.is_blank:
         note = "The screen could not be read yet. Use ui_wait or ui_describe."
         return Report({"note": None if call.is_halted() else note})
-    return Report(
-        {"alert": alert_text(screen), "note": screen.notice or None}, listing.render(screen)
-    )
+    action.changes = text = listing.render(screen)
+    return Report({"alert": alert_text(screen), "note": screen.notice or None}, text)
 
 
 async def _await(call: ScreenCall, has_arrived: Test | None, patience: float) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import trio
 
 from sim_mcp.base.errors import Code, Failure
+from sim_mcp.core.record.steps import step as recorded_step
 from sim_mcp.screen.acting import Report, carry_out, describe_change, expect, observed
 from sim_mcp.screen.call import ScreenCall
 from sim_mcp.screen.model import commands as c
@@ -43,12 +44,11 @@ async def run_batch(
         while remaining and trio.current_time() < last_start:
             step, call.notes, call.sent = remaining.pop(0), {}, False
             try:
-                result = await _run_step(call, step, wait, observe)
+                result = await _record_step(call, step, wait, observe)
                 done += 1
             except Failure as failure:
-                outcome = call.outcome_of(failure)
-                failures.append((step, failure.with_details(outcome=outcome)))
-                result = f"FAILED ({failure.code}, {outcome}): {failure}"
+                failures.append((step, failure))
+                result = f"FAILED ({failure.code}, {failure.outcome}): {failure}"
             first = first or call.before
             lines.append(
                 " ".join(filter(None, (f"{step.number}. {step.verb}", _about(call), result)))
@@ -78,6 +78,21 @@ async def run_batch(
     return report
 
 
+async def _record_step(call: ScreenCall, step: Step, wait: float, observe: bool) -> str:
+    batch = call.action
+    with recorded_step(call.lease, batch, step.number, step.verb) as part:
+        call.action = part
+        try:
+            return await _run_step(call, step, wait, observe)
+        except Failure as failure:
+            # The batch's own message quotes the step's.
+            batch.private += part.private
+            raise failure.with_details(outcome=call.outcome_of(failure)) from failure
+        finally:
+            part.summary = "".join(part.steps[:1]).partition(" ")[2][:200]
+            call.action = batch
+
+
 async def _run_step(call: ScreenCall, step: Step, wait: float, observe: bool) -> str:
     call.lease.observers.check()
     command, result = step.command, "ok"
@@ -87,10 +102,6 @@ async def _run_step(call: ScreenCall, step: Step, wait: float, observe: bool) ->
         call.action.steps.append(as_step(command))
     elif isinstance(command, c.Wait):
         await expect(call, command)
-        # A value that the screen does not show may be what a secure field holds.
-        may_be_secret = command.absent and command.selector.names_a_value and call.may_take_a_secret
-        if not (command.selector.ref or may_be_secret):
-            call.action.steps.append(as_step(command))
     else:
         await carry_out(
             call, command, wait=wait if step.wait is None else step.wait, observe=observe

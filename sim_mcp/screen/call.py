@@ -240,6 +240,7 @@ class ScreenCall:
         self.before, self.screen = self.before if self.sent else self.screen or self.before, None
         sent_earlier, self.sent = self.sent, self.sent or counts
         self.state.is_disturbed = True
+        self.state.inputs_sent += 1
         try:
             await _race(deliver, self._halt, INPUT_GRACE)
         except Failure as failure:

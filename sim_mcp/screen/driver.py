@@ -80,6 +80,8 @@ class ScreenDriver(ABC):
     reads_are_cheap = False
     """If so, each touch of an element is checked by a hit test where there is one, and the screen
     is read after an action until two readings agree."""
+    pictures_are_cheap = False
+    """If so, the record keeps a `small_picture` of each action."""
     settle_seconds = 0.0
     """How far apart those two readings begin."""
     tells_the_focus = False
@@ -123,6 +125,14 @@ class ScreenDriver(ABC):
     @abstractmethod
     async def capture(self) -> bytes:
         """A PNG of what the tree's root covers, at any scale."""
+
+    async def small_picture(self, bounds: Rect | None) -> bytes | None:
+        """An upright JPEG about as large as the screen is in points, if one can be had."""
+        return None
+
+    async def landscape_turns(self) -> int | None:
+        """The quarter turns, clockwise, that a wide screen's capture needs if it arrives tall."""
+        return None
 
     async def recover(self) -> bool:
         """Do something about a screen that stays unreadable. Returns whether to read again."""

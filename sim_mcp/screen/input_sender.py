@@ -36,6 +36,8 @@ class InputSender:
         self._observe = observe
         self.element: Element | None = None
         self.step: str | None = None
+        self.point: Point | None = None
+        self.to: Point | None = None
         self.typing: c.Type | None = None
         """The text entry to check afterwards, with a lasting target."""
 
@@ -107,11 +109,13 @@ class InputSender:
             point, spot = await self._locate(tap.spot)
             deliver = partial(self._driver.tap, point, tap.count, tap.hold)
         self.step = as_step(replace(tap, spot=spot))
+        frame = self.element and self.element.frame
+        self.point = point or (frame.centre if frame else None)
         if self.element and self.element.role in FIELDS:
             call.state.field = self.element.ref
         if self.element and self.element.role == "key" and call.may_take_a_secret:
             typed_text.note(call.lease, driver, self._shown, None)
-            self.element, self.step = None, secret_step()
+            self.element, self.point, self.step = None, None, secret_step()
             if not call.is_batch:
                 # Its point or its ref would tell which.
                 call.action.summary = "a key"
@@ -195,7 +199,7 @@ class InputSender:
         else:
             screen = await self._check_points() or await self._call.look()
             start, end = command.path(screen.bounds)
-        self.step = as_step(command)
+        self.step, self.point, self.to = as_step(command), start, end
         seconds = command.seconds or _SWIPE_SECONDS
         await held_touch.send_gesture(
             self._call, partial(self._driver.swipe, start, end, seconds), end
@@ -234,6 +238,7 @@ class InputSender:
         if not (spot := touch.spot or call.state.finger):
             raise invalid("No finger is down. Pass x and y to lift one all the same.")
         start, lasting = await self._locate(spot, as_point=True)
+        self.point = start
         if not touch.to:
             self.step = as_step(replace(touch, spot=lasting))
             await held_touch.move(call, start, down=touch.phase == "down")
@@ -241,7 +246,7 @@ class InputSender:
         end, lasting_end = await self._drop_point(touch.to)
         if start == end:
             raise invalid('A drag must end somewhere else. To stay, use action "hold".')
-        self.step = as_step(replace(touch, spot=lasting, to=lasting_end))
+        self.step, self.to = as_step(replace(touch, spot=lasting, to=lasting_end)), end
         seconds = touch.seconds or _DRAG_SECONDS
         drag = partial(self._driver.drag, start, end, seconds, touch.hold or 0)
         await held_touch.send_gesture(call, drag, end)

@@ -12,6 +12,7 @@ from sim_mcp.screen.model import listing, visibility
 from sim_mcp.screen.model.screen import Screen
 from sim_mcp.screen.model.selectors import Selector
 from sim_mcp.screen.pictures import scale_picture
+from sim_mcp.screen.record import pictures
 from sim_mcp.screen.sidecar.scale_image import ScaledImage, ScaleRequest
 
 
@@ -37,12 +38,15 @@ async def take(
             message = f"{listing.name(element)} is off screen. Bring it in with ui_scroll."
             raise Failure("offscreen", message)
     screen = await _glance(call) or call.last_known
+    inputs_before = pictures.inputs_so_far(call.lease)
     png = await call.driver.capture()
     leaves = [e for e in screen.elements if not e.children] if screen else []
     content = [e.frame for e in leaves if e.frame and screen and visibility.aim(screen, e)]
     bounds = screen.bounds if screen else None
     may_flip = call.driver.may_be_upside_down and screen is call.screen
-    request = ScaleRequest(png, bounds, call.driver.usual_scale, content, crop, scale, may_flip)
+    turns = await call.driver.landscape_turns() if bounds and bounds.width > bounds.height else None
+    usual_scale = call.driver.usual_scale
+    request = ScaleRequest(png, bounds, usual_scale, content, crop, scale, may_flip, turns)
     shot = await scale_picture(call.lease.daemon.runner, request)
     name = f"{call.lease.udid}-{time.time_ns() // 1000}.png"
     path = call.lease.daemon.screenshot_folder / name
@@ -52,4 +56,7 @@ async def take(
     except OSError as error:
         message = f"The screenshot could not be saved in {path.parent}: {error.strerror}."
         raise Failure("cannot_write", f"{message} Check SIM_MCP_SCREENSHOT_DIR.") from error
+    if not selector:
+        suffix = "png" if shot.mime_type == "image/png" else "jpg"
+        await pictures.keep(call, shot.data, suffix, inputs_before)
     return shot, path

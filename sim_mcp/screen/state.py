@@ -1,5 +1,7 @@
 """What a lease remembers of its screen from one call to the next."""
 
+import math
+
 from sim_mcp.core.feature import LeaseState
 from sim_mcp.core.lease.live import LiveLease
 from sim_mcp.screen.model.geometry import Point
@@ -32,12 +34,17 @@ class ScreenState(LeaseState):
         self.calls = 0
         """How many of the lease's finished calls only used the screen."""
         self.other_calls_at_reading = 0
+        self.input_calls = 0
+        """How many of the lease's inputs that have begun only use the screen."""
+        self.inputs_sent = 0
+        """Touches, keys, launches and links."""
+        self.secret_typed_at = -math.inf
 
     def saw(self, screen: Screen, began: float, live: LiveLease) -> None:
         # Reads overlap, so the one that began last counts. `began` is wall-clock time.
         if began >= self.read_at:
             self.latest, self.read_at = screen, began
-            self.other_calls_at_reading = live.actions.count - self.calls
+            self.other_calls_at_reading = live.actions.performed - self.calls
         self.keyboards_are_listed |= screen.keyboard is not None
 
 
@@ -52,5 +59,5 @@ def screen_state(live: LiveLease) -> ScreenState:
 def latest_screen(live: LiveLease) -> Screen | None:
     """The last reading, unless something since, such as a launch, may have turned the screen."""
     state = ScreenState.of(live)
-    is_fresh = live.actions.count - state.calls == state.other_calls_at_reading
+    is_fresh = live.actions.performed - state.calls == state.other_calls_at_reading
     return state.latest if is_fresh else None

@@ -74,4 +74,7 @@ async def start_or_collect(
     )
     if lease_id is None:
         return await ask(daemon.unleased, request)
+    if request.call:
+        # The work that a repeat joins or collects is logged already.
+        request.call.is_logged = True
     return await daemon.live_lease(lease_id).ask(request)

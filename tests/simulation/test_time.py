@@ -145,5 +145,6 @@ async def test_a_slow_input_is_unknown_and_one_behind_it_is_refused(world, autoj
         await send("second:")
     await trio.sleep(200)
     assert (outcomes, world.sent) == ({"first:": "unknown", "second:": "refused"}, ["first:"])
-    [action] = (await world.call("lease_actions", **lease))["actions"]
+    refused, action = (await world.call("lease_actions", **lease))["actions"]
+    assert refused["error"] == "busy"
     assert (action["ms"], action.get("error")) == (50_000, None)

@@ -249,10 +249,22 @@ class World:
         return printed(f"/dev/disk3s5 1 1 {self.disk_gb * 2**20} 50% /")
 
 
+class NoRecords:
+    def read_actions(self, handle):
+        return []
+
+    def append_action(self, handle, line):
+        pass
+
+    def write_heading(self, handle, content):
+        pass
+
+
 class MemoryDisk:
     """One daemon's view of `world`'s disk. Once it is `dead`, that daemon changes nothing more."""
 
     state_file = Path("state.json")
+    records = NoRecords()
 
     def __init__(self, world, content):
         self.world = world
@@ -270,12 +282,6 @@ class MemoryDisk:
             raise Failure("storage", "No space left on device")
         self.content = content
         self.world.on_step()
-
-    def read_actions(self, handle):
-        return []
-
-    def append_action(self, handle, line):
-        pass
 
     async def find_artefacts(self, places):
         return []

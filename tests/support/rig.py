@@ -22,6 +22,8 @@ def environment_for(mac, **variables):
         "SIM_MCP_PORT": 0,
         # Most tests want just the simulators that they set up.
         "SIM_MCP_MAX_CREATED": 0,
+        # Drawing one costs the virtual companion more than the tap does.
+        "SIM_MCP_RECORD_PICTURES": "off",
     }
     return inherited | mac.environment() | {k: str(v) for k, v in (ours | variables).items()}
 

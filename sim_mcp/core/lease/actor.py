@@ -1,9 +1,6 @@
 """One lease's actor. Everything that its holder does to the device is one of its operations."""
 
-import time
 from typing import Any
-
-import trio
 
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.daemon import Daemon
@@ -12,6 +9,7 @@ from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.lease.live import LiveLease
 from sim_mcp.core.operations import Operation, OperationActor
 from sim_mcp.core.pool.messages import Rescan
+from sim_mcp.core.record import digest
 
 
 class LeaseActor(OperationActor):
@@ -29,26 +27,31 @@ class LeaseActor(OperationActor):
 
     def keep_news(self, operation: Operation) -> None:
         while operation.news:
-            news.tell(self._daemon, self._lease.live, operation.news.pop(0))
+            news.tell_again(self._daemon, self._lease.live, operation.news.pop(0))
 
     async def run(self, operation: Operation) -> Any:
-        live, action, began = self._lease.live, operation.request.action, trio.current_time()
-        action.t, action.error = round(time.time() * 1000), Code.INTERRUPTED
-        action.is_input = operation.request.is_input
+        live, request = self._lease.live, operation.request
+        action, call = request.action, request.call
+        action.is_input = request.is_input
+        if call:
+            call.is_logged = True
         try:
-            with live.in_use():
-                result = await self._work_and_gather(operation)
-        except Failure as failure:
-            action.error = failure.code
-            if failure.code in (Code.NOT_BOOTED, Code.UNREACHABLE):
-                self._daemon.pool.signal(Rescan(live.record.kind))
-            raise
-        else:
-            action.error = None
-            return result
+            with live.in_use(), live.actions.recording(action):
+                try:
+                    result = await self._work_and_gather(operation)
+                except Failure as failure:
+                    action.private += call.private if call else ()
+                    if failure.code in (Code.NOT_BOOTED, Code.UNREACHABLE):
+                        self._daemon.pool.signal(Rescan(live.record.kind))
+                    raise
+                finally:
+                    for fields in operation.news:
+                        digest.note(action, fields)
+                digest.note_result(action, result)
+                if action.error and call:
+                    action.private += call.private
+                return result
         finally:
-            action.ms = round((trio.current_time() - began) * 1000)
-            live.actions.add(action)
             if operation.ended.is_set():
                 self.keep_news(operation)
 

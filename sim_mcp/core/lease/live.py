@@ -1,48 +1,20 @@
 """A live lease: the way from its id to its actor, so that calls never pass through the pool."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TypeVar
 
-import msgspec
 import trio
 
 from actors import Ref, Request
-from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.actor import PATIENCE, ask
 from sim_mcp.core.feature import Hooks
 from sim_mcp.core.model.records import Ending, Lease
 from sim_mcp.core.model.refusals import lease_over
-from sim_mcp.host.disk import Disk
+from sim_mcp.core.record.log import ActionLog
 
 T = TypeVar("T")
-
-ACTIONS_KEPT = 1000
-
-
-class ActionLog:
-    def __init__(self, disk: Disk, handle: str) -> None:
-        self._disk = disk
-        self._handle = handle
-        earlier = self.read_all()
-        self.recent = deque(earlier, maxlen=ACTIONS_KEPT)
-        self.count = len(earlier)
-        self.refs = max((action.refs for action in earlier), default=0)
-        """How many refs the lease had issued under earlier daemons."""
-
-    def read_all(self) -> list[Action]:
-        actions = []
-        for line in self._disk.read_actions(self._handle):
-            with suppress(msgspec.DecodeError, UnicodeDecodeError):
-                actions.append(msgspec.json.decode(line, type=Action))
-        return actions
-
-    def add(self, action: Action) -> None:
-        self.recent.append(action)
-        self.count += 1
-        self._disk.append_action(self._handle, msgspec.json.encode(action))
 
 
 class LiveLease:

@@ -17,6 +17,13 @@ _UNTOLD = HelperRecord("news", dict[str, Any])
 
 def tell(daemon: Daemon, live: LiveLease, fields: dict[str, Any]) -> None:
     """Add fields to the holder's next reply. They hold no secret, as they reach the disk."""
+    if fields:
+        live.actions.hear(fields)
+    tell_again(daemon, live, fields)
+
+
+def tell_again(daemon: Daemon, live: LiveLease, fields: dict[str, Any]) -> None:
+    """Like `tell`, for news that the lease's record has already."""
     if fields and not live.ending:
         _UNTOLD.note(daemon, live.record.udid, with_news(daemon, live, fields))
 

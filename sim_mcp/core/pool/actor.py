@@ -8,7 +8,7 @@ from actors import Exit, Job, Policy, Ref, Reply, Request, answers, receives
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.actor import DaemonActor, ask, now
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.live import ActionLog, LiveLease
+from sim_mcp.core.lease.live import LiveLease
 from sim_mcp.core.model import events
 from sim_mcp.core.model.events import Effect, Event
 from sim_mcp.core.model.matching import describe
@@ -255,7 +255,9 @@ class Pool(DaemonActor):
     def _open_lease(self, lease: Lease) -> LiveLease:
         live_leases = self._daemon.live_leases
         if lease.id not in live_leases:
-            actions = ActionLog(self._daemon.ledger.disk, lease.handle)
+            device = self._daemon.state.devices.get(lease.udid)
+            title = device.identity.title if device else None
+            actions = self._daemon.stories.begin_lease(lease, title)
             live_leases[lease.id] = LiveLease(lease, actions, self._daemon.features)
         self._watch_expiry(live_leases[lease.id])
         return live_leases[lease.id]
@@ -263,6 +265,7 @@ class Pool(DaemonActor):
     def _close_lease(self, ending: Ending) -> None:
         if live := self._daemon.live_leases.pop(ending.lease_id, None):
             live.close(ending)
+            self._daemon.stories.end_lease(ending)
             self._expiries.pop(ending.lease_id).cancel()
 
     def _watch_expiry(self, live: LiveLease) -> None:

@@ -1,12 +1,15 @@
 """Launches and links as their tools answer them: with the screen, and with what the app did."""
 
+import re
 from collections.abc import Awaitable, Callable
 from functools import partial
+from itertools import pairwise
 from time import time
 
 from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.lease.context import LeaseContext
+from sim_mcp.core.record.secrets import masked_arguments, plain_or_mask
 from sim_mcp.features.apps.control import AppControl
 from sim_mcp.features.apps.model import links
 from sim_mcp.features.apps.phone_apps import PhoneApps
@@ -15,6 +18,8 @@ from sim_mcp.screen import arrival
 from sim_mcp.screen.state import ScreenState, latest_screen
 from sim_mcp.toolkit import Answer, Fields
 from sim_mcp.toolkit.replies import present
+
+_OPTION = re.compile(r"--?[A-Za-z][A-Za-z_.-]{0,80}")
 
 
 def apps_of(lease: LeaseContext) -> AppControl:
@@ -37,6 +42,7 @@ async def launch_and_show(
     Raises `app_stopped` if the app dies as it launches.
     """
     apps = apps_of(lease)
+    action.arguments = _launch_arguments(bundle_id, args or [], env or {}, reset)
 
     # No blocker stops it: starting afresh is one way out of a breakpoint.
     async def launch() -> Fields:
@@ -54,10 +60,32 @@ async def launch_and_show(
     return answer
 
 
+def _launch_arguments(
+    bundle_id: str, args: list[str], env: dict[str, str], reset: bool
+) -> Fields | None:
+    words = [
+        word if _OPTION.fullmatch(word) else plain_or_mask(name.lstrip("-"), word)
+        for name, word in pairwise(["", *args])
+    ]
+    variables = {name: plain_or_mask(name, value) for name, value in env.items()}
+    given = {"bundle_id": bundle_id, "args": words, "env": variables, "reset": reset or None}
+    return masked_arguments(given)
+
+
+def _link_to_log(url: str) -> str:
+    """A link with only the plain values of its query."""
+    address, mark, rest = links.without_credentials(url).partition("#")
+    address, sign, query = address.partition("?")
+    pairs = (pair.partition("=") for pair in query.split("&"))
+    words = (f"{n}={plain_or_mask(n, v)}" if has else plain_or_mask("", n) for n, has, v in pairs)
+    return f"{address}{sign}{'&'.join(words)}{mark}{plain_or_mask('', rest)}"
+
+
 async def open_and_show(
     lease: LeaseContext, action: Action, url: str, *, observe: bool = True
 ) -> Answer:
     """Do what `app_open_url` does, inside an input operation of the lease."""
+    action.arguments = masked_arguments({"url": _link_to_log(url)})
 
     async def open_url() -> Fields:
         lease.observers.check()
@@ -82,6 +110,7 @@ async def _observed(
 ) -> Answer:
     """Do what may start or kill an app, and add what came of it to the reply."""
     before = latest_screen(lease.live)
+    ScreenState.of(lease).inputs_sent += 1
     try:
         fields = await work()
     except Failure as failure:

@@ -58,6 +58,10 @@ def secret_step(typing: c.Type | None = None) -> str:
     return _step("type", *(_manner(typing) if typing else ()), secret=True)
 
 
+def is_secret(step: str) -> bool:
+    return step.endswith(" --secret")
+
+
 def _manner(typing: c.Type) -> list[str]:
     method = ["--method", typing.method] if typing.method else []
     return [*_spot(typing.field), *["--clear"] * typing.clear, *method]

@@ -20,6 +20,8 @@ NOT_A_PICTURE = 65
 """The exit status."""
 
 _FEWEST_TO_JUDGE_BY = 3
+_TRUST_IN_THE_DEVICE = 2
+"""An app may be turned against its device, but a symmetrical screen fits either way."""
 
 
 class ScaleRequest(Struct, frozen=True):
@@ -31,6 +33,8 @@ class ScaleRequest(Struct, frozen=True):
     crop: Rect | None
     scale: float
     may_flip: bool
+    turns: int | None = None
+    """The quarter turns, clockwise, that the device is known to need in landscape."""
 
 
 class ScaledImage(Struct, frozen=True):
@@ -72,8 +76,14 @@ def thumbnail(path: str) -> bytes:
 def _call(image: Image.Image, bounds: Rect, request: ScaleRequest) -> Image.Image | None:
     content = request.content
     if (image.width - image.height) * (bounds.width - bounds.height) < 0:
-        turns = (Image.Transpose.ROTATE_90, Image.Transpose.ROTATE_270)
-        return max(map(image.transpose, turns), key=lambda one: _agreement(one, bounds, content))
+        ways = {3: Image.Transpose.ROTATE_90, 1: Image.Transpose.ROTATE_270}
+        turned = {turns: image.transpose(way) for turns, way in ways.items()}
+
+        def merit(turns: int) -> float:
+            trust = _TRUST_IN_THE_DEVICE if turns == request.turns else 1
+            return trust * (_agreement(turned[turns], bounds, content) + 1)
+
+        return turned[max(turned, key=merit)]
     if request.may_flip and _is_upside_down(image, bounds, content):
         return image.transpose(Image.Transpose.ROTATE_180)
     return None

@@ -11,6 +11,7 @@ from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.screen.call import ScreenCall
 from sim_mcp.screen.model.selectors import Selector, make_selector, parse_selector
+from sim_mcp.screen.record import pictures
 from sim_mcp.toolkit import Leased, perform
 
 T = TypeVar("T")
@@ -62,10 +63,13 @@ async def perform_on_screen(
 ) -> T:
     async def run(lease: LeaseContext) -> T:
         call = ScreenCall(lease, action, extra_seconds)
+        call.state.input_calls += is_input
         try:
             return await work(call)
         finally:
             call.state.calls += not may_resize
+            if (call.screen or call.sent) and not (action.picture or action.parts):
+                pictures.request(call)
             action.summary = action.summary or str(call.notes.get("target", ""))
 
     patience = PATIENCE + extra_seconds

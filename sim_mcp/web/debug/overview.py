@@ -11,12 +11,12 @@ from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.base.version import version_info
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.live import ActionLog
 from sim_mcp.core.model.matching import newest_first
 from sim_mcp.core.model.records import Device, Ending, Lease, State
 from sim_mcp.core.model.transaction import GRANT_LAPSE
 from sim_mcp.core.operations import Operation
 from sim_mcp.core.pool.messages import Rescan
+from sim_mcp.core.record.log import brief, decode
 from sim_mcp.daemon.tools import views
 from sim_mcp.daemon.tools.views import milliseconds
 from sim_mcp.daemon.tree_warnings import find_warnings
@@ -69,12 +69,11 @@ def overview(daemon: Daemon, screenshots: Mapping[str, Screenshot]) -> Fields:
 def actions_of(daemon: Daemon, handle: str) -> Sequence[Action]:
     """The latest actions of a lease that lives or lately ended, oldest first."""
     if live := next((r for r in daemon.live_leases.values() if r.record.handle == handle), None):
-        log = live.actions
-    elif any(span["handle"] == handle for span in _timeline(daemon.state)):
-        log = ActionLog(daemon.ledger.disk, handle)
-    else:
-        raise Failure(Code.NOT_FOUND, "No recent lease has that handle. The timeline lists them.")
-    return list(log.recent)[-ACTIONS_SHOWN:]
+        return list(live.actions.recent)[-ACTIONS_SHOWN:]
+    if any(span["handle"] == handle for span in _timeline(daemon.state)):
+        lines = daemon.stories.records.read_actions(handle)[-ACTIONS_SHOWN:]
+        return [brief(action) for action in decode(lines)]
+    raise Failure(Code.NOT_FOUND, "No recent lease has that handle. The timeline lists them.")
 
 
 def _device(daemon: Daemon, device: Device, screenshot: Screenshot | None) -> Fields:

@@ -15,6 +15,7 @@ from sim_mcp.web.debug import budget, files, operator
 from sim_mcp.web.debug.overview import actions_of, overview
 from sim_mcp.web.debug.screenshots import Screenshots
 from sim_mcp.web.debug.tree import measured
+from sim_mcp.web.routes import stories
 
 STATUSES = {Code.NOT_FOUND: 404, "unknown_device": 404, Code.BUSY: 503, Code.TIMEOUT: 504}
 
@@ -27,6 +28,7 @@ def register(site: QuartTrio, daemon: Daemon) -> None:
     _add_page(page)
     _add_readings(page, daemon)
     _add_buttons(page, daemon)
+    stories.add(page, daemon, _json)
 
     @page.errorhandler(Failure)
     async def refuse(failure: Failure) -> Response:

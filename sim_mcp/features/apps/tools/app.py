@@ -13,6 +13,7 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.operations import Lasting
+from sim_mcp.core.record import digest
 from sim_mcp.core.remote import fetch_inputs
 from sim_mcp.features.apps.installing.content import stamp
 from sim_mcp.features.apps.launching import apps_of, launch_and_show, open_and_show
@@ -69,6 +70,7 @@ async def app_install(daemon: Daemon, args: AppInstall) -> Fields:
         # A call that has joined this one may mean a build that was finished meanwhile.
         for _ in range(INSTALL_ATTEMPTS):
             if await is_latest(result := (await stamped(), await apps_of(lease).install(path))):
+                digest.note(action, {"path": str(path), **result[1]})
                 return result
         message = f"{path} keeps changing. Let its build finish, then install it again."
         raise Failure("bad_bundle", message, outcome="unknown")
@@ -177,7 +179,7 @@ async def app_terminate(daemon: Daemon, args: AppTerminate) -> Fields:
             raise Failure("not_running", message, outcome="refused", **news)
         return {"bundle_id": args.bundle_id, **fields}
 
-    action = Action("app_terminate", args.bundle_id)
+    action = Action("app_terminate", args.bundle_id, arguments={"bundle_id": args.bundle_id})
     return await perform(daemon, args.lease_id, action, terminate, is_input=True)
 
 

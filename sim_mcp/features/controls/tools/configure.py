@@ -13,6 +13,7 @@ from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure, Outcome
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.device_calls import DeviceCall
+from sim_mcp.core.record.secrets import masked_arguments
 from sim_mcp.features.apps import watching
 from sim_mcp.features.controls import changes
 from sim_mcp.features.controls.tools.with_screen import on_device_with_screen
@@ -71,13 +72,17 @@ class SimConfigure(OnDevice):
     observe: bool = True
 
 
+_SETTINGS = [
+    name
+    for name in SimConfigure.__struct_fields__
+    if name not in (*OnDevice.__struct_fields__, "observe")
+]
+
+
 @toolset.tool(Effect.DESTROYS, core=True, remote=Remote(inputs={"media": one_file}))
 async def sim_configure(daemon: Daemon, args: SimConfigure) -> Answer:
     if not (steps := dict(steps_of(args))):
-        settings = SimConfigure.__struct_fields__
-        names = [
-            n for n in settings if n not in (*OnDevice.__struct_fields__, "bundle_id", "observe")
-        ]
+        names = [name for name in _SETTINGS if name != "bundle_id"]
         raise invalid(f"Pass one or more of: {', '.join(names)}.")
 
     async def configure(call: DeviceCall) -> Fields:
@@ -93,7 +98,8 @@ async def sim_configure(daemon: Daemon, args: SimConfigure) -> Answer:
             applied.append(name)
         return {"applied": applied, "warnings": list(_warnings(call, args)) or None}
 
-    action = Action("sim_configure", ", ".join(steps))
+    given = masked_arguments({name: getattr(args, name) or None for name in _SETTINGS})
+    action = Action("sim_configure", ", ".join(steps), arguments=given)
     return await on_device_with_screen(daemon, args, action, configure, args.observe)
 
 

@@ -47,7 +47,7 @@ async def sim_rotate(daemon: Daemon, args: SimRotate) -> Answer:
         is_wide = screen.bounds.width > screen.bounds.height
         return is_wide == args.orientation.startswith("landscape")
 
-    action = Action("sim_rotate", args.orientation)
+    action = Action("sim_rotate", args.orientation, arguments={"orientation": args.orientation})
     return await on_device_with_screen(daemon, args, action, rotate, args.observe, has_turned)
 
 
@@ -63,7 +63,7 @@ async def rotate_phone(daemon: Daemon, args: SimRotate) -> Answer:
         report = await arrival.show(lease, action, None) if args.observe else Report({})
         return Answer({"udid": udid, "orientation": args.orientation} | report.fields, report.text)
 
-    action = Action("sim_rotate", args.orientation)
+    action = Action("sim_rotate", args.orientation, arguments={"orientation": args.orientation})
     return await perform(daemon, lease_id, action, rotate, is_input=True)
 
 

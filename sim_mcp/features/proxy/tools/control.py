@@ -10,6 +10,7 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.base.masking import mask_text
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
+from sim_mcp.core.record.secrets import masked_arguments
 from sim_mcp.features.proxy import coverage, mocking
 from sim_mcp.features.proxy.actor import Check, ask_proxy
 from sim_mcp.features.proxy.model.rules import Pattern, Scope, check_patterns, put_first
@@ -40,6 +41,7 @@ async def net_proxy_start(daemon: Daemon, args: NetProxyStart) -> Fields:
         mocking.start_proxy, raw_rules=args.rules, scope=args.scope, origin_ca=args.origin_ca
     )
     action = Action("net_proxy_start", f"{args.scope} scope, {len(args.rules)} rules")
+    action.arguments = masked_arguments({"rules": args.rules, "scope": args.scope})
     return await perform(daemon, args.lease_id, action, start, is_input=True)
 
 
@@ -56,6 +58,7 @@ class NetProxySetRules(Leased):
 async def net_proxy_set_rules(daemon: Daemon, args: NetProxySetRules) -> Fields:
     rules = await mocking.read_rules(args.rules)
     action = Action("net_proxy_set_rules", f"{len(rules)} rules")
+    action.arguments = masked_arguments({"rules": args.rules})
     swap = partial(mocking.set_rules, rules=rules)
     return await perform(daemon, args.lease_id, action, swap, is_input=True)
 
@@ -101,6 +104,7 @@ async def _map(
         return await mocking.set_rules(lease, put_first(ProxyState.of(lease).setup.rules, rule))
 
     action = Action(kind, mask_text(args.url_regex)[:200])
+    action.arguments = masked_arguments({"url_regex": args.url_regex, argument: target})
     changed = await perform(daemon, args.lease_id, action, lead_with_it, is_input=True)
     return {"url_regex": args.url_regex, argument: target} | changed
 

@@ -19,6 +19,7 @@ from sim_mcp.screen.model import rotation
 from sim_mcp.screen.model.element import Element, Tree
 from sim_mcp.screen.model.geometry import Point, Rect
 from sim_mcp.screen.model.keys import Chord, chord_for
+from sim_mcp.screen.record import jpeg
 
 T = TypeVar("T")
 
@@ -32,6 +33,9 @@ _STEP_SECONDS = 1 / 60
 _MOST_STEPS = 120
 _RELEASE_SECONDS = 2
 _READ_ATTEMPTS = 3
+_SMALL_QUALITY = 0.6
+_ORIENTATION_SECONDS = 2
+_USUAL_LANDSCAPE = rotation.QUARTER_TURNS["landscape_right"]
 _BROKEN = (IDB_FAILED, IDB_DIED, IDB_STUCK)
 
 
@@ -58,6 +62,7 @@ class Session(ABC):
 class IdbScreen(SimulatorScreen):
     buttons = tuple(_BUTTONS)
     reads_are_cheap = True
+    pictures_are_cheap = True
     settle_seconds = 0.1
     tells_the_focus = True
 
@@ -111,6 +116,22 @@ class IdbScreen(SimulatorScreen):
             path = trio.Path(folder, "screen.png")
             await Simctl(self._runner).run("io", self._udid, "screenshot", str(path))
             return await path.read_bytes() if await path.exists() else b""
+
+    async def small_picture(self, bounds: Rect | None) -> bytes | None:
+        request = m.ScreenshotRequest(m.JPEG, _SMALL_QUALITY, 1 / self.usual_scale)
+        # An old companion ignores the request, and sends a PNG at full size.
+        if not (size := jpeg.size_of(picture := await self._client.screenshot(request))):
+            return None
+        if not bounds or (size[0] > size[1]) == (bounds.width > bounds.height):
+            return picture
+        return jpeg.turned(picture, await self.landscape_turns() or _USUAL_LANDSCAPE)
+
+    async def landscape_turns(self) -> int | None:
+        turns = 0
+        with suppress(Failure), trio.move_on_after(_ORIENTATION_SECONDS):
+            turns = rotation.QUARTER_TURNS[await self._client.orientation() or "portrait"]
+        # An app can be in landscape on an upright device, and then only a touch has told.
+        return next((each for each in (turns, self._session.turns) if each % 2), None)
 
     async def tap(self, point: Point, count: int = 1, hold: float = 0) -> None:
         [point] = await self._on_glass(point)

@@ -1,0 +1,1 @@
+"""What the record of a lease keeps of its screen."""
