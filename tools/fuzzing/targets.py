@@ -1,9 +1,13 @@
 """What is fuzzed. A check takes any bytes, and raises only if its parser is at fault."""
 
+import atexit
 import json
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from xml.etree import ElementTree
 
 import msgspec
@@ -13,6 +17,7 @@ from sim_mcp.base.masking import mask_text
 from sim_mcp.features.apps.model.crash_formats import UnreadableReport, parse_report
 from sim_mcp.features.apps.model.crashes import stack_lines
 from sim_mcp.features.debugger.model.wire import Parser, Response
+from sim_mcp.features.flows.loading.workspace import load_plan
 from sim_mcp.screen.model.selectors import parse_selector
 from sim_mcp.screen.model.steps import parse_steps
 
@@ -88,6 +93,27 @@ def bodies(data):
     return False
 
 
+@cache
+def _workspace():
+    atexit.register((folder := TemporaryDirectory(prefix="sim-mcp-fuzz-")).cleanup)
+    Path(folder.name, "sub.yml").write_text("appId: a\nname: Sub\n---\n- back")
+    Path(folder.name, "a.js").write_text("1")
+    return Path(folder.name)
+
+
+def flows(data):
+    """The input is tried as a flow, and then as its folder's config."""
+    folder, accepted = _workspace(), False
+    (file := folder / "flow.yaml").write_bytes(data)
+    for path, config in (file, None), (folder, file):
+        try:
+            repr(load_plan([path], config=config)).encode()
+            accepted = True
+        except Failure as failure:
+            assert str(failure).encode().startswith((b"/", b"No flow"))
+    return accepted
+
+
 _EVENT = '{"type":"event","event":"stopped","body":{"threadId":1,"hitBreakpointIds":[2]}}'
 _IMAGE = {"base": 4096, "size": 99, "name": "Shop", "uuid": "ab", "path": "/a/Shop.app/Shop"}
 _FRAME = {"imageIndex": 0, "imageOffset": 4, "symbol": "f", "sourceFile": "a", "sourceLine": 1}
@@ -156,6 +182,17 @@ TARGETS = {
             r'{"query":"{ a(password: \"b\", pin: $c) }","c":"<otp>d</otp>","e":"eyJa.b.c"}',
             '<a token="b" c="?sig=d&amp;e"><pin><![CDATA[f]]></pin><!--g=h-->{"pwd":1}</a>',
             "<dict><key>secret</key><array><integer>1</integer><data/></array></dict>",
+        ],
+    ),
+    "flows": Target(
+        flows,
+        [
+            "appId: a\nenv: {A: b}\nonFlowStart: [runScript: a.js]\n---\n- runFlow: sub.yml\n",
+            "appId: a\n---\n- tapOn:\n    below: {id: a, index: 1}\n    point: 5%,5%\n- back\n",
+            "appId: a\n---\n- repeat: {while: {visible: a}, commands: [swipe: {direction: UP}]}",
+            'appId: a\n---\n- launchApp: {arguments: {a: true}}\n- inputText: "\\ud83d\\ude00"',
+            "appId: a\nsimMcp: {mocks: [action: {status: 500, map_local: a.js}]}\n---\n- scroll",
+            "flows: ['**', '!{a,b}[c]?']\nexecutionOrder: {flowsOrder: [Sub]}\nexcludeTags: a",
         ],
     ),
     "crashes": Target(

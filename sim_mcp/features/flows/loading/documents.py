@@ -24,6 +24,7 @@ _FAST_PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 # JSON writes an emoji as two such escapes, which only the slow parser takes.
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89abAB]")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+_PASTED_SPACE = re.compile("^ *(- )?[A-Za-z]+:\xa0", re.MULTILINE)
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 
 
@@ -88,9 +89,10 @@ def read_text(file: Path) -> str:
 
 def documents(file: Path, text: str, warnings: list[str]) -> Iterator[Node]:
     """Each document that is not empty, parsed as it is asked for."""
-    if found := _UNPRINTABLE.search(text):
-        place = Place(file, text.count("\n", 0, found.start()) + 1)
-        raise Fault(place, f"YAML does not allow the character U+{ord(found[0]):04X}. Remove it.")
+    if found := _UNPRINTABLE.search(text) or _PASTED_SPACE.search(text):
+        place, code = Place(file, text.count("\n", 0, found.start()) + 1), ord(found[0][-1])
+        advice = "It is a no-break space; type a plain one" if code == 0xA0 else "Remove it"
+        raise Fault(place, f"YAML does not allow the character U+{code:04X} here. {advice}.")
     has_surrogates = bool(_SURROGATE_ESCAPE.search(text))
     events = yaml.parse(text, yaml.BaseLoader if has_surrogates else _FAST_PARSER)
     builder = _Builder(file, events, warnings, has_surrogates)

@@ -16,7 +16,7 @@ from sim_mcp.features.flows.model import values
 from sim_mcp.features.flows.model.steps import Place
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,18})?")
+_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,19})(\.[0-9]{1,20}(e[-+][0-9]{1,2})?)?")
 
 Read = Callable[[Any, Node, str], Any]
 """A function of the reader, a node, and the key to blame."""
