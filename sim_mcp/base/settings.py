@@ -44,6 +44,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     boot_timeout_ms: Milliseconds = 600_000
     build_timeout_ms: Milliseconds = 900_000
     test_timeout_ms: Milliseconds = 600_000
+    flow_lookup_ms: Milliseconds = 17_000
+    flow_condition_ms: Milliseconds = 7000
+    flow_timeout_ms: Milliseconds = 3_600_000
     derived_data_gb: Annotated[float, Meta(gt=0, le=100_000)] = 40
     trust_packages: bool = False
     compilation_cache: bool = False

@@ -24,6 +24,10 @@ class Case:
     file: str | None = None
     line: int | None = None
     attachments: tuple[str, ...] = ()
+    classname: str | None = None
+    """The default is the suite's name."""
+    id: str | None = None
+    properties: tuple[tuple[str, str], ...] = ()
 
 
 def write_junit(path: Path, title: str, cases: Iterable[Case]) -> None:
@@ -54,7 +58,12 @@ def _totals(cases: list[Case]) -> dict[str, object]:
 
 def _add(suite: ElementTree.Element, case: Case) -> None:
     place = {"file": case.file, "line": case.line, "time": f"{case.seconds:.3f}"}
-    test = _element(suite, "testcase", classname=case.suite, name=case.name, **place)
+    names = {"id": case.id, "classname": case.classname or case.suite, "name": case.name}
+    test = _element(suite, "testcase", **names, **place)
+    if case.properties:
+        properties = _element(test, "properties")
+        for name, value in case.properties:
+            _element(properties, "property", name=name, value=value)
     if case.outcome != "passed":
         _element(test, case.outcome, message=case.message).text = _text(case.details)
     if case.attachments:

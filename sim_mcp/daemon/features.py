@@ -6,6 +6,7 @@ from sim_mcp.features.builds.feature import FEATURE as BUILDS
 from sim_mcp.features.camera.feature import FEATURE as CAMERA
 from sim_mcp.features.controls.feature import FEATURE as CONTROLS
 from sim_mcp.features.debugger.feature import FEATURE as DEBUGGER
+from sim_mcp.features.flows.feature import FEATURE as FLOWS
 from sim_mcp.features.profiling.feature import FEATURE as PROFILING
 from sim_mcp.features.proxy.feature import FEATURE as PROXY
 from sim_mcp.features.video.feature import FEATURE as VIDEO
@@ -30,6 +31,7 @@ FEATURES = (
     VIDEO,
     PROFILING,
     BUILDS,
+    FLOWS,
 )
 
 PROGRAMS = [each for feature in FEATURES for each in feature.programs]

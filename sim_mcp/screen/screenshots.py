@@ -9,6 +9,7 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.host.files import replace_file
 from sim_mcp.screen.call import ScreenCall
 from sim_mcp.screen.model import listing, visibility
+from sim_mcp.screen.model.geometry import Rect
 from sim_mcp.screen.model.screen import Screen
 from sim_mcp.screen.model.selectors import Selector
 from sim_mcp.screen.pictures import scale_picture
@@ -27,12 +28,14 @@ async def _glance(call: ScreenCall) -> Screen | None:
 
 
 async def take(
-    call: ScreenCall, selector: Selector | None, scale: float
+    call: ScreenCall, part: Selector | Rect | None, scale: float
 ) -> tuple[ScaledImage, Path]:
     """Take a screenshot. It works without a tree, as that is when one is needed most."""
     crop = None
-    if selector:
-        found_on, element = await call.find(selector)
+    if isinstance(part, Rect):
+        crop = part.clipped((await call.current()).bounds)
+    elif part:
+        found_on, element = await call.find(part)
         crop = element.frame and element.frame.clipped(found_on.bounds)
         if not (crop and crop.area):
             message = f"{listing.name(element)} is off screen. Bring it in with ui_scroll."
@@ -56,7 +59,7 @@ async def take(
     except OSError as error:
         message = f"The screenshot could not be saved in {path.parent}: {error.strerror}."
         raise Failure("cannot_write", f"{message} Check SIM_MCP_SCREENSHOT_DIR.") from error
-    if not selector:
+    if not part:
         suffix = "png" if shot.mime_type == "image/png" else "jpg"
         await pictures.keep(call, shot.data, suffix, inputs_before)
     return shot, path

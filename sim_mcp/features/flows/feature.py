@@ -1,0 +1,7 @@
+"""What saved flows add to the daemon."""
+
+from sim_mcp.features.flows import tools
+from sim_mcp.features.flows.model.results import FOLDER
+from sim_mcp.toolkit.feature import Feature
+
+FEATURE = Feature(toolsets=(tools.toolset,), artefact_folders=(FOLDER,))
