@@ -25,13 +25,13 @@ class Peer:
     """It is driven at its best: each tap takes its ref from the capture in the last reply."""
 
     def __init__(self, client):
-        self._client = client
+        self.client = client
         self._targets = []
         self.calls = 0
 
     async def call(self, tool, **arguments):
         self.calls += 1
-        result = await self._client.call_tool(tool, arguments)
+        result = await self.client.call_tool(tool, arguments)
         assert not result.is_error, result
         self._targets = result.structured_content["data"]["capture"]["targets"]
         return "".join(block.text for block in result.content)
@@ -50,7 +50,7 @@ class Peer:
 
 
 @asynccontextmanager
-async def peer_on(mac, udid):
+async def peer_on(mac, udid, **variables):
     script = f'. tools/env.sh; root=$PWD; . tools/node.sh; with_node 24 {PEER}; echo "$PATH"'
     path = await trio.run_process(["bash", "-ec", script], cwd=ROOT, capture_stdout=True)
     programs, environment = path.stdout.decode().split(os.pathsep)[0], mac.environment()
@@ -60,6 +60,7 @@ async def peer_on(mac, udid):
         "XCODEBUILDMCP_ENABLED_WORKFLOWS": "simulator,ui-automation",
         "XCODEBUILDMCP_SIMULATOR_ID": udid,
         "XCODEBUILDMCP_SENTRY_DISABLED": "true",
+        **variables,
     }
     server = StdioServerParameters(
         command=f"{programs}/xcodebuildmcp", args=["mcp"], env=environment, cwd=mac.folder

@@ -16,6 +16,8 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.base.masking import mask_text
 from sim_mcp.features.apps.model.crash_formats import UnreadableReport, parse_report
 from sim_mcp.features.apps.model.crashes import stack_lines
+from sim_mcp.features.builds.model.build_log import BuildLog
+from sim_mcp.features.builds.model.run_log import RunLog
 from sim_mcp.features.debugger.model.wire import Parser, Response
 from sim_mcp.features.flows.loading.workspace import load_plan
 from sim_mcp.screen.model.selectors import parse_selector
@@ -47,6 +49,25 @@ def steps(data):
         str(failure).encode()
         return False
     assert all(0 <= step.declared_seconds(0) < 10_000 for step in parsed)
+    return True
+
+
+def xcodebuild_logs(data):
+    def hear(size):
+        build, tests = BuildLog(lambda file: True), RunLog()
+        for log in (build, tests):
+            for at in range(0, len(data), size):
+                log.feed(data[at : at + size])
+            log.end()
+        results = [run.as_result(run.title) for run in tests.runs]
+        errors = build.causes or build.explain(65)
+        return errors, build.warnings, build.task.title, results, tests.runner_problems
+
+    whole = hear(len(data) + 1)
+    assert hear(len(data) % 61 + 7) == whole
+    # No failure is without a reason, and every reason can be sent.
+    assert whole[0]
+    msgspec.json.encode(whole)
     return True
 
 
@@ -165,6 +186,22 @@ TARGETS = {
             "key-combo --modifiers 227 --key 4",
             "scroll up --until '\"Row\"' --distance 9\x1eset-value --ref e3 --value 5",
             "wait --selector tab[1] --absent --timeout 2\x1eassert --id a --disabled",
+        ],
+    ),
+    "xcodebuild": Target(
+        xcodebuild_logs,
+        [
+            "CompileC /a.o /a\\ b.c normal (in target 'T' from project 'P')\n    cd /\n"
+            "/a b.c:1:2: error: no\n  1 | x\n/a.c:3: warning: w\n** BUILD FAILED ** [1 sec]\n"
+            "The following build commands failed:\n\tLd /a (in target 'T' from project 'P')\n",
+            "PhaseScriptExecution A\\ B /s.sh (in target 'T' from project 'P')\nerror: \x1b[1mx\n"
+            "Command PhaseScriptExecution failed with a nonzero exit code\n",
+            'Undefined symbols for architecture arm64:\n  "_a", referenced from:\n   b in c.o\n'
+            "ld: symbol(s) not found\nxcodebuild: error: Could not resolve:\n  no version\n",
+            "Test Case '-[M.A testB]' started.\n/a.swift:1: error: -[M.A testB] : no\nmore\n"
+            "Test Case '-[M.A testB]' failed (0.1 seconds).\nTesting failed:\n\tA encountered\n",
+            '◇ Test "A b" started.\n✘ Test "A b" recorded an issue at a.swift:1:2: no\n↳ more\n'
+            "M/a.swift:2: Fatal error: nil\nRestarting after unexpected exit, crash\n",
         ],
     ),
     "dap": Target(
