@@ -1,6 +1,8 @@
 import pytest
 import trio
 
+from sim_mcp.core.model.matching import matches
+from sim_mcp.core.model.records import Criteria, Identity
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID, DeviceSpec
 
 WATCH = DeviceSpec("Apple Watch Series 11 (46mm)", "watchOS 26.5")
@@ -108,3 +110,14 @@ async def test_an_excluded_simulator_is_never_touched(serve, make_mac, by):
     assert "SIM_MCP_EXCLUDE" in refusal["error"]
     await rig.fails("excluded", "sim_boot", udid=excluded)
     assert (await rig.acquire()).udid == mac.udids[1]
+
+
+def test_a_version_with_a_plus_matches_that_and_later():
+    def accepted(wanted):
+        versions = ("9.3", "18.1.1", "18.2", "18.10", "26.0")
+        phones = [Identity("U", "iPhone 17", "iOS", version, "") for version in versions]
+        return [p.os_version for p in phones if matches(Criteria("U", os_version=wanted), p)]
+
+    assert accepted("18.2+") == ["18.2", "18.10", "26.0"]
+    assert accepted("26+") == accepted("26.0.0+") == ["26.0"]
+    assert accepted("+") == accepted("x+") == []

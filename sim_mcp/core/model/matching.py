@@ -12,6 +12,8 @@ from sim_mcp.core.model.slim_features import lacking
 MAX_CHOICES = 40
 
 _IPHONE_MODEL = re.compile(r"iPhone-(\d{1,3})")
+_NUMBER = re.compile(r"\d{1,9}")
+_OR_LATER = re.compile(r"\d{1,4}(\.\d{1,4}){0,2}\+")
 NOUNS = {"simulator": "simulator", "device": "phone", "mac": "Mac app", "harness": "harnessed app"}
 _TO_GET_ONE = {
     "simulator": "Add a simulator in Xcode",
@@ -46,8 +48,14 @@ def _means_an_iphone(wanted: Criteria) -> bool:
 
 
 def _version_matches(wanted: str, actual: str) -> bool:
+    if _OR_LATER.fullmatch(wanted):
+        return _numbers(actual) >= _numbers(wanted)
     # The padding lets "26.5.0" name 26.5.
     return f"{actual}.0.0.".startswith(f"{wanted}.")
+
+
+def _numbers(version: str) -> list[int]:
+    return [*map(int, _NUMBER.findall(version)), 0, 0, 0][:3]
 
 
 def is_excluded(rules: Rules, identity: Identity) -> bool:
@@ -86,7 +94,7 @@ def exact_name_is_going_idle(state: State, wanted: Criteria) -> bool:
 
 
 def newest_first(identity: Identity) -> tuple[object, ...]:
-    numbers = [*(int(part) for part in identity.os_version.split(".") if part), 0, 0, 0][:3]
+    numbers = _numbers(identity.os_version)
     model = _IPHONE_MODEL.search(identity.device_type)
     name = -int(model[1]) if model else 0, identity.plain_name
     return [-n for n in numbers], not identity.is_iphone, name, identity.udid
