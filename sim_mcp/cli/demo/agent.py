@@ -32,17 +32,19 @@ class Agent:
 
 
 class Script:
-    def __init__(self, agent: Agent, connection: Connection, app: Path, bundle_id: str) -> None:
+    """Edit a worktree of the sample project, run it, and log in."""
+
+    def __init__(self, agent: Agent, connection: Connection, worktree: Path) -> None:
         self._agent = agent
         self._connection = connection
-        self._app = app
-        self._bundle_id = bundle_id
+        self._worktree = worktree
         self._lease: dict[str, str] = {}
 
     async def run(self) -> None:
         agent = self._agent
         await self._acquire()
         try:
+            await self._edit_and_run()
             await self._log_in()
             agent.doing = "taking a screenshot"
             picture = (await self._call("ui_screenshot")).picture
@@ -69,11 +71,18 @@ class Script:
         )
         self._lease = {"lease_id": reply["lease_id"]}
 
+    async def _edit_and_run(self) -> None:
+        self._agent.doing = "building and running its edit"
+        title = f'"Sign in to {self._agent.name}"'
+        source = trio.Path(self._worktree, "Sample/SampleApp.swift")
+        await source.write_text((await source.read_text()).replace('"Sign in"', title))
+        while "operation_id" in (reply := await self._call("app_run", path=str(self._worktree))):
+            pass
+        if title not in reply.text:
+            raise DemoFailed(f"the first screen lacks its own title, {title}")
+
     async def _log_in(self) -> None:
         agent, email = self._agent, f"{self._agent.name}@example.com"
-        agent.doing = "launching the app"
-        await self._call("app_install", app_path=str(self._app))
-        await self._call("app_launch", bundle_id=self._bundle_id)
         agent.doing = f"logging in as {email}"
         for field_id, text in (("email", email), ("password", "open sesame")):
             await self._call("ui_tap", id=field_id, wait_timeout=5)

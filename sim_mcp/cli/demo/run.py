@@ -16,7 +16,7 @@ from sim_mcp.cli.client import connect
 from sim_mcp.cli.demo.agent import Agent, DemoFailed, Script
 from sim_mcp.cli.demo.extras import show_extras
 from sim_mcp.host.home import Home
-from sim_mcp.virtual import SAMPLE_BUNDLE_ID, DeviceSpec, VirtualMac
+from sim_mcp.virtual import DeviceSpec, VirtualMac
 from sim_mcp.web.server import open_daemon
 
 AGENTS = 5
@@ -38,15 +38,18 @@ async def perform(mac: VirtualMac, home: Home, time_limit: float, console: Conso
     agents = [Agent(f"agent-{number}") for number in range(1, AGENTS + 1)]
 
     async def act(agent: Agent) -> None:
+        worktree = mac.xcode.sample_project(mac.folder / "worktrees" / agent.name)
         async with connect(f"{daemon.url}/mcp", home.token(settings)) as connection:
             try:
-                await Script(agent, connection, mac.sample_app, SAMPLE_BUNDLE_ID).run()
+                await Script(agent, connection, worktree).run()
             except DemoFailed as mishap:
                 agent.doing, agent.problem = "failed", str(mishap)
 
     environment = {**os.environ, **mac.environment()}
     async with open_daemon(home, settings, environment, virtual=True) as daemon:
-        console.print(f"{AGENTS} agents share {len(DEVICES)} virtual simulators over MCP.")
+        console.print(
+            f"{AGENTS} agents, each with its own worktree, share {len(DEVICES)} virtual simulators."
+        )
         deadline = trio.current_time() + time_limit * EXTRAS_UNTIL
         async with trio.open_nursery() as show:
             show.cancel_scope.relative_deadline = time_limit
