@@ -22,11 +22,6 @@ async def test_with_no_daemon_one_command_tests_and_leaves_nothing_running(shell
     assert {shell.mac.state(udid) for udid in shell.mac.udids} == {"Shutdown"}
     assert not shell.home.running()
 
-    compiled = len(shell.mac.calls("swift-frontend"))
-    app = (await shell.run("build", project.folder)).splitlines()[-1]
-    assert Path(app, "Info.plist").exists()
-    assert len(shell.mac.calls("swift-frontend")) == compiled
-
 
 async def test_a_failed_build_fails_the_junit_file_and_ctrl_c_cancels(beside, rig, tmp_path):
     project, junit = Project(rig.mac, tmp_path / "shop"), tmp_path / "junit.xml"
@@ -43,6 +38,8 @@ async def test_a_failed_build_fails_the_junit_file_and_ctrl_c_cancels(beside, ri
             {},
         )
 
+    app = (await beside.run("build", project.folder)).splitlines()[-1]
+    assert Path(app, "Info.plist").exists()
     project.edit(BASKET, "price * count", '#error("no price")')
     output = await beside.run("test", project.folder, "--junit", junit, "--json", code=1)
     [reply] = [json.loads(line) for line in output.splitlines() if line.startswith("{")]

@@ -64,6 +64,7 @@ class _Build:
         self._recipe = recipe
         self._xcode = xcode_for(job, recipe)
         self._log_path = job.folder / "build.log"
+        self._origin: Fields = {}
         self._edited: set[str] = set()
         self._log = BuildLog(self._is_edited)
         self._peak = 0
@@ -73,14 +74,15 @@ class _Build:
     async def run(self) -> Built:
         worktree, began = self._worktree, trio.current_time()
         sources, edited = await worktree.sources.survey(worktree.last_built)
-        facts, uncommitted = await worktree.sources.commit(self._job.daemon.runner)
-        self._edited.update(edited, uncommitted)
+        self._edited.update(edited)
         outcome, changed = await self._until_steady(sources)
         warnings = self._log.warnings or None
         if isinstance(outcome, Failure):
             raise outcome.with_details(warnings=warnings, changed_during_build=changed[:10] or None)
         worktree.last_built = self._job.built
-        facts["sources"] = str(self._job.built)
+        facts = self._origin | {"sources": str(self._job.built)}
+        if javascript := self._recipe.container.javascript:
+            facts["javascript"] = str(javascript)
         app, bundle_id = await trio.to_thread.run_sync(self._keep_app, outcome, facts)
         remarks = {
             "build_sec": round(trio.current_time() - began, 1),
@@ -114,6 +116,9 @@ class _Build:
 
     async def _build(self, sources: Mark) -> Choice:
         job, recipe = self._job, self._recipe
+        # Each round asks, as what changed the sources may have been a checkout.
+        self._origin, uncommitted = await self._worktree.sources.commit(job.daemon.runner)
+        self._edited.update(uncommitted)
         choice = await Schemes(job, recipe, self._xcode, sources).choose()
         results = job.folder / "build.xcresult"
         for former in (results, job.folder / TEST_PRODUCTS):

@@ -1,6 +1,7 @@
 """Finding what to build in a worktree, or the step that it still lacks. All of this blocks."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -17,12 +18,13 @@ MAX_DEPTH = 4
 MAX_FOLDERS = 5000
 WORKSPACE, PROJECT, PACKAGE = ".xcworkspace", ".xcodeproj", "Package.swift"
 _OTHER_PLATFORMS = {"android", "macos", "windows", "Tuist"}
+_TUIST = rb"\bimport ProjectDescription", "tuist install && tuist generate --no-open"
 _GENERATORS = {
-    **dict.fromkeys(
-        ("Project.swift", "Workspace.swift"), "tuist install && tuist generate --no-open"
-    ),
-    "project.yml": "xcodegen generate",
+    "Project.swift": _TUIST,
+    "Workspace.swift": _TUIST,
+    "project.yml": (rb"(?m)^\W{0,3}(targets|include):", "xcodegen generate"),
 }
+"""By a manifest's name: what tells it from another file of that name, and the step."""
 
 
 class Container(Struct, frozen=True):
@@ -118,7 +120,11 @@ def _one_of(found: list[Path]) -> Path:
 def _generating_step(path: Path) -> str | None:
     if path.name == "package.json" and not (path.parent / "ios").exists():
         return "npx expo prebuild -p ios" if "expo" in _dependencies(path.parent) else None
-    return _GENERATORS.get(path.name)
+    if path.name in _GENERATORS:
+        sign, step = _GENERATORS[path.name]
+        with suppress(OSError):
+            return step if re.search(sign, path.read_bytes()) else None
+    return None
 
 
 def _dependencies(folder: Path) -> set[str]:

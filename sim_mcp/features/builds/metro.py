@@ -18,8 +18,9 @@ import psutil
 import trio
 
 from sim_mcp.base.errors import Failure
-from sim_mcp.features.builds.containers import Container, uses_expo_launcher
+from sim_mcp.features.builds.containers import uses_expo_launcher
 from sim_mcp.host.loopback import LOOPBACK
+from sim_mcp.toolkit import Fields
 
 LOCATION = "-RCT_jsLocation"
 ANSWER_SECONDS = 5
@@ -28,17 +29,21 @@ _ON_THIS_MAC = re.compile(r"(?:localhost|127\.0\.0\.1):(\d{1,5})")
 
 
 async def with_metro(
-    container: Container, app: Path, args: Sequence[str], *, host: str | None = None
+    facts: Fields, app: Path, args: Sequence[str], *, host: str | None = None
 ) -> list[str]:
-    """The launch arguments, with those that lead to this worktree's Metro. Raises if none runs.
+    """The launch arguments, with those that lead to the Metro of the worktree that built an app.
 
-    `host` is the Mac of the simulator, if that is another.
+    Raises `no_metro` if none runs, unless the app has its JavaScript inside. `host` is the Mac of
+    the simulator, if that is another.
     """
-    root = container.javascript
-    if not root or await trio.Path(app, "main.jsbundle").exists():
+    if "javascript" not in facts:
         return list(args)
+    root, worktree = Path(facts["javascript"]), Path(facts["worktree"])
     given = dict(pairwise(args)).get(LOCATION)
     if given and not _ON_THIS_MAC.fullmatch(given):
+        return list(args)
+    is_bundled = await trio.Path(app, "main.jsbundle").exists()
+    if host and is_bundled:
         return list(args)
     if host:
         message = (
@@ -46,7 +51,7 @@ async def with_metro(
             f'args=["{LOCATION}", "ADDRESS:PORT"] with an address that {host} reaches.'
         )
         raise Failure("no_metro", message, outcome="refused")
-    ports = await trio.to_thread.run_sync(_ports_in, container.worktree, abandon_on_cancel=True)
+    ports = await trio.to_thread.run_sync(_ports_in, worktree, abandon_on_cancel=True)
     others = []
     for port in [int(given.partition(":")[2])] if given else ports:
         if (served := await _project_root(port)) == root:
@@ -55,6 +60,8 @@ async def with_metro(
             return [*args, *location, *(url if uses_expo_launcher(root) else ())]
         if served:
             others.append(f" The one on port {port} serves {served}.")
+    if is_bundled:
+        return list(args)
     start = "npx expo start" if uses_expo_launcher(root) else "npx react-native start"
     message = (
         f"No Metro serves this worktree, so the app would run other JavaScript or none."

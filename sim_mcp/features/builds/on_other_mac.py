@@ -21,7 +21,8 @@ from sim_mcp.core.operations import report_progress
 from sim_mcp.core.remote import fetch_inputs
 from sim_mcp.features.builds.model.logs import Problem
 from sim_mcp.features.builds.model.run_log import LoggedRun
-from sim_mcp.features.builds.on_simulator import TOOL, Products, RunSpec, SimulatorRun
+from sim_mcp.features.builds.on_simulator import TOOL, RunSpec, SimulatorRun
+from sim_mcp.features.builds.products import Products
 from sim_mcp.features.builds.xcodebuild import Xcode
 from sim_mcp.toolkit import Effect, Fields, Leased, Toolset, absolute_path
 from sim_mcp.toolkit.leased import perform_to_the_end
@@ -61,7 +62,7 @@ async def step_of_tests(daemon: Daemon, args: StepOfTests) -> Fields:
         await fetch_inputs()
         folder = daemon.temporary_folder / RECEIVED / f"{lease.udid}-{time.time_ns()}-tests"
         await trio.Path(folder).mkdir(0o700)
-        products = await trio.to_thread.run_sync(Products.read, path)
+        products = await trio.to_thread.run_sync(Products.read, path, args.spec.plan)
         xcode = Xcode(daemon.runner, args.env, folder)
         run = SimulatorRun(xcode, products, args.spec, folder / _STEM)
         await run.run(lambda: report_progress(f"{run.log.ended} tests done"), lease)

@@ -4,14 +4,12 @@ So the fence covers it: when the lease ends, xcodebuild has gone before the simu
 """
 
 import math
-import plistlib
 import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from xml.parsers.expat import ExpatError
 
 import trio
 from msgspec import Struct
@@ -26,6 +24,7 @@ from sim_mcp.features.apps.model.crashes import stack_lines
 from sim_mcp.features.apps.watching import expect_exit
 from sim_mcp.features.builds.model.logs import Problem
 from sim_mcp.features.builds.model.run_log import LoggedRun, RunLog
+from sim_mcp.features.builds.products import Products
 from sim_mcp.features.builds.xcodebuild import Xcode
 from sim_mcp.kinds.simulator.screen import restart_bridge
 from sim_mcp.screen.state import ScreenState
@@ -37,32 +36,6 @@ LAUNCH_SECONDS = 300
 """The least that the runner may take to start its first test, and xcodebuild to end."""
 
 
-class Products(Struct, frozen=True):
-    """What `build-for-testing` made, by its .xctestrun files."""
-
-    path: Path
-    targets: set[str] = set()
-    apps: set[Path] = set()
-    """Those that a test run installs, but for the runners of UI tests."""
-    has_ui_tests: bool = False
-
-    @classmethod
-    def read(cls, path: Path) -> "Products":
-        """It blocks. What cannot be read costs only a listing, and a receipt."""
-        targets, apps, has_ui_tests = set(), set(), False
-        for file in path.glob("Tests/*/*.xctestrun"):
-            with suppress(OSError, ValueError, ExpatError, KeyError, TypeError):
-                plan = plistlib.loads(file.read_bytes())
-                nested = [t for c in plan.get("TestConfigurations", ()) for t in c["TestTargets"]]
-                for target in nested or [t for t in plan.values() if "TestBundlePath" in t]:
-                    targets.add(target["BlueprintName"])
-                    has_ui_tests |= (is_ui := bool(target.get("IsUITestBundle")))
-                    app = target.get("UITargetAppPath" if is_ui else "TestHostPath", "")
-                    if app.endswith(".app"):
-                        apps.add(Path(app.replace("__TESTROOT__", str(file.parent))))
-        return cls(path, targets, apps, has_ui_tests)
-
-
 class RunSpec(Struct, frozen=True, kw_only=True):
     """What one run is to do, as plain data, since it may happen on another Mac."""
 
@@ -72,6 +45,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     lists: bool = False
     """Whether it only writes the tests' names to a .json file."""
     coverage: bool = False
+    plan: str | None = None
     facts: dict[str, Any]
     built_in: str
     """The folder of the build's products. With `facts`, it is for the apps' receipts."""
@@ -128,6 +102,7 @@ class SimulatorRun:
         allowance = str(60 * math.ceil(limit / 60))
         return [
             *("-testProductsPath", str(self.products.path)),
+            *(("-testPlan", self.spec.plan) if self.spec.plan else ()),
             *("-destination", f"platform=iOS Simulator,id={udid},arch={self.spec.arch}"),
             # Without this, each run leaves a folder in Xcode's own DerivedData.
             *("-derivedDataPath", str(scratch)),

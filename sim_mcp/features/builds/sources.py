@@ -22,7 +22,7 @@ GIT = Program("git", "run: xcode-select --install")
 MAX_CHANGED = 1000
 REMOVED = "(removed files)"
 
-_FETCHED_OR_BUILT = {"node_modules", "Pods", "Carthage", "DerivedData", "build", "xcuserdata"}
+_FETCHED_OR_BUILT = {"node_modules", "Pods", "Carthage", "DerivedData", "build"}
 _NO_SOURCE = (".log", ".DS_Store", ".swp", "/.git")
 _PROJECT_FILES = (
     *(".pbxproj", ".xcscheme", ".xcconfig", ".xcworkspacedata", ".xctestplan"),
@@ -52,6 +52,11 @@ class Mark(Struct, frozen=True):
 
 def is_code(name: str) -> bool:
     return name.endswith(_CODE)
+
+
+def _is_source(file: str) -> bool:
+    # Xcode keeps its window's state there, but also the schemes that are not shared.
+    return file.endswith(".xcscheme") if "/xcuserdata/" in file else not file.endswith(_NO_SOURCE)
 
 
 def is_foreign(folder: str) -> bool:
@@ -108,6 +113,7 @@ class Sources:
                 done = await runner.run(GIT, "--no-optional-locks", "-C", self._root, *status)
                 rows = done.text.split("\0")
         edited = [row.split(" ", 8)[-1] for row in rows if row.startswith("1 ")]
+        edited += [row.split(" ", 10)[-1] for row in rows if row.startswith("u ")]
         edited += [row[2:] for row in rows if row.startswith("? ")]
         for row in rows:
             if found := re.fullmatch(r"# branch\.oid (\w+)", row):
@@ -143,7 +149,7 @@ class Sources:
                 entries = sorted(listing, key=lambda entry: entry.name)
             for entry in entries:
                 if not entry.is_dir(follow_symlinks=False):
-                    if not entry.path.endswith(_NO_SOURCE):
+                    if _is_source(entry.path):
                         yield entry
                 elif entry.path != self._state_folder and not is_foreign(entry.path):
                     folders.append(entry.path)

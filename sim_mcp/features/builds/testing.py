@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
 from sim_mcp.core import pool_client
+from sim_mcp.core.model.matching import matches
 from sim_mcp.core.model.records import Criteria
 from sim_mcp.core.model.refusals import lease_over
 from sim_mcp.features.builds import folders
@@ -26,7 +27,8 @@ from sim_mcp.features.builds.model.run_log import LoggedRun
 from sim_mcp.features.builds.model.selection import Batch, Enumeration, key_of
 from sim_mcp.features.builds.model.tally import RunReport, Step, Tally, names
 from sim_mcp.features.builds.on_other_mac import run_there
-from sim_mcp.features.builds.on_simulator import TOOL, Products, RunSpec, SimulatorRun
+from sim_mcp.features.builds.on_simulator import TOOL, RunSpec, SimulatorRun
+from sim_mcp.features.builds.products import Products
 from sim_mcp.features.builds.schemes import Recipe
 from sim_mcp.features.builds.worktree import TEST_PRODUCTS, Job
 from sim_mcp.toolkit.holding import holding
@@ -73,7 +75,8 @@ async def run_tests(job: Job, order: Order) -> Tested:
 
 async def _build_and_test(job: Job, order: Order, loan: Loan | None) -> Tested:
     built = await build(job, order.recipe)
-    products = await trio.to_thread.run_sync(Products.read, job.folder / TEST_PRODUCTS)
+    path, plan = job.folder / TEST_PRODUCTS, order.recipe.test_plan
+    products = await trio.to_thread.run_sync(Products.read, path, plan)
     return await _Testing(job, order, built, products).run(loan)
 
 
@@ -90,6 +93,8 @@ class _Testing:
             simulators=order.simulators,
             past=folders.read(job.worktree.folder.history, History).test_seconds,
         )
+        oldest = products.oldest_os(self._tally.listed_targets)
+        self._os_version = oldest and f"{oldest}+"
         self._steps = 0
         self._running: list[SimulatorRun] = []
         self._ended = 0
@@ -122,6 +127,14 @@ class _Testing:
         )
 
     async def _on_the_lease(self, loan: Loan) -> None:
+        device = self._daemon.state.devices.get(loan.udid)
+        needed = Criteria(udid=loan.udid, os_version=self._os_version)
+        if device and not matches(needed, device.identity):
+            message = (
+                f"These tests' deployment target is later than iOS {device.identity.os_version}. "
+                f'Lease a simulator with osVersion "{self._os_version}".'
+            )
+            raise Failure("os_too_old", message)
         steps = deque([self._tally.first_step()])
         while steps and not loan.ending():
             steps += await self._take(loan, steps.popleft())
@@ -131,8 +144,11 @@ class _Testing:
             self._notes.append(str(lease_over(ending)))
 
     async def _on_loans(self) -> None:
+        wanted = self._order.wanted
+        wanted = replace(wanted, os_version=wanted.os_version or self._os_version)
+
         def item(step: Step) -> Item[Step]:
-            return Item(step, step.seconds, self._order.wanted)
+            return Item(step, step.seconds, wanted)
 
         async def work(loan: Loan, step: Step) -> list[Item[Step]]:
             return [item(each) for each in await self._take(loan, step)]
@@ -156,6 +172,7 @@ class _Testing:
             only=tuple(only),
             lists=not is_batch,
             coverage=is_batch and self._order.recipe.coverage,
+            plan=self._order.recipe.test_plan,
             facts=built.facts,
             built_in=str(self._job.worktree.folder.derived_data / "Build/Products"),
         )

@@ -29,7 +29,9 @@ def read_code(bundle: Path) -> Json:
     return code
 
 
-def _write_bundle(bundle: Path, bundle_id: str, code: Json, *, stub: bool = False) -> None:
+def _write_bundle(
+    bundle: Path, bundle_id: str, ios: str, code: Json, *, stub: bool = False
+) -> None:
     bundle.mkdir(parents=True, exist_ok=True)
     info = {
         "CFBundleIdentifier": bundle_id,
@@ -39,7 +41,7 @@ def _write_bundle(bundle: Path, bundle_id: str, code: Json, *, stub: bool = Fals
         "CFBundleVersion": "1",
         "CFBundleSupportedPlatforms": ["iPhoneSimulator"],
         "DTPlatformName": "iphonesimulator",
-        "MinimumOSVersion": "17.0",
+        "MinimumOSVersion": ios,
     }
     (bundle / "Info.plist").write_bytes(plistlib.dumps(info, fmt=plistlib.FMT_BINARY))
     _write_binary(bundle / bundle.stem, {} if stub else code)
@@ -51,10 +53,12 @@ def link(target: Target, settings: dict[str, str], code: Json) -> Path:
     """Write the product anew, as even a build that compiles nothing may."""
     bundle = Path(settings["TARGET_BUILD_DIR"], settings["FULL_PRODUCT_NAME"])
     bundle_id = settings.get("PRODUCT_BUNDLE_IDENTIFIER", target.name)
+    ios = settings.get("IPHONEOS_DEPLOYMENT_TARGET", "17.0")
     if target.kind == UI_TESTS:
-        _write_bundle(bundle.with_name(f"{target.name}-Runner.app"), f"{bundle_id}.xctrunner", {})
+        runner = bundle.with_name(f"{target.name}-Runner.app")
+        _write_bundle(runner, f"{bundle_id}.xctrunner", "13.0", {})
     is_debug_app = target.kind == APP and settings["CONFIGURATION"] == "Debug"
-    _write_bundle(bundle, bundle_id, code, stub=is_debug_app)
+    _write_bundle(bundle, bundle_id, ios, code, stub=is_debug_app)
     if target.kind == APP and code["title"]:
         (bundle / "Title.txt").write_text(code["title"], "utf-8")
     return bundle

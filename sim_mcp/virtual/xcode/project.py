@@ -1,9 +1,8 @@
 """Projects, workspaces and packages, as far as targets, schemes and build settings go."""
 
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 from ..errors import NotModelled
@@ -14,15 +13,14 @@ _COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|/\*.*?\*/|^//[^\n]*', re.DOTALL)
 APP, UNIT_TESTS, UI_TESTS = "application", "bundle.unit-test", "bundle.ui-testing"
 
 
-@dataclass
-class Target:
+class Target(NamedTuple):
     name: str
     kind: str
     """The end of its product type."""
     project: Path
     folders: list[Path]
-    configurations: dict[str, dict[str, Any]] = field(default_factory=lambda: {"Debug": {}})
-    scripts: list[tuple[str, str]] = field(default_factory=list)
+    configurations: dict[str, dict[str, Any]]
+    scripts: list[tuple[str, str]]
     """The name and text of each script phase."""
 
     @property
@@ -57,16 +55,14 @@ class Target:
         return own | worked_out | arguments.settings
 
 
-@dataclass
-class Scheme:
+class Scheme(NamedTuple):
     builds: list[Target]
     tests: list[Target]
-    parallel: list[str] = field(default_factory=list)
+    parallel: list[str]
     """The test targets that may run on clones."""
 
 
-@dataclass
-class Container:
+class Container(NamedTuple):
     kind: str
     name: str
     targets: list[Target]
@@ -129,7 +125,7 @@ def _project(path: Path) -> Container:
         )
 
     targets = {each: target(objects[each]) for each in root["targets"]}
-    schemes = {f.stem: _scheme(f, targets) for f in path.glob("xcshareddata/xcschemes/*.xcscheme")}
+    schemes = {file.stem: _scheme(file, targets) for file in path.rglob("xcschemes/*.xcscheme")}
     return Container("project", path.stem, list(targets.values()), schemes)
 
 
@@ -151,8 +147,9 @@ def _package(folder: Path) -> Container:
 
     def targets(call: str, kind: str, parent: str) -> list[Target]:
         names = re.findall(rf'\.{call}\(\s*name: "(.+?)"', manifest)
-        return [Target(each, kind, folder / name[1], [folder / parent / each]) for each in names]
+        project = folder / name[1]
+        return [Target(n, kind, project, [folder / parent / n], {"Debug": {}}, []) for n in names]
 
     libraries = targets("target", "library", "Sources")
     tests = targets("testTarget", UNIT_TESTS, "Tests")
-    return Container("package", folder.name, libraries, {name[1]: Scheme(libraries, tests)})
+    return Container("package", folder.name, libraries, {name[1]: Scheme(libraries, tests, [])})

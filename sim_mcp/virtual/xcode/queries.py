@@ -19,7 +19,11 @@ def _answer(value: object) -> None:
     print(json.dumps(value, indent=2, separators=(",", " : "), sort_keys=True))
 
 
-def list_schemes(host: Host, arguments: Arguments) -> None:
+def run(host: Host, arguments: Arguments) -> None:
+    (_list_schemes if "-list" in arguments.options else _show_settings)(host, arguments)
+
+
+def _list_schemes(host: Host, arguments: Arguments) -> None:
     if "-json" not in arguments.options:
         raise NotModelled("xcodebuild -list as text")
     container = open_container(arguments)
@@ -33,7 +37,7 @@ def list_schemes(host: Host, arguments: Arguments) -> None:
     _answer({"project": listed | {"targets": targets, "configurations": configurations}})
 
 
-def show_settings(host: Host, arguments: Arguments) -> None:
+def _show_settings(host: Host, arguments: Arguments) -> None:
     container = open_container(arguments)
     scheme = container.scheme(arguments)
     arguments.destination(host)

@@ -1,7 +1,6 @@
 """Result bundles. Ours holds the answers of `xcresulttool`, in the shape of each Xcode's."""
 
 import json
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -12,22 +11,20 @@ from .arguments import Arguments, error
 Json = dict[str, Any]
 
 
-@dataclass
 class Case:
-    """One test, and in time its result."""
+    """One test, and in time its result. Its name has its parentheses."""
 
-    target: str
-    suites: list[str]
-    name: str
-    """With its parentheses."""
-    is_xctest: bool
-    is_ui: bool = False
-    title: str | None = None
-    function: Json = field(default_factory=dict)
-    result: str = "Passed"
-    seconds: float = 0.001
-    messages: list[tuple[str | None, int, str]] = field(default_factory=list)
-    """The file, line and text of each."""
+    def __init__(
+        self, target: str, suites: list[str], name: str, is_xctest: bool, is_ui: bool = False
+    ) -> None:
+        self.target, self.suites, self.name = target, suites, name
+        self.is_xctest, self.is_ui = is_xctest, is_ui
+        self.title: str | None = None
+        self.function: Json = {}
+        self.result = "Passed"
+        self.seconds = 0.001
+        self.messages: list[tuple[str | None, int, str]] = []
+        """The file, line and text of each."""
 
     @property
     def inner_id(self) -> str:
@@ -123,7 +120,8 @@ def cases_of(answer: Json) -> list[Case]:
         for node in below(bundle, "Test Case"):
             *suites, name = node["nodeIdentifier"].split("/")
             is_xctest = not node.get("nodeIdentifierURL", ")").endswith(")")
-            case = Case(bundle["name"], suites, name, is_xctest, result=node["result"])
+            case = Case(bundle["name"], suites, name, is_xctest)
+            case.result = node["result"]
             case.title = None if node["name"].startswith(name) else node["name"]
             case.messages = list(dict.fromkeys(map(message, below(node, "Message"))))
             cases.append(case)

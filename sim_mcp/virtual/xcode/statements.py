@@ -5,8 +5,9 @@ import re
 import time
 
 from ..host import Host
+from .expressions import Evaluator
 from .results import Case
-from .swift import STRING, Evaluator, Json
+from .swift import STRING, Json
 
 _CALL = re.compile(r"(?:try |throw )?([\w.#]+)\((.*)\)")
 _EXISTS = re.compile(r'\["(.*)"\]\.exists')

@@ -13,8 +13,8 @@ from ..errors import Exit, NotModelled
 from ..host import Host
 from . import choices, products, results, statements
 from .arguments import Arguments, error
+from .expressions import Evaluator
 from .results import Case
-from .swift import Evaluator
 
 Json = dict[str, Any]
 
@@ -46,6 +46,8 @@ class _Bundle:
             for path in map(place, entry["DependentProductPaths"])
         }
         self.functions = [f for code in self.code.values() for f in code["functions"]]
+        info = plistlib.loads((place(entry["TestBundlePath"]) / "Info.plist").read_bytes())
+        self.ios: str = info["MinimumOSVersion"]
         own = products.read_code(place(entry["TestBundlePath"]))["functions"]
         cases = [case for function in own if (case := self._case(function))]
         self.cases = sorted(cases, key=lambda case: not case.is_xctest)
@@ -72,6 +74,10 @@ def _matches(case: Case, wanted: str, version: int) -> bool:
     return wanted in forms[version]
 
 
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in re.findall(r"\d+", version)]
+
+
 def run(host: Host, arguments: Arguments) -> None:
     arguments.print_invocation(host)
     if "-testProductsPath" not in arguments.options or not (device := arguments.destination(host)):
@@ -87,6 +93,11 @@ def run(host: Host, arguments: Arguments) -> None:
         if (name := wanted.partition("/")[0]) not in [target.name for target in targets]:
             reason = f"“{name}” isn’t a member of the specified test plan or scheme."
             raise error(70, f"Tests in the target “{name}” can’t be run because {reason}")
+    named, runtime = {each.partition("/")[0] for each in arguments.only}, device.data["runtime"]
+    for target in targets:
+        if target.name in (named or [target.name]) and _numbers(runtime) < _numbers(target.ios):
+            reason = f"doesn’t match {target.name}’s iOS Simulator {target.ios} deployment target."
+            raise error(70, f"{device.name}’s {runtime} {reason}")
     if "-derivedDataPath" not in arguments.options:
         logs = f"Library/Developer/Xcode/DerivedData/temporary-{os.getpid()}"
         Path(host.home, logs).mkdir(parents=True, exist_ok=True)

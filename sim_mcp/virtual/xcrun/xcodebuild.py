@@ -18,7 +18,6 @@ def run(host: Host, args: list[str]) -> None:
         return
     import signal
 
-    from ..xcode import build, queries, testing
     from ..xcode.arguments import Arguments
 
     # Whoever started it may have been ignoring SIGINT, as a shell's background job does.
@@ -26,11 +25,11 @@ def run(host: Host, args: list[str]) -> None:
     assert isinstance(sys.stdout, io.TextIOWrapper)
     sys.stdout.reconfigure(line_buffering=True)
     arguments = Arguments(args)
-    if "-list" in arguments.options:
-        queries.list_schemes(host, arguments)
-    elif "-showBuildSettings" in arguments.options:
-        queries.show_settings(host, arguments)
+    # Importing is most of what a call costs, so each loads only its own part.
+    if arguments.options.keys() & {"-list", "-showBuildSettings"}:
+        from ..xcode.queries import run as act
     elif arguments.action == "test-without-building":
-        testing.run(host, arguments)
+        from ..xcode.testing import run as act
     else:
-        build.run(host, arguments)
+        from ..xcode.build import run as act
+    act(host, arguments)

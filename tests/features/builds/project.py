@@ -1,7 +1,6 @@
 """A copy of the virtual Mac's sample project, and ways to edit it."""
 
 import json
-import shutil
 import subprocess
 
 from msgspec.structs import replace
@@ -43,8 +42,9 @@ class Project:
         self.edit(PBXPROJ, "buildPhases = (", "buildPhases = (SCRIPT, ")
 
     def copy_scheme(self, name):
-        folder = self.folder / "Sample.xcodeproj/xcshareddata/xcschemes"
-        shutil.copy(folder / "Sample.xcscheme", folder / f"{name}.xcscheme")
+        """The copy is not shared."""
+        text = (self.folder / "Sample.xcodeproj/xcshareddata/xcschemes/Sample.xcscheme").read_text()
+        self.write(f"Sample.xcodeproj/xcuserdata/me.xcuserdatad/xcschemes/{name}.xcscheme", text)
 
     def add_xctests(self, suite, target="SampleTests", **bodies):
         """The first test's statement is on line 3, the second's on line 6, and so on."""

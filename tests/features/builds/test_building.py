@@ -83,8 +83,8 @@ async def test_no_failure_is_without_a_reason(rig, project):
 
 async def test_schemes_are_chosen_or_listed_and_odd_names_stay_text(rig, mac, tmp_path):
     project, odd = Project(mac, tmp_path / '-it\'s a "$(work) tree"'), "-list 'my' \"app\" $HOME"
-    project.copy_scheme(odd)
     assert (await rig.ok("app_build", **project.args))["scheme"] == "Sample"
+    project.copy_scheme(odd)
     assert (await rig.ok("app_build", **project.args, scheme=odd))["scheme"] == odd
     wrong = await rig.fails("choose_scheme", "app_build", **project.args, scheme="sampel")
     assert ("Did you mean Sample?" in wrong["error"], wrong["choices"]) == (True, [odd, "Sample"])
@@ -115,13 +115,15 @@ async def test_a_build_outlasts_its_call_and_its_result_is_never_of_older_source
     with rig.mac.inject("swift-frontend", hang=True):
         first = await until_progress(rig, "app_build", "compiling Basket.swift", **project.args)
         project.title("Edited while it compiled")
+        commit = project.commit()
         assert (await rig.ok("app_build", **project.at_once))["operation_id"] == first[
             "operation_id"
         ]
         async with rig.http() as http:
             [work] = (await http.get("/debug/state")).json()["work"]
         assert (work["tool"], work["progress"]) == ("app_build", first["progress"])
-    assert title_of(await rig.ok("app_build", **project.args)) == "Edited while it compiled"
+    reply = await rig.ok("app_build", **project.args)
+    assert (title_of(reply), reply["commit"]) == ("Edited while it compiled", commit)
 
     await rig.ok("app_build", **project.at_once)
     await until_idle(rig)

@@ -3,6 +3,8 @@ import pytest
 from sim_mcp.base.errors import Failure
 from sim_mcp.features.builds.containers import find_container
 
+TUIST = "Project.swift=import ProjectDescription"
+XCODEGEN = "project.yml=\ufefftargets:\r\n  A: {}\r\nname: A"
 EXPO = '\ufeff{"dependencies": {"expo": "1", "react-native": "1"}}'
 
 
@@ -27,7 +29,9 @@ def find(tmp_path):
         (["ios/Runner.xcworkspace/x", "macos/Runner.xcworkspace/x"], "ios/Runner.xcworkspace"),
         (["Pods/P.xcodeproj/x", "node_modules/B.xcodeproj/x", "a/A.xcodeproj/x"], "a/A.xcodeproj"),
         (["a/A.xcodeproj/x", "b/.git=gitdir: /worktrees/b\n", "b/A.xcodeproj/x"], "a/A.xcodeproj"),
-        (["project.yml", "A.xcodeproj/x"], "A.xcodeproj"),
+        ([XCODEGEN, "A.xcodeproj/x"], "A.xcodeproj"),
+        (["Package.swift", "Sources/Project.swift=struct Project {}"], "Package.swift"),
+        (["project.yml=title: Docs", "a/A.xcodeproj/x"], "a/A.xcodeproj"),
     ],
 )
 def test_the_container_is_found(find, tmp_path, files, found):
@@ -50,8 +54,8 @@ def test_a_link_leads_to_the_same_container_and_the_checkout_is_its_worktree(fin
     ("files", "step"),
     [
         (["A.xcodeproj/x", "Podfile"], "pod install"),
-        (["Project.swift", "Tuist/Package.swift"], "tuist install && tuist generate --no-open"),
-        (["ios/project.yml", "Kit/Package.swift"], "xcodegen generate"),
+        ([TUIST, "Tuist/Package.swift"], "tuist install && tuist generate --no-open"),
+        ([f"ios/{XCODEGEN}", "Kit/Package.swift"], "xcodegen generate"),
         ([f"package.json={EXPO}"], "npx expo prebuild -p ios"),
         ([f"package.json={EXPO}", "ios/A.xcodeproj/x"], "npm install"),
         (

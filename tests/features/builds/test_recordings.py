@@ -1,5 +1,6 @@
 """Each real log and result bundle gives the answer that its list of sources states."""
 
+import plistlib
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -12,7 +13,7 @@ from sim_mcp.features.builds.model.build_log import BuildLog
 from sim_mcp.features.builds.model.remedies import remedy
 from sim_mcp.features.builds.model.results import BuildResults, CoverageReport, Covered, Tree
 from sim_mcp.features.builds.model.run_log import RunLog
-from sim_mcp.features.builds.on_simulator import Products
+from sim_mcp.features.builds.products import Products
 from tests.support.shared import recorded
 
 
@@ -135,6 +136,18 @@ def test_a_test_log_keeps_long_messages_crashes_and_tests_of_one_name():
     ]
 
 
+def test_a_test_has_ended_if_it_was_cancelled_or_left_its_line_open():
+    lines = (
+        "Test Case '-[M.A testB]' started.",
+        "no line breakTest Case '-[M.A testB]' passed (0.1 seconds).",
+        "◇ Test c() started.",
+        '➜ Test c() was cancelled after 0.1 seconds: "offline"',
+        "** TEST EXECUTE FAILED **",
+    )
+    runs = parsed(RunLog, "\n".join(lines).encode()).runs
+    assert [run.verdict for run in runs] == ["passed", "skipped"]
+
+
 def test_a_runners_fault_is_no_failed_test():
     log = parsed(RunLog, content("test-host-crash-at-launch.log"))
     assert (log.runs, place(log.runner_problems[0])) == ([], ("AppDelegate.swift", 19))
@@ -218,4 +231,18 @@ def test_test_products_name_their_targets_and_the_app_under_test(tmp_path):
     (folder := tmp_path / "Tests/0").mkdir(parents=True)
     shutil.copy(recorded("build/format-2.xctestrun"), folder)
     app = folder / "DebugStage-iphonesimulator/TestApp.app"
-    assert Products.read(tmp_path) == Products(tmp_path, {"TestAppUITests"}, {app}, True)
+    assert Products.read(tmp_path) == Products(tmp_path, {"TestAppUITests": ()}, {app}, True)
+
+    (tests := folder / "DebugStage-iphonesimulator/TestAppUITests-Runner.app/PlugIns").mkdir(
+        parents=True
+    )
+    (tests / "TestAppUITests.xctest").mkdir()
+    info = plistlib.dumps({"MinimumOSVersion": "18.2"})
+    (tests / "TestAppUITests.xctest/Info.plist").write_bytes(info)
+    other = {
+        "TestPlan": {"Name": "Fast"},
+        "TestConfigurations": [{"TestTargets": [{"BlueprintName": "Unit"}]}],
+    }
+    (folder / "Fast.xctestrun").write_bytes(plistlib.dumps(other))
+    assert Products.read(tmp_path).oldest_os([]) == "18.2"
+    assert Products.read(tmp_path, "Fast").targets == {"Unit": ()}

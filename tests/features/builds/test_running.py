@@ -48,15 +48,16 @@ async def test_one_call_leads_from_an_edit_to_its_screen(rig, project):
     project.title("Hello")
     launched = await holder.ok("app_launch", bundle_id=SAMPLE_BUNDLE_ID, observe=False)
     assert launched["build"]["sources_changed"].startswith(APP)
-    assert '"Hello"' in (await holder.ok("app_run", **project.args)).text
+    edited = await holder.ok("app_run", **project.args, reset=True)
+    assert ('"Hello"' in edited.text, edited["reset"]) == (True, True)
+    installs = len(rig.mac.calls("simctl", "install"))
 
     project.edit(APP, "import SwiftUI", '#error("broken")')
     await holder.fails("build_failed", "app_run", **project.args)
-    assert len(rig.mac.calls("simctl", "install")) == 2
+    assert len(rig.mac.calls("simctl", "install")) == installs
 
-
-async def test_an_app_from_app_build_is_known_at_its_launch_too(rig, project):
-    holder = await rig.acquire()
+    # An app that is built and installed in two calls is known at its launch too.
+    project.edit(APP, '#error("broken")', "")
     await holder.ok("app_install", app_path=(await rig.ok("app_build", **project.args))["app_path"])
     (project.folder / "Sample/Basket.swift").unlink()
     build = (await holder.ok("app_launch", bundle_id=SAMPLE_BUNDLE_ID, observe=False))["build"]
@@ -107,6 +108,9 @@ async def test_react_native_runs_only_against_the_metro_of_its_own_worktree(rig,
         named = await holder.fails("no_metro", "app_run", **run, args=["-RCT_jsLocation", theirs])
         assert f"serves {other}" in named["error"]
         with metro_in(root) as ours:
+            arguments = ["-RCT_jsLocation", ours, "--initialUrl", f"http://{ours}"]
             await holder.ok("app_run", **run)
-    arguments = mac.app_state(holder.udid)["args"]
-    assert arguments == ["-RCT_jsLocation", ours, "--initialUrl", f"http://{ours}"]
+            assert mac.app_state(holder.udid)["args"] == arguments
+            await holder.ok("app_launch", bundle_id=SAMPLE_BUNDLE_ID, args=["-a"], observe=False)
+            assert mac.app_state(holder.udid)["args"] == ["-a", *arguments]
+        await holder.fails("no_metro", "app_launch", bundle_id=SAMPLE_BUNDLE_ID)

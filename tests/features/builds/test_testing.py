@@ -1,10 +1,16 @@
 import json
 from pathlib import Path
 
-import pytest
-
-from sim_mcp.virtual import SAMPLE_BUNDLE_ID
-from tests.features.builds.project import APP, BASKET, change_settings, until_idle, until_progress
+from sim_mcp.virtual import SAMPLE_BUNDLE_ID, DeviceSpec
+from tests.features.builds.project import (
+    APP,
+    BASKET,
+    PBXPROJ,
+    Project,
+    change_settings,
+    until_idle,
+    until_progress,
+)
 from tests.support.waiting import eventually, is_alive
 
 TOTAL = "SampleTests/BasketTests/testTotal"
@@ -19,32 +25,34 @@ def verdicts(reply):
     return {t["id"]: t["verdict"] for t in json.loads(Path(reply["report"]).read_text())["tests"]}
 
 
-@pytest.mark.parametrize("version", [16, 26, 27])
-async def test_each_failure_has_its_place_and_an_id_that_reruns_it(rig, project, version):
-    rig.mac.xcode.set(version=version)
+async def test_each_failure_has_its_place_and_an_id_that_reruns_it(rig, project):
     project.edit(BASKET, "price * count", "price * count * count")
     project.edit(BASKET, "paid - price", "price - paid")
     project.add_xctests("Later", testSkipped='throw XCTSkip("not yet")')
     holder = await rig.acquire()
-    reply = await holder.fails("tests_failed", "test_run", **project.args)
-    assert [reply[count] for count in ("passed", "failed", "skipped")] == [3, 2, 1]
-    rows = by_name(reply)
-    assert {name: (row["file"], row["line"]) for name, row in rows.items()} == {
-        "testTotal": (project.file("SampleTests/BasketTests.swift"), 6),
-        "fromANote": (project.file("SampleTests/ChangeTests.swift"), 10),
-    }
-    assert '("48") is not equal to ("12")' in rows["testTotal"]["message"]
-    ids = [row["id"] for row in rows.values()]
-    again = await holder.fails("tests_failed", "test_run", **project.args, only=ids)
-    assert (again["passed"], again["failures"]) == (0, reply["failures"])
-    assert len(rig.mac.calls("xcodebuild", "test-without-building")) == 2
+    for version in (16, 26, 27):
+        rig.mac.xcode.set(version=version)
+        reply = await holder.fails("tests_failed", "test_run", **project.args)
+        assert [reply[count] for count in ("passed", "failed", "skipped")] == [3, 2, 1]
+        rows = by_name(reply)
+        assert {name: (row["file"], row["line"]) for name, row in rows.items()} == {
+            "testTotal": (project.file("SampleTests/BasketTests.swift"), 6),
+            "fromANote": (project.file("SampleTests/ChangeTests.swift"), 10),
+        }
+        assert '("48") is not equal to ("12")' in rows["testTotal"]["message"]
+        ids = [row["id"] for row in rows.values()]
+        again = await holder.fails("tests_failed", "test_run", **project.args, only=ids)
+        assert (again["passed"], again["failures"]) == (0, reply["failures"])
+    assert len(rig.mac.calls("xcodebuild", "test-without-building")) == 6
     assert rig.mac.xcode.clones == []
     assert not Path(rig.mac.host.home, "Library/Developer/Xcode/DerivedData").exists()
 
 
 async def test_a_filter_that_matches_nothing_fails_and_stays_text(rig, project):
     holder = await rig.acquire()
-    wrong = await holder.fails("no_tests", "test_run", **project.args, only=[f"{TOTAL}z", TOTAL])
+    wrong = await holder.fails(
+        "no_tests", "test_run", **project.args, only=[TOTAL.replace("/test", ".test"), TOTAL]
+    )
     assert (f"Nearest: {TOTAL}()" in wrong["error"], wrong["passed"]) == (True, 1)
     odd = "-parallel-testing-enabled 'YES' \"$(x)\""
     assert (
@@ -86,20 +94,20 @@ async def test_a_pass_after_a_retry_is_flaky_and_coverage_spans_the_runs(rig, pr
     assert reply["coverage"] == {"Sample.app": 66.7}
 
 
-@pytest.mark.parametrize("version", [16, 26])
-async def test_a_crash_is_one_tests_failure_and_the_rest_still_run(rig, project, version):
-    rig.mac.xcode.set(version=version)
+async def test_a_crash_is_one_tests_failure_and_the_rest_still_run(rig, project):
     project.add_xctests("Old", testTraps='fatalError("no basket")')
     project.add_swift_tests("Abacus", '@Test("Counts beads")', counts='fatalError("no beads")')
     holder = await rig.with_sample_app()
-    reply = await holder.fails("tests_failed", "test_run", **project.args, **UNIT)
-    rows = by_name(reply)
-    assert {name: (row["file"], row["line"], row["message"]) for name, row in rows.items()} == {
-        "testTraps": (project.file("SampleTests/Old.swift"), 3, "Fatal error: no basket"),
-        "counts": (project.file("SampleTests/Abacus.swift"), 3, "Fatal error: no beads"),
-    }
-    assert (reply["passed"], "errors" in reply) == (4, False)
-    assert rows["testTraps"]["crash"]["exception"].startswith("EXC_BREAKPOINT")
+    for version in (16, 26):
+        rig.mac.xcode.set(version=version)
+        reply = await holder.fails("tests_failed", "test_run", **project.args, **UNIT)
+        rows = by_name(reply)
+        assert {name: (row["file"], row["line"], row["message"]) for name, row in rows.items()} == {
+            "testTraps": (project.file("SampleTests/Old.swift"), 3, "Fatal error: no basket"),
+            "counts": (project.file("SampleTests/Abacus.swift"), 3, "Fatal error: no beads"),
+        }
+        assert (reply["passed"], "errors" in reply) == (4, False)
+        assert rows["testTraps"]["crash"]["exception"].startswith("EXC_BREAKPOINT")
     assert "crash" not in await holder.ok("app_launch", bundle_id=SAMPLE_BUNDLE_ID, observe=False)
 
 
@@ -116,28 +124,32 @@ async def test_a_runners_fault_is_tried_again_and_never_passes_for_success(rig, 
     }
 
 
-@pytest.mark.parametrize("after_tests", ["aborts", "shuts_down"])
-async def test_what_xcodebuild_does_after_the_last_test_costs_no_result(rig, project, after_tests):
-    rig.mac.xcode.set(after_tests=after_tests)
-    reply = await (await rig.acquire()).ok("test_run", **project.args, **UNIT)
-    assert reply["passed"] == 4
-    assert {"aborts": "exited with 134", "shuts_down": "shut down"}[after_tests] in reply["note"]
+async def test_what_xcodebuild_does_after_the_last_test_costs_no_result(rig, project):
+    holder = await rig.acquire()
+    for after_tests in ("aborts", "shuts_down"):
+        rig.mac.xcode.set(after_tests=after_tests)
+        reply = await holder.ok("test_run", **project.args, **UNIT)
+        assert reply["passed"] == 4
+        assert {"aborts": "exited with 134", "shuts_down": "shut down"}[after_tests] in reply[
+            "note"
+        ]
 
 
-@pytest.mark.parametrize("interrupted", ["unreadable", "readable"])
-async def test_a_test_that_hangs_is_named_and_the_rest_still_run(rig, project, interrupted):
-    rig.mac.xcode.set(interrupted=interrupted)
+async def test_a_test_that_hangs_is_named_and_the_rest_still_run(rig, project):
     project.add_xctests("Old", testSpins="while true {}")
     project.add_swift_tests("Abacus", '@Test("Spins for ever")', spins="while true {}")
     holder, run = await rig.acquire(), project.args | UNIT
-    await until_progress(holder, "test_run", 'running "Spins for ever"', **run)
-    change_settings(rig, test_timeout_ms=1)
-    await eventually(lambda: project.test_runs()[0].ended)
-    change_settings(rig, test_timeout_ms=600_000)
-    reply = await holder.fails("tests_failed", "test_run", **run)
-    assert (reply["passed"], reply["failed"]) == (4, 2)
-    assert "was stopped" in by_name(reply)["spins"]["message"]
-    assert "allowance" in by_name(reply)["testSpins"]["message"]
+    for interrupted in ("unreadable", "readable"):
+        rig.mac.xcode.set(interrupted=interrupted)
+        await until_progress(holder, "test_run", 'running "Spins for ever"', **run)
+        hanging = len(project.test_runs()) - 1
+        change_settings(rig, test_timeout_ms=1)
+        await eventually(lambda at=hanging: project.test_runs()[at].ended)
+        change_settings(rig, test_timeout_ms=600_000)
+        reply = await holder.fails("tests_failed", "test_run", **run)
+        assert (reply["passed"], reply["failed"]) == (4, 2)
+        assert "was stopped" in by_name(reply)["spins"]["message"]
+        assert "allowance" in by_name(reply)["testSpins"]["message"]
 
 
 async def test_a_silent_run_goes_on_until_an_edit_a_cancel_or_a_release_ends_it(rig, project):
@@ -202,6 +214,19 @@ async def test_suites_start_on_the_first_simulator_and_spread_as_others_come_fre
     assert (reply["passed"], reply["simulators"], len(project.builds())) == (5, 2, 1)
     state = rig.daemon.state
     assert (list(state.leases), state.tickets) == ([holders[2].id], {})
+
+
+async def test_tests_get_a_simulator_that_meets_their_deployment_target(serve, make_mac, tmp_path):
+    devices = [DeviceSpec("iPhone 16", "iOS 18.6"), DeviceSpec("iPhone 17")]
+    rig = await serve(make_mac(devices, boot_seconds=0))
+    project = Project(rig.mac, tmp_path / "shop")
+    project.edit(PBXPROJ, "DEPLOYMENT_TARGET = 17.0", "DEPLOYMENT_TARGET = 26.0")
+    run = project.args | UNIT | {"test_plan": "Sample"}
+    old = await rig.acquire(osVersion="18")
+    assert '"26.0+"' in (await old.fails("os_too_old", "test_run", **run))["error"]
+    await old.ok("lease_release")
+    assert (await rig.ok("test_run", **run, session_id="me"))["passed"] == 4
+    assert "-testPlan" in project.test_runs()[0].args
 
 
 async def test_what_a_lost_simulator_never_reported_is_run_again(rig, project):

@@ -17,6 +17,7 @@ _REMEDIES = {
     r"is not installed\. (Please|To use)": "Have the user run `xcodebuild -downloadPlatform iOS`.",
     r"Unable to find a destination": "Pass a `scheme` that builds for the iOS Simulator.",
     r"not currently configured for the": "Pass a `scheme` that has tests.",
+    r"test plan named|-testPlan": "Pass a `test_plan` that the scheme has, or none.",
     r"agreed to the Xcode": "Ask the user to run `sudo xcodebuild -license`.",
     r"requires Xcode, but": "Ask the user to run `sudo xcode-select -s /Applications/Xcode.app`.",
     r"detritus not allowed": "Clear the files' attributes with `xattr -cr`, then build again.",

@@ -14,14 +14,15 @@ MAX_RUNS = 100_000
 _PROBLEMS_KEPT = 5
 
 _XCTEST = re.compile(
-    r"Test Case '-\[(?:[^ .]+\.)?(\S+) (.+?)\]' (started|passed|failed|skipped|exceeded)"
+    r"Test Case '-\[(?:[^ .]{1,300}\.)?(\S{1,300}) (.{1,2000}?)\]' "
+    r"(started|passed|failed|skipped|exceeded)"
 )
 _CLONE = re.compile(r"Test case '(?:(.+)[./])?([^./]+)' (passed|failed|skipped) on ")
 _XCTEST_FAILURE = re.compile(r": error: -\[[^\]]+\] : ")
 # The mark is one symbol, of a font that the terminal may lack.
 _SWIFT_TESTING = re.compile(
     r"[^\w\s] {1,2}Test (?!run |case )(\".*?\"|\S+)(?: with \d+ test cases?)? "
-    r"(started|passed|failed|skipped|recorded an issue)"
+    r"(started|passed|failed|skipped|was cancelled|recorded an issue)"
 )
 _ISSUE_PLACE = re.compile(r" at ([^:]{1,200}:\d{1,9}:\d{1,9}): ")
 _TRAP = re.compile(r"(?:^|: )(?:Fatal error|Precondition failed|Assertion failed)\b")
@@ -85,7 +86,8 @@ class RunLog(Log):
                 self._runner_problem(Problem.at("", _BUG_REPORT.sub(" ", line.strip())))
             return
         self._in_verdict = line == "Testing failed:"
-        if line.startswith("Test ") and (found := _XCTEST.match(line) or _CLONE.match(line)):
+        # A test may print without ending its line.
+        if "Test " in line and (found := _XCTEST.search(line) or _CLONE.match(line)):
             if found[3] == "exceeded":
                 self._fail(self.running, Problem.at("", f"Test {line[found.start(3) :]}"))
             self._note(found[1], found[2].removesuffix("()"), found[3])
@@ -108,7 +110,7 @@ class RunLog(Log):
 
     def _read_swift_testing(self, name: str, event: str, rest: str) -> None:
         if event != "recorded an issue":
-            self._note(None, name, event)
+            self._note(None, name, "skipped" if event == "was cancelled" else event)
         elif place := _ISSUE_PLACE.search(rest):
             self._fail(self._find(None, name), Problem.at(place[1], rest[place.end() :]))
 

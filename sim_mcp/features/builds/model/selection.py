@@ -78,7 +78,8 @@ def no_match(wrong: Sequence[str], tests: Sequence[str]) -> Failure:
     by_end = defaultdict(list)
     for name in dict.fromkeys(prefix for test in tests for prefix in prefixes(test)):
         by_end[name.rpartition("/")[2].casefold()].append(ids.get(name, name))
-    end = key_of(wrong[0]).rpartition("/")[2].casefold()[:200]
+    # xcodebuild's own list of failing tests has dots for slashes.
+    end = key_of(wrong[0]).replace(".", "/").rpartition("/")[2].casefold()[:200]
     # Comparing is slow, so of very many names only those of about its length are tried.
     candidates = sorted(by_end, key=lambda name: abs(len(name) - len(end)))[:2000]
     near = [name for close in get_close_matches(end, candidates, 3, 0.5) for name in by_end[close]]

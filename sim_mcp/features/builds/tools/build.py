@@ -122,6 +122,7 @@ class AppRun(Building, kw_only=True):
     bundle_id: BundleId | None = None
     args: Annotated[tuple[Word, ...], Meta(max_length=200)] = ()
     env: Annotated[dict[str, Word], Meta(max_length=200)] = {}  # noqa: RUF012
+    reset: bool = False
     observe: bool = True
 
 
@@ -129,7 +130,7 @@ class Launching(dict[str, tuple[Hashable, Built]], DaemonState):
     """By lease, the build whose launch has outlasted its call, so that a repeat builds nothing."""
 
 
-@toolset.tool(Effect.CHANGES, core=True, remote=Remote(runs_here=True))
+@toolset.tool(Effect.DESTROYS, core=True, remote=Remote(runs_here=True))
 async def app_run(daemon: Daemon, args: AppRun) -> Answer | Fields:
     deadline, host, launching = args.deadline, host_of(daemon, args.lease_id), Launching.of(daemon)
     # The app is installed only while a caller waits, and never behind the holder's back.
@@ -137,17 +138,26 @@ async def app_run(daemon: Daemon, args: AppRun) -> Answer | Fields:
         words = [word_text("args", word) for word in args.args]
         env = {variable_name(name): word_text("env", value) for name, value in args.env.items()}
         recipe = replace(await args.recipe(), bundle_id=args.bundle_id)
-        request = recipe, tuple(words), tuple(env.items()), args.observe
+        request = recipe, tuple(words), tuple(env.items()), args.reset, args.observe
         earlier, built = launching.pop(args.lease_id, (None, None))
         if not (built and earlier == request and await _is_current(daemon, recipe, built)):
             if isinstance(done := await _build(daemon, "app_run", recipe, deadline), dict):
                 return done
             built = done.result
         app, bundle_id = _app_of(built)
-        words = await with_metro(recipe.container, app, words, host=host)
+        # The launch asks again. This only refuses before anything is installed.
+        await with_metro(built.facts, app, words, host=host)
     wait = max(deadline - trio.current_time(), LEAST_LAUNCH_SECONDS)
     order = RunBuilt(
-        args.lease_id, str(app), bundle_id, built.facts, tuple(words), env, args.observe, wait
+        args.lease_id,
+        str(app),
+        bundle_id,
+        built.facts,
+        tuple(words),
+        env,
+        args.reset,
+        args.observe,
+        wait,
     )
     if host:
         answer = await forward(daemon, run_built.__name__, **asdict(order))
@@ -169,11 +179,12 @@ class RunBuilt(Leased):
     facts: dict[str, Any]
     args: tuple[str, ...]
     env: dict[str, str]
+    reset: bool
     observe: bool
     wait_sec: WaitSeconds
 
 
-@for_peers.tool(Effect.CHANGES, remote=Remote(inputs={"app": app_files}, fetches_inputs=True))
+@for_peers.tool(Effect.DESTROYS, remote=Remote(inputs={"app": app_files}, fetches_inputs=True))
 async def run_built(daemon: Daemon, args: RunBuilt) -> Answer:
     app, action = absolute_path("app", args.app), Action("app_run", args.bundle_id)
 
@@ -183,12 +194,19 @@ async def run_built(daemon: Daemon, args: RunBuilt) -> Answer:
         installed = await install(lease, app, args.facts, unless_installed=True)
         report_progress("launching")
         shown = await launch_and_show(
-            lease, action, args.bundle_id, list(args.args), args.env, observe=args.observe
+            lease,
+            action,
+            args.bundle_id,
+            list(args.args),
+            args.env,
+            reset=args.reset,
+            observe=args.observe,
         )
         fields = {"already_installed": installed["already_installed"]}
         return replace(shown, fields=present(fields) | shown.fields)
 
-    key = "run", app, args.args, tuple(args.env.items()), args.observe, args.facts.get("sources")
+    options = args.args, tuple(args.env.items()), args.reset, args.observe
+    key = "run", app, options, args.facts.get("sources")
     result = await start_or_collect(
         daemon,
         args.lease_id,

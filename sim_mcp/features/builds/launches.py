@@ -1,4 +1,4 @@
-"""Telling the holder, at each launch, if the app is older than its sources."""
+"""Each launch of an app that was built here gets its own Metro, and says if the app is outdated."""
 
 from pathlib import Path
 from typing import Any
@@ -7,8 +7,10 @@ import trio
 
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
+from sim_mcp.features.apps.installing import receipts
 from sim_mcp.features.apps.launch_hooks import Launch, LaunchHook, LaunchHooks
 from sim_mcp.features.builds.folders import facts_beside
+from sim_mcp.features.builds.metro import with_metro
 from sim_mcp.features.builds.sources import Mark, Sources
 from sim_mcp.host.home import Home
 
@@ -16,20 +18,36 @@ SURVEY_SECONDS = 5
 FILES_SHOWN = 3
 
 
-class SourcesCheck(LaunchHook):
-    def __init__(self, home: Home) -> None:
-        self._home = home
+class BuiltApps(LaunchHook):
+    def __init__(self, lease: LeaseContext) -> None:
+        self._lease = lease
+        self._home = lease.daemon.home
+        self._is_lent = bool(lease.record.ticket.borrower)
+
+    async def before(self, launch: Launch) -> None:
+        build = _with_facts(self._home, launch.fields)
+        if receipt := receipts.latest(self._lease, launch.bundle_id):
+            app, host = Path(receipt.copy.folder), "another Mac" if self._is_lent else None
+            launch.args = await with_metro(build, app, launch.args, host=host)
 
     async def after(self, launch: Launch) -> None:
-        await _check(self._home, launch.fields)
+        # A borrower has the sources, so it checks the reply itself.
+        if not self._is_lent:
+            await _check(self._home, launch.fields)
 
 
-async def _check(home: Home, fields: dict[str, Any]) -> None:
+def _with_facts(home: Home, fields: dict[str, Any]) -> dict[str, Any]:
+    """A launch's `build`, to which is added what only the folder of that build knows."""
     if not (isinstance(build := fields.get("build"), dict) and "path" in build):
-        return
+        return {}
     if "sources" not in build:
         # It was installed with app_install, from the path that app_build gave.
         build |= facts_beside(home, Path(build["path"]))
+    return build
+
+
+async def _check(home: Home, fields: dict[str, Any]) -> None:
+    build = _with_facts(home, fields)
     # In a fleet, the worktree may be another machine's.
     if not (mark := build.pop("sources", None)) or not await trio.Path(build["worktree"]).exists():
         return
@@ -44,9 +62,7 @@ async def _check(home: Home, fields: dict[str, Any]) -> None:
 
 
 async def watch_launches(lease: LeaseContext) -> None:
-    # A borrower has the sources, so it checks the reply itself.
-    if not lease.record.ticket.borrower:
-        LaunchHooks.of(lease)["builds"] = SourcesCheck(lease.daemon.home)
+    LaunchHooks.of(lease)["builds"] = BuiltApps(lease)
 
 
 async def check_remote_launch(daemon: Daemon, fields: dict[str, Any]) -> None:
