@@ -45,8 +45,8 @@ async def begin(
             debugger.session.runs_on = runs_on
         plan = state.plan
         plan.app, plan.follows, plan.debugging = subject.bundle_id, not subject.path, str(subject)
-        state.save(lease)
         state.changes.announce()
+        await state.store(lease)
     return debugger
 
 
@@ -69,7 +69,9 @@ async def end(lease: LeaseContext) -> Session | None:
         debugger, state.debugger = state.debugger, None
         state.plan.follows, state.plan.debugging = False, None
         state.save(lease)
-        return debugger.session if await lease.helpers.stop(NAME) and debugger else None
+        was_running = await lease.helpers.stop(NAME)
+        await state.store(lease)
+        return debugger.session if was_running and debugger else None
 
 
 async def for_breakpoints(lease: LeaseContext, bundle_id: str | None) -> DebugClient | None:

@@ -1,5 +1,6 @@
 """What a lease keeps from one debug session to the next, and what of that outlasts the daemon."""
 
+from contextlib import suppress
 from typing import Any
 
 import trio
@@ -97,6 +98,13 @@ class DebugState(LeaseState):
             (self._refs // REFS_RESERVED + 2) * REFS_RESERVED,
         )
         _SAVED.note(lease.daemon, lease.udid, saved)
+
+    async def store(self, lease: LeaseContext) -> None:
+        """Save, and wait for the disk, so that a restart keeps or tells of what a reply showed."""
+        self.save(lease)
+        # Debugging goes on with a full disk. The ledger tries again by itself.
+        with suppress(Failure):
+            await lease.daemon.ledger.flush()
 
     def load(self, lease: LeaseContext) -> None:
         """Take over what an earlier daemon wrote down, at the first start of the lease's actor."""

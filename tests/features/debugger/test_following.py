@@ -81,6 +81,7 @@ async def test_they_wait_for_the_app_however_it_starts(serve, scripted):
     rig.mac.install(holder.udid)
     waiting = await holder.ok("debug_break", **ANYWHERE)
     assert waiting["state"] == "detached" and "next launch" in waiting["note"]
+    assert ANYWHERE["file"] in (rig.mac.folder / "daemon" / "state.json").read_text()
     await holder.fails("invalid_argument", "debug_break", exception=["swift_throw"])
     await holder.ok("app_launch", bundle_id=SETTINGS_BUNDLE_ID)
     assert "attach" not in scripted.requests

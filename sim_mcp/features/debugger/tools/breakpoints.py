@@ -98,7 +98,7 @@ async def debug_break(daemon: Daemon, args: DebugBreak) -> Fields:
             wanted.exceptions = args.exception
         if args.delete is not None:
             wanted.delete([args.delete] if isinstance(args.delete, int) else args.delete)
-        state.save(lease)
+        await state.store(lease)
         if debugger and not args.list:
             await placed(debugger, deadline)
         if offered is not None:

@@ -149,6 +149,8 @@ async def debug_run_until(daemon: Daemon, args: DebugRunUntil) -> Fields:
         [id] = [existing] if existing else wanted.add([spec])
         is_temporary = args.cleanup and not existing
         try:
+            if not is_temporary:
+                await state.store(lease)
             await placed(debugger, deadline)
             fields = await _outcome(debugger, action.tool, Session.proceed, args.wait_sec, deadline)
         finally:
