@@ -27,6 +27,7 @@ class Code(StrEnum):
     LOCKED = auto()
     LOW_DISK = auto()
     MISSING_PROGRAM = auto()
+    NO_MATCH = auto()
     NO_RUNNER = auto()
     NOT_AUTHORISED = auto()
     NOT_BOOTED = auto()

@@ -128,9 +128,13 @@ def _title(run: Fields) -> str:
     return f"{run['flow']} [{run['variant']}]" if "variant" in run else str(run["flow"])
 
 
+def _device(run: Fields) -> str:
+    return f"{run['device']} ({run['os']})" if "os" in run else str(run["device"])
+
+
 def _lines(result: Result, runs: list[Fields], report: Path | None) -> Iterator[str]:
     for run in runs:
-        where = f" on {run['device']}" if "device" in run else ""
+        where = f" on {_device(run)}" if "device" in run else ""
         took = f" ({run['seconds']:.1f} s)" if "seconds" in run else ""
         yield f"{run['verdict'].replace('_', ' ').upper():7} {_title(run)}{where}{took}"
         yield from (f"        warning: {text}" for text in run.get("warnings", ()))
@@ -194,7 +198,7 @@ def _cases(result: Result, runs: list[Fields]) -> Iterator[Case]:
         id, classname = (properties.pop(key, None) for key in ("junitId", "junitClassname"))
         tags = {"tags": ", ".join(run["tags"])} if "tags" in run else {}
         yield Case(
-            run.get("device", "flows"),
+            _device(run) if "device" in run else "flows",
             _title(run),
             "error" if fault and run["verdict"] == "not_run" else _OUTCOMES[run["verdict"]],
             run.get("seconds", 0),

@@ -4,4 +4,6 @@ from sim_mcp.features.flows import tools
 from sim_mcp.features.flows.model.results import FOLDER
 from sim_mcp.toolkit.feature import Feature
 
-FEATURE = Feature(toolsets=(tools.toolset,), artefact_folders=(FOLDER,))
+FEATURE = Feature(
+    toolsets=(tools.toolset,), peer_tools=(tools.for_peers,), artefact_folders=(FOLDER,)
+)

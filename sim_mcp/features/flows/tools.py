@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 import trio
@@ -16,6 +16,7 @@ from sim_mcp.core.actor import PATIENCE
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.operations import Lasting
 from sim_mcp.features.apps.installing import content
+from sim_mcp.features.apps.sending import app_files
 from sim_mcp.features.apps.tools.app import Word, word_text
 from sim_mcp.features.flows.model.results import FLOWS_FAILED, summarise
 from sim_mcp.features.flows.model.variants import Variant, parse_variant
@@ -26,6 +27,7 @@ from sim_mcp.toolkit import (
     Arguments,
     Effect,
     Fields,
+    Leased,
     Name,
     Toolset,
     absolute_path,
@@ -33,13 +35,14 @@ from sim_mcp.toolkit import (
     start_or_collect,
 )
 from sim_mcp.toolkit.arguments import invalid
-from sim_mcp.toolkit.remote import Remote
+from sim_mcp.toolkit.remote import FOR_PEERS, Remote, one_file
 
 if TYPE_CHECKING:
     from sim_mcp.features.flows.model.steps import Plan
     from sim_mcp.features.flows.running.spreading import Ran
 
 toolset = Toolset("flow", kinds=EVERY_KIND)
+for_peers = Toolset(FOR_PEERS)
 
 Names = Annotated[tuple[Name, ...], Meta(max_length=64)]
 
@@ -98,6 +101,37 @@ async def flow_run(daemon: Daemon, args: FlowRun) -> Answer | Fields:
         patience=max(deadline - trio.current_time(), 0),
     )
     return ran if isinstance(ran, dict) else _answer(ran, plan)
+
+
+class OneFlow(Leased, kw_only=True):
+    """Run one flow that the caller's machine has loaded."""
+
+    flow: list[Any]
+    files: list[str]
+    originals: list[str]
+    """What the flow calls each of `files`, whose paths become those of their copies."""
+    app: str | None = None
+    variant: str
+    env: dict[str, str]
+    allow_http: bool
+    keeps_settings: bool
+    shard: int
+    output_dir: str | None = None
+
+
+@for_peers.tool(
+    Effect.DESTROYS,
+    remote=Remote(
+        inputs={"files": one_file, "app": app_files},
+        results=("files",),
+        results_folder="output_dir",
+        takes_news=False,
+    ),
+)
+async def one_flow(daemon: Daemon, args: OneFlow) -> Fields:
+    from sim_mcp.features.flows.running.on_other_mac import run_for_a_peer
+
+    return await run_for_a_peer(daemon, args)
 
 
 def _load(path: Path, tags: tuple[str, ...], app: Path | None) -> tuple["Plan", Hashable]:

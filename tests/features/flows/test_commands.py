@@ -176,12 +176,13 @@ async def test_hooks_conditions_loops_and_retries(flows, app):
 async def test_what_would_never_end_is_ended(serve, mac, tmp_path, monkeypatch):  # noqa: F811
     flows = await on_an_iphone(await serve(mac, SIM_MCP_FLOW_LOOKUP_MS=1, **SHORT_WAITS), tmp_path)
     monkeypatch.setattr(interpreter, "ROUNDS_ALIKE", 2)
+    monkeypatch.setattr(interpreter, "MOST_ROUNDS", 30)
     stuck = "- repeat: {while: {visible: Notifications}, commands: [{tapOn: Notifications}]}"
     failure = await flows.fails("endless", f"{launch('welcome')}\n{stuck}")
     assert "no new screen" in failure["error"]
     count = 'commands: [{evalScript: "${output.n = (output.n || 0) + 1}"}]'
     loop = f'- repeat: {{while: {{true: "${{output.n != -1}}"}}, {count}}}'
-    assert "1,000 rounds" in (await flows.fails("endless", loop))["error"]
+    assert "30 rounds" in (await flows.fails("endless", loop))["error"]
     await flows.fails("endless", f"- repeat: {{times: 1000000000, {count}}}")
     far = f"{launch('list', rows=20)}\n- scrollUntilVisible: {{element: Row 21, timeout: 500000}}"
     assert "reached the end" in (await flows.fails("not_found", far))["error"]

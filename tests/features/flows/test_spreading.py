@@ -50,6 +50,7 @@ async def test_a_sequence_stops_at_a_failure_and_a_lost_lease_costs_no_run(rig, 
     order = "executionOrder: {continueOnFailure: false, flowsOrder: [one, two, three]}"
     (folder / "config.yaml").write_text(order)
     arguments = {"path": str(folder), "session_id": "me", "app": str(rig.mac.sample_app)}
+    arguments["devices"] = ["17 pro"]
     with rig.mac.inject("simctl", "launch", hang=True, times=1):
         await rig.ok("flow_run", wait_sec=0, **arguments)
         await eventually(lambda: rig.mac.calls("simctl", "launch"))
@@ -86,7 +87,7 @@ async def test_variants_have_their_own_baselines_and_leave_no_trace(serve, make_
     commands = f"{launch('welcome')}\n- assertScreenshot: {{path: home, thresholdPercentage: 99.9}}"
     reply = await flows.passes(commands, variants=["default", "light+large-text+de+landscape"])
     plain, varied = map(Path, reply["new_baselines"])
-    assert plain == flows.file.parent / "home" / "iPhone 17.png"
+    assert plain == flows.file.parent / "home" / "iPhone 17-iOS 26.png"
     assert (picture(plain).size, picture(varied).size) == ((402, 874), (874, 402))
     sent = str([call.args for call in rig.mac.calls("simctl")])
     assert all(word in sent for word in ("accessibility-extra-large", "AppleLanguages", "light"))

@@ -42,6 +42,7 @@ class Result(Struct, kw_only=True, omit_defaults=True):
     file: str
     verdict: Literal["passed", "failed", "not_run"]
     device: str = ""
+    os: str = ""
     variant: str | None = None
     seconds: float = 0
     steps: int = 0
@@ -93,6 +94,7 @@ def _row(result: Result, fault: Fault) -> Fields:
     row = {
         "flow": result.flow,
         "device": result.device,
+        "os": result.os,
         "variant": result.variant,
         "step": fault.step,
         "file": fault.file or result.file,

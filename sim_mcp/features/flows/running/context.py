@@ -62,6 +62,8 @@ class RunContext:
         self.variant = variant
         self.folder = folder
         """For the files that the run makes. It is made when first needed."""
+        self.copies: dict[Path, Path] | None = None
+        """For another machine's flow, the only files that it may read."""
         self.step: Step | None = None
         self.action = action
         """That of the step at hand, or between steps that of the whole call."""
@@ -77,6 +79,10 @@ class RunContext:
         self._state = screen_state(lease.live)
         self._reading: tuple[Screen | None, float] = self._state.latest, 0
         self._dead = {run.pid for run in Runs.of(lease).all if not run.process.is_alive}
+
+    def copy_of(self, path: Path) -> Path | None:
+        """Where to read a file that the flow names."""
+        return path if self.copies is None else self.copies.get(path)
 
     def warn(self, text: str) -> None:
         warning = f"{self.step.at.file.name}:{self.step.at.line}: {text}" if self.step else text

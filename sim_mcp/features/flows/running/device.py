@@ -1,7 +1,9 @@
 """The steps that change the device's settings."""
 
 import math
+from functools import partial
 from itertools import pairwise
+from pathlib import Path
 
 import trio
 
@@ -13,6 +15,7 @@ from sim_mcp.screen import arrival
 from sim_mcp.screen.call import ScreenCall
 from sim_mcp.screen.model.screen import Screen
 from sim_mcp.toolkit import Fields
+from sim_mcp.toolkit.remote import change_at
 from sim_mcp.toolkit.services import Controls, Mocks
 
 _WALKING_SPEED = 4
@@ -23,7 +26,8 @@ _MOST_STOPS_IN_A_LEG = 50
 async def apply_header(run: RunContext, flow: s.Flow) -> None:
     """Put a flow's mocks and settings in force. The mocks last until the run ends."""
     if flow.mocks:
-        run.restorers.append(await Mocks.of(run.lease.daemon).apply(run.lease, flow.mocks))
+        rules = change_at(flow.mocks, "action.map_local", partial(_readable, run))
+        run.restorers.append(await Mocks.of(run.lease.daemon).apply(run.lease, rules))
     # A variant wins over the header.
     if settings := {k: v for k, v in flow.settings.items() if k not in dict(run.variant.settings)}:
         await configure(run, settings)
@@ -54,7 +58,7 @@ async def clear_keychain(run: RunContext, step: s.ClearKeychain) -> None:
 
 
 async def add_media(run: RunContext, step: s.AddMedia) -> None:
-    await configure(run, {"media": [str(file) for file in step.files]})
+    await configure(run, {"media": [_readable(run, file) for file in step.files]})
 
 
 async def set_location(run: RunContext, step: s.SetLocation) -> None:
@@ -84,6 +88,10 @@ async def set_dark_mode(run: RunContext, step: s.SetDarkMode) -> None:
 async def assert_appearance(run: RunContext, step: s.AssertAppearance) -> None:
     if await _is_dark(run) != step.is_dark:
         raise Failure(Code.UNMET, f"Dark mode is {'off' if step.is_dark else 'on'}.")
+
+
+def _readable(run: RunContext, file: Path | str) -> str:
+    return str(run.copy_of(Path(file)) or file)
 
 
 async def _is_dark(run: RunContext) -> bool:

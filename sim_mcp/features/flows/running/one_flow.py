@@ -1,8 +1,4 @@
-"""One flow on one lease: the single call that spreading makes for each run.
-
-An `Assignment` is plain data and lists the files that it reads, and a `Result` is plain data whose
-files are `Path`s, so the call could as well be made on another Mac.
-"""
+"""One flow on one lease of this Mac."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -32,7 +28,6 @@ from sim_mcp.screen import provider
 from sim_mcp.screen.driver import Ability
 from sim_mcp.toolkit.leased import perform, perform_to_the_end
 from sim_mcp.toolkit.services import Controls
-from sim_mcp.toolkit.spread import Loan
 
 TOOL = "flow_run"
 TIDY_SECONDS = 60
@@ -54,10 +49,8 @@ class Assignment(Struct, frozen=True, kw_only=True):
     keeps_settings: bool = False
     """Whether what the flow sets, such as the orientation, stays for the lease's holder."""
     shard: int = 0
-
-    @property
-    def reads(self) -> frozenset[Path]:
-        return self.flow.reads | ({self.app} if self.app else set())
+    copies: dict[Path, Path] | None = None
+    """For another machine's flow, where the copy of each of its files is."""
 
     def result(self, device: str = "") -> Result:
         """The result of not having run."""
@@ -73,7 +66,7 @@ class Assignment(Struct, frozen=True, kw_only=True):
         )
 
 
-async def run_on(daemon: Daemon, loan: Loan, assignment: Assignment, say: Say) -> Result:
+async def run_here(daemon: Daemon, lease_id: str, assignment: Assignment, say: Say) -> Result:
     """Run a flow as one input of the lease.
 
     A flow that fails is a result. A `Failure` means that no other could run there either, as when
@@ -84,7 +77,7 @@ async def run_on(daemon: Daemon, loan: Loan, assignment: Assignment, say: Say) -
     async def work(lease: LeaseContext) -> Result:
         return await _run(lease, action, assignment, say)
 
-    return await perform_to_the_end(daemon, loan.lease_id, action, work)
+    return await perform_to_the_end(daemon, lease_id, action, work)
 
 
 async def abilities_of(daemon: Daemon, lease_id: str) -> frozenset[Need]:
@@ -107,7 +100,9 @@ def _abilities(lease: LeaseContext) -> frozenset[Need]:
 
 async def _run(lease: LeaseContext, action: Action, assignment: Assignment, say: Say) -> Result:
     daemon, flow, began = lease.daemon, assignment.flow, trio.current_time()
-    result = assignment.result(daemon.state.devices[lease.udid].identity.plain_name)
+    identity = daemon.state.devices[lease.udid].identity
+    result = assignment.result(identity.plain_name)
+    result.os = f"{identity.platform} {identity.os_version}".strip()
     try:
         needs.require(flow, assignment.variant, lease.record.kind, _abilities(lease))
     except Failure as failure:
@@ -130,6 +125,7 @@ async def _run(lease: LeaseContext, action: Action, assignment: Assignment, say:
             run = RunContext(
                 lease, js, action, record, result, assignment.variant, assignment.folder
             )
+            run.copies = assignment.copies
             # What happened before the flow is the holder's news, and no evidence against it.
             earlier = await run.news()
             try:

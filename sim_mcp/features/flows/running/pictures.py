@@ -55,18 +55,29 @@ async def assert_screenshot(run: RunContext, step: s.AssertScreenshot) -> None:
         raise values.bad_value(step.threshold_percentage, "a percentage from 0 to 100")
     call = run.screen_call(run.patience_of(step))
     named = step.at.file.parent / _without_nul(step.path).removesuffix(".png")
-    own = named / f"{file_name(run.result.device, run.result.variant)}.png"
+    # Each major version of the system draws its controls anew.
+    system = run.result.os.partition(".")[0]
+    own = named / f"{file_name(run.result.device, system, run.result.variant)}.png"
     # Maestro keeps one file, for whichever device it was taken on.
     known = [own] if run.result.variant else [own, Path(f"{named}.png")]
-    for baseline in [path for path in known if await trio.Path(path).is_file()]:
-        shot, difference = await _settle_on(run, call, step, baseline, least)
+    for baseline in known:
+        if not ((copy := run.copy_of(baseline)) and await trio.Path(copy).is_file()):
+            continue
+        shot, difference = await _settle_on(run, call, step, copy, least)
         if difference.same >= least:
             return
         if difference.has_same_shape or baseline == own:
             raise await _differs(run, shot, baseline, difference, least)
     await _await_stillness(run, call, run.condition_seconds)
-    await save(own, (await _shoot(run, call, step)).data)
+    if run.copies is not None:
+        run.copies[own] = stand_in_for_a_baseline(run.folder, len(run.result.new_baselines))
+    await save(run.copy_of(own) or own, (await _shoot(run, call, step)).data)
     run.result.new_baselines.append(own)
+
+
+def stand_in_for_a_baseline(folder: Path, number: int) -> Path:
+    """Where a new baseline waits that belongs on another machine."""
+    return folder / f"new-baseline-{number}.png"
 
 
 async def wait_for_animation(run: RunContext, step: s.WaitForAnimationToEnd) -> None:
@@ -94,7 +105,7 @@ async def stop_recording(run: RunContext, step: s.StopRecording | None = None) -
 
 def file_name(*parts: str | None) -> str:
     """These, as one part of a path."""
-    return _UNFIT_FOR_A_NAME.sub("_", "-".join(filter(None, parts)))[:60].strip(". ") or "_"
+    return _UNFIT_FOR_A_NAME.sub("_", "-".join(filter(None, parts)))[:150].strip(". ") or "_"
 
 
 async def save(path: Path, content: bytes) -> None:

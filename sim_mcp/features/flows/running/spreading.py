@@ -1,11 +1,12 @@
 """Every flow of a plan, in every variant, on every device: on one lease, or on borrowed ones."""
 
 import contextvars
+import math
 import time
 import uuid
 from collections import Counter
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 
 import msgspec
@@ -22,8 +23,11 @@ from sim_mcp.features.flows.model.results import FOLDER, Result
 from sim_mcp.features.flows.model.steps import Flow, Plan
 from sim_mcp.features.flows.model.variants import Variant
 from sim_mcp.features.flows.running import devices, pictures
-from sim_mcp.features.flows.running.one_flow import TOOL, Assignment, abilities_of, run_on
+from sim_mcp.features.flows.running.on_other_mac import run_there
+from sim_mcp.features.flows.running.one_flow import TOOL, Assignment, abilities_of, run_here
 from sim_mcp.toolkit.arguments import invalid
+from sim_mcp.toolkit.holding import holding
+from sim_mcp.toolkit.router import host_of
 from sim_mcp.toolkit.services import Builder
 from sim_mcp.toolkit.spread import Borrower, Item, Loan, spread
 
@@ -63,10 +67,12 @@ class _Run(Struct):
 
 async def run_flows(daemon: Daemon, order: Order) -> Ran:
     if not order.lease_id:
-        wanted = await devices.resolve(daemon, order.devices)
-        return await _Runs(daemon, order, wanted).run()
-    with (live := daemon.live_lease(order.lease_id)).in_use():
-        return await _Runs(daemon, order, {Criteria(kind=live.record.kind): ""}).run()
+        return await _Runs(daemon, order, await devices.resolve(daemon, order.devices)).run(None)
+    async with holding(daemon, order.lease_id) as loan:
+        # Other Macs lend only simulators.
+        live = daemon.live_leases.get(loan.lease_id)
+        wanted = Criteria(kind=live.record.kind) if live else Criteria()
+        return await _Runs(daemon, order, {wanted: ""}).run(loan)
 
 
 class _Runs:
@@ -82,7 +88,7 @@ class _Runs:
         self._app: Path | None = None
         self._context = contextvars.copy_context()
 
-    async def run(self) -> Ran:
+    async def run(self, own: Loan | None) -> Ran:
         order, began, failure = self._order, trio.current_time(), None
         if (runs := len(order.plan.flows) * len(order.variants) * len(self._wanted)) > MOST_RUNS:
             raise invalid(f"That makes {runs:,} runs, and the limit is {MOST_RUNS:,}. Split it.")
@@ -91,7 +97,7 @@ class _Runs:
         await trio.Path(self._folder).mkdir(0o700, parents=True)
         items = list(self._items())
         try:
-            await (self._on_the_lease(items) if order.lease_id else self._on_loans(items))
+            await (self._on_the_lease(own, items) if own else self._on_loans(items))
         except Failure as cut_short:
             failure = cut_short
         results = [run.result for run in self._runs]
@@ -105,7 +111,7 @@ class _Runs:
             _check_app(order.app, kind)
             abilities = needs.BY_KIND[kind] | needs.BY_DRIVER
             # A single flow is refused by its own run, and needs no second call in the record.
-            if order.lease_id and order.plan.flows[1:]:
+            if order.lease_id in self._daemon.live_leases and order.plan.flows[1:]:
                 abilities = await abilities_of(self._daemon, order.lease_id)
             for flow in order.plan.flows:
                 await trio.lowlevel.checkpoint()
@@ -134,15 +140,16 @@ class _Runs:
             self._runs.append(run := _Run(assignment, assignment.result(device)))
             return run
 
-        for flows in filter(None, (plan.sequence, *((flow,) for flow in plan.others))):
-            steps = sum(1 for flow in flows for _ in needs.walk(flow))
-            seconds = float("inf") if flows is plan.sequence else steps
-            for wanted, device in self._wanted.items():
-                for variant in self._order.variants:
-                    yield Item([new_run(flow, variant, device) for flow in flows], seconds, wanted)
+        # One simulator takes the flows in their files' order, and several take the longest first.
+        is_shared = (self._order.simulators or 1) > 1
+        groups = [flows for flows in (plan.sequence, *((flow,) for flow in plan.others)) if flows]
+        for (wanted, device), variant in product(self._wanted.items(), self._order.variants):
+            for flows in groups:
+                steps = sum(1 for flow in flows for _ in needs.walk(flow)) if is_shared else 0
+                seconds = math.inf if is_shared and flows is plan.sequence else steps
+                yield Item([new_run(flow, variant, device) for flow in flows], seconds, wanted)
 
-    async def _on_the_lease(self, items: list[Item[list[_Run]]]) -> None:
-        loan = Loan.of(self._daemon.live_lease(self._order.lease_id or ""))
+    async def _on_the_lease(self, loan: Loan, items: list[Item[list[_Run]]]) -> None:
         if len(self._runs) == 1 and (only := self._runs[0]).assignment.variant == Variant():
             only.assignment = replace(only.assignment, keeps_settings=True)
         for item in items:
@@ -157,16 +164,19 @@ class _Runs:
         task = f"Running {order.plan.flows[0].name}" + " and other flows" * (len(items) > 1)
         borrower = Borrower(order.session_id, TOOL, task[:200], waiting)
         limit = order.simulators or len(self._wanted)
-        await spread(self._daemon, borrower, items, self._run_in_turn, limit=limit)
+        await spread(
+            self._daemon, borrower, items, self._run_in_turn, limit=limit, borrow=devices.borrow
+        )
 
     async def _run_in_turn(self, loan: Loan, runs: list[_Run]) -> list[Item[list[_Run]]]:
         shard = self._shards.setdefault(loan.udid, len(self._shards))
+        run_on = run_there if host_of(self._daemon, loan.lease_id) else run_here
         self._running += 1
         try:
             for run in runs:
                 app = None if loan.lease_id in self._installed else self._app
                 assignment = replace(run.assignment, app=app, shard=shard)
-                result = await run_on(self._daemon, loan, assignment, self._say)
+                result = await run_on(self._daemon, loan.lease_id, assignment, self._say)
                 # A sequence starts again if its lease is lost.
                 self._counts[run.result.verdict] -= 1
                 self._counts[result.verdict] += 1
