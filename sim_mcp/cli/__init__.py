@@ -26,6 +26,7 @@ COMMANDS = {
     "logs": ("logs:logs", "Print the end of the daemon's log."),
     "open": ("open:open_page", "Open the daemon's live page, signed in."),
     "prune": ("prune:prune", "Delete the idle simulators that the daemon created."),
+    "report": ("report:report", "Write what happened in a lease as HTML and Markdown."),
     "selftest": ("selftest:selftest", "Try the tools on a simulator made for the purpose."),
     "serve": ("serve:serve", "Run the daemon in the foreground."),
     "status": ("status:status", "Show who holds what, who waits, and what is wrong."),

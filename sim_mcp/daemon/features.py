@@ -9,6 +9,7 @@ from sim_mcp.features.debugger.feature import FEATURE as DEBUGGER
 from sim_mcp.features.flows.feature import FEATURE as FLOWS
 from sim_mcp.features.profiling.feature import FEATURE as PROFILING
 from sim_mcp.features.proxy.feature import FEATURE as PROXY
+from sim_mcp.features.reports.feature import FEATURE as REPORTS
 from sim_mcp.features.video.feature import FEATURE as VIDEO
 from sim_mcp.kinds.harness.feature import FEATURE as HARNESS
 from sim_mcp.kinds.mac.feature import FEATURE as MAC
@@ -32,6 +33,7 @@ FEATURES = (
     PROFILING,
     BUILDS,
     FLOWS,
+    REPORTS,
 )
 
 PROGRAMS = [each for feature in FEATURES for each in feature.programs]

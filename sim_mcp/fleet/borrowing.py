@@ -25,6 +25,7 @@ from sim_mcp.host.protected_folders import require_readable
 from sim_mcp.toolkit import Answer, Fields, Tool, absolute_path
 from sim_mcp.toolkit.arguments import invalid
 from sim_mcp.toolkit.remote import RECEIVED, Select, change_at
+from sim_mcp.toolkit.saving import destination, saved
 
 STREAM_PLACES = ("streamUrl", "url")
 STREAM_SCHEME = "sim-mcp-stream:"
@@ -46,6 +47,7 @@ class Borrowing:
                 arguments[name] = ids.split(arguments[name])[0]
         if (name := tool.remote.results_folder or "") and (text := arguments.pop(name, None)):
             folder = absolute_path(name, text)
+        wanted = destination(arguments.pop(tool.remote.copy_to or "", None))
         inputs: dict[str, Listing] = {}
         for place, select in tool.remote.inputs.items():
             paths: list[Path] = []
@@ -60,6 +62,8 @@ class Borrowing:
             raise failure.with_details(outcome="unknown") from failure
         fields = self._as_ours(host, msgspec.json.decode(reply.fields))
         fields = await self._with_results(host, tool, fields, reply.results, folder)
+        if wanted and reply.results:
+            fields["path"] = await saved(Path(fields["path"]), wanted)
         for feature in self._daemon.features:
             await feature.on_remote_reply(self._daemon, fields)
         return Answer(fields, reply.text, reply.picture)

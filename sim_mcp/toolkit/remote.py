@@ -39,6 +39,8 @@ class Remote(Struct, frozen=True, kw_only=True):
     """The places in its reply of files that it made. They are copied back."""
     results_folder: str | None = None
     """The argument that may say where to."""
+    copy_to: str | None = None
+    """The argument that may ask for a copy of the reply's `path`, which the borrower makes."""
     takes_news: bool = True
     """False if no agent reads its reply, so that the lease's news must wait for another."""
     runs_here: bool = False

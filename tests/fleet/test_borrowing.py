@@ -55,6 +55,11 @@ async def test_a_machine_without_xcode_drives_another_macs_simulator(machines, t
     movie = await holder.ok("video_stop")
     assert is_on(laptop, movie["path"]) and Path(movie["path"]).stat().st_size == movie["bytes"]
     out = tmp_path / "out"
+    kept = await holder.ok("ui_screenshot", save_to=str(out / "login.png"))
+    assert Path(kept["path"]) == out / "login.png" and (out / "login.png").exists()
+    report = await holder.ok("lease_actions", format="report", save_to=str(out))
+    assert Path(report["path"]).parent == out
+    assert "video_stop" in Path(report["path"], report["html"]).read_text()
     pulled = await holder.ok("app_pull_container", **SAMPLE, container="app", output_dir=str(out))
     assert Path(pulled["path"]).parent == out
     assert Path(pulled["path"], "Info.plist").read_bytes() == (app / "Info.plist").read_bytes()
@@ -222,7 +227,7 @@ def test_every_argument_that_looks_like_a_path_is_declared():
     for name, tool in tools_for_peers().items():
         if "simulator" not in tool.handlers or tool.remote.runs_here:
             continue
-        declared = {*tool.remote.inputs, tool.remote.results_folder} - {None}
+        declared = {*tool.remote.inputs, tool.remote.results_folder, tool.remote.copy_to} - {None}
         described = {
             each.name: each.notes.lower() for each in arguments(tool) if each.type != "boolean"
         }

@@ -7,6 +7,7 @@ import httpx2
 
 from actors import Message
 from sim_mcp.cli.client import connect
+from sim_mcp.core.record.log import decode
 from sim_mcp.host import guardian
 from sim_mcp.host.home import Home
 from sim_mcp.host.loopback import LOOPBACK
@@ -106,6 +107,11 @@ class Rig(Agent):
     def http(self, authorised=True):
         headers = {"Authorization": f"Bearer {self.token}"} if authorised else {}
         return httpx2.AsyncClient(base_url=self.url, headers=headers, timeout=60, **LOOPBACK)
+
+    def findings(self, holder):
+        """What the lease's record has found, as (kind, text)."""
+        actions = decode(self.daemon.stories.records.read_actions(holder.handle))
+        return [(event.kind, event.text) for action in actions for event in action.findings]
 
     def actor(self, name):
         """The first actor of this name, such as "pool" or "lease/<handle>"."""

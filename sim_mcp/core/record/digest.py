@@ -6,6 +6,8 @@ Only fields that are named here are kept. Others may be the clipboard, a variabl
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+import msgspec
+
 from sim_mcp.base.actions import APP_EXITED, CRASH, Action, Event
 from sim_mcp.base.errors import Failure
 
@@ -55,6 +57,9 @@ def note_build(action: Action, facts: Fields) -> None:
 
 
 def findings(fields: Fields) -> Iterator[Event]:
+    # The debugger's own tools tell of a stop at the top of their replies.
+    if "reason" in fields:
+        yield from _stop(fields)
     for name, describe in _FINDINGS.items():
         for value in (*fields.get(f"earlier_{name}", ()), fields.get(name)):
             if value:
@@ -77,6 +82,12 @@ def _exit(ending: Fields) -> Iterator[Event]:
     yield Event(APP_EXITED, _line(ending.get("app"), "ended.", ending.get("last_words")))
 
 
+def _alert(told: object) -> Iterator[Event]:
+    alert = msgspec.to_builtins(told)
+    buttons = alert.get("buttons") and f"[{'] ['.join(alert['buttons'])}]"
+    yield Event("alert", _line(alert.get("title"), alert.get("message"), buttons))
+
+
 def _requests(rows: list[Fields]) -> Iterator[Event]:
     for row in rows:
         words = (row.get(name) for name in ("method", "url", "status", "error"))
@@ -93,8 +104,9 @@ def _stop(debugger: Fields) -> Iterator[Event]:
 
 def _lines(kind: str) -> Callable[[Any], Iterator[Event]]:
     def describe(value: Any) -> Iterator[Event]:
-        for line in value if isinstance(value, list | tuple) else [value]:
-            yield Event(kind, _line(line))
+        # A build's `warnings` is their number.
+        lines = value if isinstance(value, list | tuple) else [value]
+        return (Event(kind, _line(line)) for line in lines if isinstance(line, str))
 
     return describe
 
@@ -103,7 +115,7 @@ _FINDINGS: dict[str, Callable[[Any], Iterator[Event]]] = {
     CRASH: _crash,
     APP_EXITED: _exit,
     "debugger": _stop,
-    "alert": _lines("alert"),
+    "alert": _alert,
     "failed_requests": _requests,
     "log_errors": _lines("log_error"),
     **dict.fromkeys(("mismatch", "unconfirmed", "warning", "warnings"), _lines("warning")),

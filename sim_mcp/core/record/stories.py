@@ -63,10 +63,11 @@ class Stories:
 
     @contextmanager
     def telling(
-        self, kind: StoryKind, task: str, *, within: ActionLog | None = None
+        self, kind: StoryKind, task: str, session_id: str = "", *, within: ActionLog | None = None
     ) -> Iterator[ActionLog]:
         """A story that lasts as long as the block. `within` is the log of the lease it runs on."""
         story = Story(secrets.token_hex(4), kind, "running", now_ms(), 0, 0, task=task)
+        story.session_id = session_id or None
         if within:
             lease = within.story
             story.session_id, story.client = lease.session_id, lease.client

@@ -16,8 +16,10 @@ from sim_mcp.daemon.features import FEATURES
 from sim_mcp.screen.model.export import is_secret
 from sim_mcp.screen.model.steps import MAX_STEPS
 from sim_mcp.toolkit import EVERY_KIND, Answer, Effect, Fields, Leased, Toolset
-from sim_mcp.toolkit.arguments import absolute_path, invalid
+from sim_mcp.toolkit.arguments import doc, invalid
 from sim_mcp.toolkit.feature import Export
+from sim_mcp.toolkit.remote import Remote
+from sim_mcp.toolkit.saving import destination
 
 toolset = Toolset("lease", kinds=EVERY_KIND)
 
@@ -33,14 +35,15 @@ else:
 
 class LeaseActions(Leased):
     """List what was done under your lease, newest last. Works after it has ended too. format
-    "steps" gives its input as ui_batch steps that replay by selector."""
+    "steps" gives its input as ui_batch steps that replay by selector; "report" writes HTML and
+    Markdown with pictures, for a pull request."""
 
     limit: Annotated[int, Meta(ge=1, le=1000)] | None = None
     format: Format | None = None
-    save_to: str | None = None
+    save_to: Annotated[str | None, doc("Absolute path; a report's is a folder")] = None
 
 
-@toolset.tool(Effect.READS)
+@toolset.tool(Effect.READS, remote=Remote(results=("path",), results_folder="save_to"))
 async def lease_actions(daemon: Daemon, args: LeaseActions) -> Answer | Fields:
     ending, limit = daemon.state.ending_of(args.lease_id), args.limit or DEFAULT_LIMIT
     if not (ending and ending.lease_id == args.lease_id):
@@ -59,7 +62,7 @@ async def lease_actions(daemon: Daemon, args: LeaseActions) -> Answer | Fields:
     actions = await trio.to_thread.run_sync(decode, lines)
     if not export:
         return _steps(story, actions, limit)
-    save_to = None if args.save_to is None else absolute_path("save_to", args.save_to)
+    save_to = destination(args.save_to)
     return await export(daemon, Export(story, actions, args.limit, save_to))
 
 

@@ -16,8 +16,8 @@ from sim_mcp.core import pool_client
 from sim_mcp.core.model.matching import matches
 from sim_mcp.core.model.records import Criteria
 from sim_mcp.core.model.refusals import lease_over
-from sim_mcp.features.builds import folders
-from sim_mcp.features.builds.building import Built, build, xcode_for
+from sim_mcp.features.builds import folders, stories
+from sim_mcp.features.builds.building import Built, xcode_for
 from sim_mcp.features.builds.folders import History
 from sim_mcp.features.builds.model import results
 from sim_mcp.features.builds.model.logs import Problem
@@ -74,10 +74,16 @@ async def run_tests(job: Job, order: Order) -> Tested:
 
 
 async def _build_and_test(job: Job, order: Order, loan: Loan | None) -> Tested:
-    built = await build(job, order.recipe)
-    path, plan = job.folder / TEST_PRODUCTS, order.recipe.test_plan
-    products = await trio.to_thread.run_sync(Products.read, path, plan)
-    return await _Testing(job, order, built, products).run(loan)
+    live = job.daemon.live_leases.get(order.lease_id or "")
+    task, lease_log = str(order.recipe.container.path), live.actions if live else None
+    with job.daemon.stories.telling("test", task, order.session_id, within=lease_log) as log:
+        built = await stories.build_step(log, job, order.recipe)
+        with stories.step(log, "test", built.choice.scheme) as action:
+            path, plan = job.folder / TEST_PRODUCTS, order.recipe.test_plan
+            products = await trio.to_thread.run_sync(Products.read, path, plan)
+            tested = await _Testing(job, order, built, products).run(loan)
+            stories.note_tests(action, tested.results, tested.problems, tested.failure)
+    return tested
 
 
 class _Testing:

@@ -2,6 +2,7 @@
 
 import trio
 
+from sim_mcp.base.secret_names import Secrecy, secrecy_of
 from sim_mcp.core.record import digest
 from sim_mcp.screen.call import ScreenCall
 from sim_mcp.screen.input_sender import InputSender
@@ -33,12 +34,16 @@ def note_input(call: ScreenCall, sender: InputSender) -> None:
 
 def _note_secret(call: ScreenCall, sender: InputSender) -> None:
     secrets, typing, screen = call.lease.live.actions.secrets, sender.typing, call.before
-    if typing and secrets.occur_in([typing.text]):
+    field = sender.element
+    names = (field.id, field.label, field.placeholder) if field else ()
+    # A password field is an open one while its text is revealed.
+    is_named_so = any(secrecy_of(name[:100]) is Secrecy.ALL for name in names)
+    if typing and typing.text and (is_named_so or secrets.occur_in([typing.text])):
         sender.step = secret_step(typing)
     if not (sender.step and is_secret(sender.step)):
         return
     pictures.withhold(call)
-    may_be_a_password = not screen or screen.is_blank or screen.last("securefield") is not None
+    may_be_a_password = is_named_so or not screen or screen.is_blank or screen.last("securefield")
     if may_be_a_password:
         call.state.secret_typed_at = trio.current_time()
     if typing:

@@ -80,10 +80,13 @@ class PictureTaker(DaemonActor):
         self._lease = lease
         self._waiting: deque[Take] = deque(maxlen=MOST_WAITING)
         self._taking: trio.CancelScope | None = None
+        self._capture: tuple[Take, trio.CancelScope] | None = None
 
     @receives(Take)
     def _add(self, take: Take) -> None:
         self._waiting.append(take)
+        if self._capture and self._capture[0].inputs != take.inputs:
+            self._capture[1].cancel()
         if not self._taking:
             self._taking = scope = trio.CancelScope()
             self.job("take pictures", lambda: self._take_all(scope), finish=True)
@@ -95,17 +98,18 @@ class PictureTaker(DaemonActor):
     async def _take_all(self, scope: trio.CancelScope) -> None:
         with scope:
             while self._waiting:
-                with suppress(Failure), trio.move_on_after(CAPTURE_SECONDS):
-                    await self._take(self._waiting.popleft())
+                await self._take(self._waiting.popleft())
         self._taking = None
         self._lease.live.actions.pictures_taken.set()
 
     async def _take(self, take: Take) -> None:
-        lease = self._lease
-        if take.inputs == inputs_so_far(lease):
-            jpeg = await take.driver.small_picture(take.bounds)
-            if jpeg and take.inputs == inputs_so_far(lease):
-                await Album.of(lease).keep(lease, take.action, take.name, jpeg)
+        lease, jpeg = self._lease, None
+        with suppress(Failure), trio.move_on_after(CAPTURE_SECONDS) as limit:
+            self._capture = take, limit
+            if take.inputs == inputs_so_far(lease):
+                jpeg = await take.driver.small_picture(take.bounds)
+        if jpeg and take.inputs == inputs_so_far(lease):
+            await Album.of(lease).keep(lease, take.action, take.name, jpeg)
 
 
 def start(lease: LeaseContext) -> None:

@@ -39,6 +39,7 @@ from sim_mcp.toolkit import (
 )
 from sim_mcp.toolkit.remote import Remote
 from sim_mcp.toolkit.replies import MAX_CHARS, cut_lines
+from sim_mcp.toolkit.saving import SaveTo, destination, saved
 
 toolset = Toolset("ui", kinds=EVERY_KIND)
 
@@ -195,11 +196,12 @@ class UiScreenshot(Named):
     the full-size file."""
 
     scale: Annotated[float, Meta(ge=0.1, le=4)] = 1
+    save_to: SaveTo = None
 
 
-@toolset.tool(Effect.READS, core=True, remote=Remote(results=("path",)))
+@toolset.tool(Effect.READS, core=True, remote=Remote(results=("path",), copy_to="save_to"))
 async def ui_screenshot(daemon: Daemon, args: UiScreenshot) -> Answer:
-    selector = args.element
+    selector, wanted = args.element, destination(args.save_to)
 
     async def capture(call: ScreenCall) -> Answer:
         if selector:
@@ -207,7 +209,7 @@ async def ui_screenshot(daemon: Daemon, args: UiScreenshot) -> Answer:
         shot, path = await screenshots.take(call, selector, args.scale)
         scale = round(shot.size[0] / shot.area.width, 2)
         fields = {
-            "path": str(path),
+            "path": await saved(path, wanted),
             "width": shot.size[0],
             "height": shot.size[1],
             "frame": _sides(shot.area) if selector else None,

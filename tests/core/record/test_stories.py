@@ -120,9 +120,13 @@ async def test_secrets_stay_out_of_the_text_and_the_pictures(serve, mac):
     await holder.ok("ui_tap", id="login")
     await holder.ok("app_open_url", url="sample://list?tab=all&t=m4gic-l1nk")
     await last_picture(rig, holder)
+    await holder.ok("app_open_url", url="sample://welcome")
+    await holder.ok("ui_batch", steps=["tap --id delete-account", "alert Cancel"])
 
     actions = (await get(rig, f"stories/{holder.handle}"))["actions"]
-    _, typed, shot, shown, batch, _, welcome, _ = actions
+    _, typed, shot, shown, batch, _, welcome, *_, asked = actions
+    [alert] = asked["parts"][0]["findings"]
+    assert alert["text"] == "Delete account? This cannot be undone. [Cancel] [Delete]"
     for action in (typed, shot, shown, *batch["parts"], welcome):
         assert action["withheld"] and "picture" not in action, action
     assert "***" in welcome["changes"]

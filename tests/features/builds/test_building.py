@@ -5,6 +5,8 @@ from pathlib import Path
 
 import trio
 
+from sim_mcp.core.record.log import decode
+from sim_mcp.core.record.stories import Search
 from sim_mcp.features.builds import actor
 from tests.features.builds.project import (
     BASKET,
@@ -38,6 +40,11 @@ async def test_a_build_gives_its_app_and_a_failure_each_cause(rig, project):
     # The project was read once, and the first app is still whole.
     assert len(rig.mac.calls("xcodebuild", "-json")) == 2
     assert title_of(first) == "Sign in"
+
+    newest, _, oldest = await rig.daemon.stories.search(Search(kind="build"))
+    assert (oldest.outcome, oldest.build["commit"], newest.outcome) == ("ok", commit, "failed")
+    [step] = decode(rig.daemon.stories.records.read_actions(newest.handle))
+    assert "Undefined symbol _price_of" in step.findings[0].text
 
 
 async def test_a_script_gets_the_callers_path_and_its_last_lines_are_the_error(

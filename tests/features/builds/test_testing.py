@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
 
+from sim_mcp.core.record.log import decode
+from sim_mcp.core.record.stories import Search
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID, DeviceSpec
 from tests.features.builds.project import (
     APP,
@@ -44,6 +46,9 @@ async def test_each_failure_has_its_place_and_an_id_that_reruns_it(rig, project)
         again = await holder.fails("tests_failed", "test_run", **project.args, only=ids)
         assert (again["passed"], again["failures"]) == (0, reply["failures"])
     assert len(rig.mac.calls("xcodebuild", "test-without-building")) == 6
+    story, *_ = await rig.daemon.stories.search(Search(kind="test", outcome="failed"))
+    _, tests = decode(rig.daemon.stories.records.read_actions(story.handle))
+    assert (story.lease, {part.summary for part in tests.parts}) == (holder.handle, set(ids))
     assert rig.mac.xcode.clones == []
     assert not Path(rig.mac.host.home, "Library/Developer/Xcode/DerivedData").exists()
 

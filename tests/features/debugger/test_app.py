@@ -29,6 +29,7 @@ async def test_a_tap_reports_its_breakpoint_and_the_old_refs_work_afterwards(rig
 
     stop = (await holder.ok("ui_tap", ref=coffee))["debugger"]
     assert stop["at"] == f"{native.SOURCE}:{native.BREAKPOINT_LINE}"
+    assert ("breakpoint", f"Stopped: breakpoint at {stop['at']}") in rig.findings(holder)
     assert stop["source_line"] == "basket->total += price;"
     assert [frame["name"] for frame in stop["frames"][:3]] == ["add_item", "handle_tap", "main"]
     found = values(stop["locals"])

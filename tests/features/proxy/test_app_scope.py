@@ -198,7 +198,8 @@ async def test_every_kind_of_rule_and_the_flows_that_it_leaves(serve, mac, origi
 async def test_a_proxy_that_dies_or_hangs_comes_back_as_it_was(serve, mac, origin, monkeypatch):
     # Below the ports that the system hands out, which another test could be given meanwhile.
     base = 20_000 + os.getpid() % 10_000
-    holder = await (await serve(mac, NETPROXY_PORT_BASE=base)).acquire()
+    rig = await serve(mac, NETPROXY_PORT_BASE=base)
+    holder = await rig.acquire()
     rules = [{"match": {"url_regex": "/down"}, "action": {"status": 503, "body": ""}}, mock("Kept")]
     started = await holder.ok("net_proxy_start", rules=rules)
     assert base <= started["port"] < base + mitmdump.PORTS_TRIED
@@ -209,6 +210,7 @@ async def test_a_proxy_that_dies_or_hangs_comes_back_as_it_was(serve, mac, origi
     await holder.ok("net_assert_flow", url_regex="/down", status=503, timeout_sec=60)
     [failed] = (await holder.ok("ui_tap", id="refresh"))["failed_requests"]
     assert (failed["status"], failed["url"]) == (503, f"{origin.url}/down?token=***")
+    assert ("failed_request", f"GET {failed['url']} 503") in rig.findings(holder)
     assert "failed_requests" not in await holder.ok("ui_tap", id="refresh")
 
     os.kill(started["pid"], signal.SIGKILL)

@@ -24,10 +24,11 @@ from sim_mcp.features.apps.sending import app_files
 from sim_mcp.features.apps.tools.app import Word, variable_name, word_text
 from sim_mcp.features.builds import actor
 from sim_mcp.features.builds.actor import Finished
-from sim_mcp.features.builds.building import Built, build
+from sim_mcp.features.builds.building import Built
 from sim_mcp.features.builds.metro import with_metro
 from sim_mcp.features.builds.schemes import Recipe
 from sim_mcp.features.builds.sources import Mark, Sources
+from sim_mcp.features.builds.stories import recorded_build
 from sim_mcp.features.builds.tools.common import Building, WaitSeconds, origin
 from sim_mcp.toolkit import (
     Answer,
@@ -88,7 +89,7 @@ async def _build(
         recipe.container,
         recipe,
         Action(tool, str(recipe.container.path)),
-        partial(build, recipe=recipe),
+        partial(recorded_build, recipe=recipe),
         status="building",
         deadline=deadline,
         survives_callers=survives_callers,

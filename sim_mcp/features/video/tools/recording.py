@@ -6,6 +6,7 @@ from sim_mcp.core.remote import calling_machine
 from sim_mcp.features.video import recorder
 from sim_mcp.toolkit import Effect, Fields, Leased, Toolset, perform
 from sim_mcp.toolkit.remote import Remote
+from sim_mcp.toolkit.saving import SaveTo, destination, saved
 
 toolset = Toolset("ui")
 
@@ -28,13 +29,15 @@ async def video_start(daemon: Daemon, args: VideoStart) -> Fields:
 class VideoStop(Leased):
     """Finish the recording and get its path."""
 
+    save_to: SaveTo = None
 
-@toolset.tool(Effect.CHANGES, remote=Remote(results=("path",)))
+
+@toolset.tool(Effect.CHANGES, remote=Remote(results=("path",), copy_to="save_to"))
 async def video_stop(daemon: Daemon, args: VideoStop) -> Fields:
-    action = Action("video_stop", "")
+    action, wanted = Action("video_stop", ""), destination(args.save_to)
     movie = await perform(daemon, args.lease_id, action, recorder.stop, is_input=True)
     return {
-        "path": str(movie.path),
+        "path": await saved(movie.path, wanted),
         "duration_sec": round(movie.seconds, 1),
         "bytes": movie.size,
         "note": _ENDED_EARLY if movie.ended_early else None,
