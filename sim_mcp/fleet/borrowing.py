@@ -4,6 +4,7 @@ import contextvars
 import os
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -24,9 +25,10 @@ from sim_mcp.host.artefacts import CAPTURE, SCREENSHOT
 from sim_mcp.host.protected_folders import require_readable
 from sim_mcp.toolkit import Answer, Fields, Tool, absolute_path
 from sim_mcp.toolkit.arguments import invalid
-from sim_mcp.toolkit.remote import RECEIVED, Select, change_at
 from sim_mcp.toolkit.saving import destination, saved
+from sim_mcp.toolkit.remote import RECEIVED, Select, change_at, file_read_later
 
+MAX_LEASES_IN_STEP = 1000
 STREAM_PLACES = ("streamUrl", "url")
 STREAM_SCHEME = "sim-mcp-stream:"
 """Stands before a live view's key, in place of the lender's own address."""
@@ -36,6 +38,8 @@ class Borrowing:
     def __init__(self, daemon: Daemon, member: Member, transfers: Transfers) -> None:
         self._daemon, self._member, self._transfers = daemon, member, transfers
         self._calls = OutgoingCalls(member)
+        self._in_step: dict[str, dict[str, Listing]] = {}
+        """By lease, the files that its Mac keeps reading, as that Mac has them."""
 
     async def call(self, host: str, tool: Tool, arguments: Fields) -> Answer:
         """Forward a call. Raises if it got no reply, and returns the tool's own failure."""
@@ -48,19 +52,23 @@ class Borrowing:
         if (name := tool.remote.results_folder or "") and (text := arguments.pop(name, None)):
             folder = absolute_path(name, text)
         wanted = destination(arguments.pop(tool.remote.copy_to or "", None))
-        inputs: dict[str, Listing] = {}
+        lease_id = arguments.get("lease_id", "")
+        inputs, read_later = dict[str, Listing](), await self._edits(host, lease_id)
         for place, select in tool.remote.inputs.items():
             paths: list[Path] = []
             arguments = change_at(arguments, place, partial(_whole_path, paths))
             for path in paths:
-                inputs |= await self._offer(host, path, select)
-        request = ToolRequest(tool.name, _json(arguments), calling_client.get(), inputs)
+                offered = await self._offer(host, path, select)
+                (read_later if select is file_read_later else inputs).update(offered)
+        request = ToolRequest(tool.name, _json(arguments), calling_client.get(), read_later | inputs)
         body = await self._ask(host, seal(self._transfers, host, request))
         try:
             reply = await unseal(self._transfers, host, body, ToolReply)
         except Failure as failure:
             raise failure.with_details(outcome="unknown") from failure
         fields = self._as_ours(host, msgspec.json.decode(reply.fields))
+        if fields["ok"] and not tool.remote.fetches_inputs:
+            self._note_in_step(lease_id, read_later)
         fields = await self._with_results(host, tool, fields, reply.results, folder)
         if wanted and reply.results:
             fields["path"] = await saved(Path(fields["path"]), wanted)
@@ -76,6 +84,21 @@ class Borrowing:
             listing.check(entries)
             self._transfers.offer(host, root, entries)
         return offered
+
+    async def _edits(self, host: str, lease_id: str) -> dict[str, Listing]:
+        edited = {}
+        for path, sent in list(self._in_step.get(lease_id, {}).items()):
+            # A file that cannot be sent now is no reason to fail some other call.
+            with suppress(Failure, OSError):
+                if (now := await self._offer(host, Path(path), file_read_later))[path] != sent:
+                    edited |= now
+        return edited
+
+    def _note_in_step(self, lease_id: str, files: dict[str, Listing]) -> None:
+        if files:
+            self._in_step[lease_id] = self._in_step.pop(lease_id, {}) | files
+            if len(self._in_step) > MAX_LEASES_IN_STEP:
+                del self._in_step[next(iter(self._in_step))]
 
     async def _ask(self, host: str, request: bytes) -> bytes:
         id, answered, outcomes = secrets.token_hex(12), trio.Event(), list[bytes | Failure]()
@@ -127,7 +150,7 @@ class Borrowing:
                 raise Failure(failure.code, message, outcome="done") from failure
             copies[path] = str(copy)
         for place in tool.remote.results:
-            fields = change_at(fields, place, lambda path: copies.get(path, f"{host}:{path}"))
+            fields = change_at(fields, place, lambda path: copies.get(path, path))
         return fields
 
     def _place_for(self, name: str, folder: Path | None) -> Path:

@@ -127,7 +127,7 @@ def write_chunk(part: Path, offset: int, data: bytes) -> None:
 
 
 def read_chunk(path: str, offset: int, size: int) -> bytes | None:
-    with suppress(OSError, ValueError), open(path, "rb") as file:  # noqa: PTH123
+    with suppress(OSError, ValueError, OverflowError), open(path, "rb") as file:  # noqa: PTH123
         file.seek(offset)
         return file.read(size)
     return None

@@ -63,6 +63,7 @@ class _Caller:
     mirror: _Mirror | None = None
     roots: tuple[str, ...] = ()
     paths: set[Path] = field(default_factory=set)
+    fetched: dict[str, Listing] = field(default_factory=dict)
     builds: dict[tuple[Path, str], Path] | None = None
     """By mirror and name, the latest copy, if this call's files are needed only by this call."""
 
@@ -83,10 +84,13 @@ class _Caller:
             os.utime(mirror.folder)
             for root in self.roots:
                 copy, wanted = mirror.copy_of(root), mirror.wanted[root]
+                if self.fetched.get(root) is wanted:
+                    continue
                 try:
                     await self.transfers.receive(self.machine, copy, wanted, report)
                 except Failure as failure:
                     raise failure.with_details(outcome="refused") from failure
+                self.fetched[root] = wanted
                 if self.builds is not None:
                     # Each build may be at a new path, and a long lease must not keep them all.
                     earlier = self.builds.get(key := (mirror.folder, copy.name), copy)
@@ -110,8 +114,17 @@ class Lending:
         self._mirrors = WeakValueDictionary[Path, _Mirror]()
         self._builds: dict[tuple[Path, str], Path] = {}
         self._received = daemon.temporary_folder / RECEIVED
-        prefix = msgspec.json.encode(f"{self._received}/").decode()[1:-1]
-        self._mirror_names = re.compile(re.escape(prefix) + r"[0-9A-F-]{36}-0-[a-z0-9-]+(?=/)")
+        mirror = rf"{_either(self._received)}/[0-9A-F-]{{36}}-0-[a-z0-9-]+(?=/)"
+        self._mirror_names = re.compile(mirror)
+        library = Path(daemon.environment.get("HOME", "/"), "Library")
+        own = _either(
+            daemon.temporary_folder / "sim-mcp-",
+            daemon.screenshot_folder,
+            daemon.home.lease_logs,
+            library / "Developer/CoreSimulator",
+            library / "Logs/DiagnosticReports",
+        )
+        self._own_paths = re.compile(rf'(?<!\\)"(?!{mirror})(?={own})')
 
     async def serve(self, call: IncomingCall) -> None:
         """Run a call, and answer it."""
@@ -172,7 +185,7 @@ class Lending:
         if "session_id" in arguments:
             arguments["session_id"] = ids.at(arguments["session_id"], sender)
         if lease_id := arguments.get("lease_id"):
-            udid = self._own_simulator(sender, lease_id)
+            udid = self._own_simulator(sender, lease_id, tool)
             if str(arguments.get("udid") or udid).upper() != udid:
                 refuse_if_remote("a `udid` other than its lease's")
         if ticket_id := arguments.get("ticket_id"):
@@ -188,12 +201,14 @@ class Lending:
             refuse_if_remote(f"{tool.name} without a lease")
         return udid
 
-    def _own_simulator(self, sender: str, lease_id: str) -> str:
+    def _own_simulator(self, sender: str, lease_id: str, tool: Tool) -> str:
         state = self._daemon.state
         if lease := state.leases.get(lease_id):
             if lease.ticket.borrower == sender:
                 return lease.udid
         elif (ending := state.ending_of(lease_id)) and ids.split(ending.session_id)[1] == sender:
+            if tool.remote.inputs:
+                raise lease_over(ending)
             # The tool says how it ended, or shows its log.
             return ending.udid or ""
         raise lease_over(None)
@@ -202,7 +217,7 @@ class Lending:
         self, caller: _Caller, udid: str, tool: Tool, arguments: Fields, inputs: dict[str, Listing]
     ) -> Fields:
         """The arguments, with each declared path changed to that of its copy."""
-        if not (inputs and tool.remote.inputs):
+        if not inputs:
             return arguments
         folder = self._received / f"{udid}-0-{caller.machine}"
         mirror = self._mirrors.setdefault(folder, _Mirror(folder))
@@ -234,7 +249,7 @@ class Lending:
             entries = tuple(each for each in found if not (each.target and listing.leaves(each)))
             self._transfers.offer(sender, path, entries)
             name = path.name if CAPTURE.fullmatch(path.name) else f"{udid}-0-{path.name}"
-            results[str(path)] = Result(name, entries)
+            results[msgspec.json.decode(self._as_theirs(str(path)))] = Result(name, entries)
         return results
 
     def _encode(self, fields: Fields) -> bytes:
@@ -251,4 +266,15 @@ class Lending:
             # Whose lease comes next is public, but the key of its live view is for this Mac.
             rows = fields["dispatched"]
             fields["dispatched"] = [{k: v for k, v in r.items() if k != "streamUrl"} for r in rows]
-        return self._mirror_names.sub("", msgspec.json.encode(fields).decode()).encode()
+        return self._as_theirs(fields).encode()
+
+    def _as_theirs(self, value: object) -> str:
+        """JSON in which copies have their originals' paths, and our own files are `MAC:/path`."""
+        marked = self._own_paths.sub(f'"{self._member.name}:', msgspec.json.encode(value).decode())
+        return self._mirror_names.sub("", marked)
+
+
+def _either(*paths: Path) -> str:
+    """A pattern for any of these in JSON. On macOS, TMPDIR is reached through a link."""
+    spellings = {each for path in paths for each in (os.path.realpath(path), str(path))}
+    return f"(?:{'|'.join(re.escape(msgspec.json.encode(s).decode()[1:-1]) for s in spellings)})"

@@ -28,6 +28,11 @@ def one_file(path: Path) -> list[Path]:
     return [path]
 
 
+def file_read_later(path: Path) -> list[Path]:
+    """A file that the lender keeps reading: each call on the lease takes its edits along."""
+    return one_file(path)
+
+
 class Remote(Struct, frozen=True, kw_only=True):
     """A place is the name of an argument or field, with dots to go into objects and lists."""
 

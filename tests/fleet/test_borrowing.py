@@ -62,6 +62,7 @@ async def test_a_machine_without_xcode_drives_another_macs_simulator(machines, t
     assert "video_stop" in Path(report["path"], report["html"]).read_text()
     pulled = await holder.ok("app_pull_container", **SAMPLE, container="app", output_dir=str(out))
     assert Path(pulled["path"]).parent == out
+    assert pulled["source"].startswith("mini:/")
     assert Path(pulled["path"], "Info.plist").read_bytes() == (app / "Info.plist").read_bytes()
     await holder.ok("sim_configure", media=shot["path"])
 
@@ -86,6 +87,7 @@ async def test_a_machine_without_xcode_drives_another_macs_simulator(machines, t
     await holder.ok("lease_release", session_id="me")
     assert (await laptop.collect(ticket)).udid == holder.udid
     await holder.fails("lease_ended", "ui_describe")
+    await holder.fails("lease_ended", "app_install", app_path=str(app))
     assert "app_install" in {each["tool"] for each in (await holder.ok("lease_actions"))["actions"]}
 
 
@@ -113,7 +115,9 @@ async def test_a_rebuild_sends_only_what_changed_and_a_long_transfer_answers_ins
     (app / "new").write_bytes(os.urandom(2**19))
     assert 2**19 < await install(app) < 2**20
     first_copy = Path(mini.mac.calls("simctl", "install")[-1].args[-1])
+    assert (await holder.ok("app_install", app_path=str(app)))["already_installed"]
     moved = Path(shutil.copytree(app, tmp_path / "next build" / "Sample.app", symlinks=True))
+    (moved / "new").write_text("small")
     assert await install(moved) < 2**19
     assert not first_copy.exists()
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import trio
 
+from sim_mcp.core.remote import calling_machine
 from sim_mcp.base.errors import Failure
 from sim_mcp.core import undo_log
 from sim_mcp.core.lease.context import LeaseContext
@@ -32,7 +33,8 @@ class SimulatorApps(AppControl):
         return Simctl(self.daemon.runner)
 
     async def install(self, path: Path) -> Fields:
-        return await install(self.lease, path)
+        # Sending a build that has not changed costs next to nothing, and so should the whole call.
+        return await install(self.lease, path, unless_installed=bool(calling_machine()))
 
     async def uninstall(self, bundle_id: str) -> Fields:
         expect_exit(self.daemon, self.udid, bundle_id)

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from time import time
 
@@ -106,4 +107,11 @@ def _inspect(path: Path) -> tuple[AppBundle, str, str]:
     if bundle.is_for_device:
         message = f"{path} was built for a real device ({bundle.platform}), not the simulator."
         raise Failure("device_build", f"{message} {BUILD_FOR_SIMULATOR}", outcome="refused")
-    return bundle, stamp(path), content_hash(path)
+    before = stamp(path)
+    return bundle, before, _hash_while(path, before)
+
+
+@lru_cache(maxsize=64)
+def _hash_while(path: Path, stamped: str) -> str:
+    """A bundle's hash, which is worked out again only when its stamp has changed."""
+    return content_hash(path)
