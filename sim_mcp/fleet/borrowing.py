@@ -25,8 +25,8 @@ from sim_mcp.host.artefacts import CAPTURE, SCREENSHOT
 from sim_mcp.host.protected_folders import require_readable
 from sim_mcp.toolkit import Answer, Fields, Tool, absolute_path
 from sim_mcp.toolkit.arguments import invalid
-from sim_mcp.toolkit.saving import destination, saved
 from sim_mcp.toolkit.remote import RECEIVED, Select, change_at, file_read_later
+from sim_mcp.toolkit.saving import destination, saved
 
 MAX_LEASES_IN_STEP = 1000
 STREAM_PLACES = ("streamUrl", "url")
@@ -60,7 +60,9 @@ class Borrowing:
             for path in paths:
                 offered = await self._offer(host, path, select)
                 (read_later if select is file_read_later else inputs).update(offered)
-        request = ToolRequest(tool.name, _json(arguments), calling_client.get(), read_later | inputs)
+        request = ToolRequest(
+            tool.name, _json(arguments), calling_client.get(), read_later | inputs
+        )
         body = await self._ask(host, seal(self._transfers, host, request))
         try:
             reply = await unseal(self._transfers, host, body, ToolReply)
@@ -86,7 +88,7 @@ class Borrowing:
         return offered
 
     async def _edits(self, host: str, lease_id: str) -> dict[str, Listing]:
-        edited = {}
+        edited: dict[str, Listing] = {}
         for path, sent in list(self._in_step.get(lease_id, {}).items()):
             # A file that cannot be sent now is no reason to fail some other call.
             with suppress(Failure, OSError):

@@ -175,8 +175,9 @@ class Transfers:
             async with trio.open_nursery() as nursery:
                 for _ in range(OUTSTANDING):
                     nursery.start_soon(work, pieces)
-        except* Failure as failures:
-            raise failures.exceptions[0] from None
+        except ExceptionGroup as group:
+            # The workers tend to fail together, and for one reason.
+            raise group.exceptions[0] from None
 
     async def _read(self, name: str, digest: bytes, offset: int) -> bytes | None:
         member, peer, read = self._member, self._peers[name], Read(_new_id(), digest, offset)

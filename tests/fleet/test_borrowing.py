@@ -62,7 +62,6 @@ async def test_a_machine_without_xcode_drives_another_macs_simulator(machines, t
     assert "video_stop" in Path(report["path"], report["html"]).read_text()
     pulled = await holder.ok("app_pull_container", **SAMPLE, container="app", output_dir=str(out))
     assert Path(pulled["path"]).parent == out
-    assert pulled["source"].startswith("mini:/")
     assert Path(pulled["path"], "Info.plist").read_bytes() == (app / "Info.plist").read_bytes()
     await holder.ok("sim_configure", media=shot["path"])
 

@@ -3,10 +3,13 @@ import json
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from sim_mcp.base.errors import Failure
+from sim_mcp.daemon.catalogue import all_tools
 from sim_mcp.fleet.fleet import Fleet
 from sim_mcp.fleet.transfers import Parcel
+from sim_mcp.toolkit.remote import Remote
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID
 from sim_mcp.virtual.origin import Origin
 from tests.features.proxy.support import client
@@ -20,7 +23,7 @@ async def test_a_mocked_file_follows_its_edits_and_no_key_leaves_the_machine(mac
     mini, laptop = await machines.pair()
     holder, body = await laptop.acquire(host="mini"), tmp_path / "feed.json"
     body.write_text("first")
-    rules = [{"action": {"map_local": str(body)}}]
+    rules = [{"match": {"url_regex": "/feed"}, "action": {"map_local": str(body)}}]
     with Origin(mini.mac) as origin:
         with_key = tmp_path / "both.pem"
         with_key.write_text(f"{origin.certificate.read_text()}-----BEGIN EC PRIVATE KEY-----")
@@ -40,7 +43,9 @@ async def test_a_mocked_file_follows_its_edits_and_no_key_leaves_the_machine(mac
     assert len(json.loads(har.read_text())["log"]["entries"]) == 2
 
 
-async def test_crash_reports_and_long_messages_cross_but_only_to_whom_they_are_offered(machines):
+async def test_crash_reports_and_long_messages_cross_but_only_to_whom_they_are_offered(
+    machines, monkeypatch
+):
     mini, laptop = await machines.pair()
     holder = await laptop.acquire(host="mini")
     text = "é" * 200_000
@@ -48,7 +53,9 @@ async def test_crash_reports_and_long_messages_cross_but_only_to_whom_they_are_o
     await holder.fails("no_proxy", "net_proxy_set_rules", rules=rules)
 
     mini.mac.install(holder.udid)
-    await holder.ok("app_launch", bundle_id=SAMPLE_BUNDLE_ID, args=["-signed-in"], observe=False)
+    await holder.ok(
+        "app_launch", bundle_id=SAMPLE_BUNDLE_ID, args=["-screen", "controls"], observe=False
+    )
     await holder.ok("ui_tap", id="crash")
 
     async def reported():
@@ -65,3 +72,8 @@ async def test_crash_reports_and_long_messages_cross_but_only_to_whom_they_are_o
     assert await Fleet.of(laptop.daemon).transfers.unpack("mini", parcel) == content
     with pytest.raises(Failure):
         await Fleet.of(other.daemon).transfers.unpack("mini", parcel)
+
+    # A result that its tool forgot to declare must not pass for a file of the borrower's.
+    forgetful = replace(all_tools()["ui_screenshot"], remote=Remote())
+    monkeypatch.setitem(Fleet.of(mini.daemon).lending._tools, "ui_screenshot", forgetful)
+    assert (await holder.ok("ui_screenshot"))["path"].startswith("mini:/")

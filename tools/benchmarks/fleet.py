@@ -86,7 +86,9 @@ async def idling(fleet, daemons):
     await trio.sleep(5)
     before = cpu_seconds()
     await trio.sleep(IDLE_SECONDS)
-    hub, *shares = ((b - a) / IDLE_SECONDS * 100 for a, b in zip(before, cpu_seconds(), strict=True))
+    hub, *shares = (
+        (b - a) / IDLE_SECONDS * 100 for a, b in zip(before, cpu_seconds(), strict=True)
+    )
     connections = psutil.Process(fleet.process.pid).net_connections()
     assert sum(each.status == "ESTABLISHED" for each in connections) == DAEMONS
     return [

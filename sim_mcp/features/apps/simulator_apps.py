@@ -5,10 +5,10 @@ from pathlib import Path
 
 import trio
 
-from sim_mcp.core.remote import calling_machine
 from sim_mcp.base.errors import Failure
 from sim_mcp.core import undo_log
 from sim_mcp.core.lease.context import LeaseContext
+from sim_mcp.core.remote import calling_machine
 from sim_mcp.features.apps.bundles import container_of, installed_apps
 from sim_mcp.features.apps.control import AppControl, Pull
 from sim_mcp.features.apps.crash_watch import Runs, remember

@@ -4,6 +4,7 @@ import os
 import ssl
 from collections.abc import Sequence
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -27,6 +28,7 @@ from sim_mcp.features.proxy.model.rules import (
 from sim_mcp.features.proxy.state import ProxyState, not_running, save
 from sim_mcp.toolkit import Fields, absolute_path
 from sim_mcp.toolkit.arguments import invalid
+from sim_mcp.toolkit.remote import one_file
 
 Rules = tuple[Rule, ...]
 
@@ -137,6 +139,18 @@ def _with_whole_path(index: int, rule: Rule) -> Rule:
     if not (os.access(path, os.R_OK) and path.is_file()):
         raise bad_rule(index, "action.map_local", f"{str(path)[:300]} is not a readable file")
     return replace(rule, action=replace(rule.action, map_local=str(path)))
+
+
+def without_a_key(path: Path) -> list[Path]:
+    """What goes to another Mac for `origin_ca`, which is the whole file. It blocks."""
+    if path.is_file():
+        with path.open("rb") as file:
+            if b"PRIVATE KEY-----" in (start := file.read(2**20 + 1)) or len(start) > 2**20:
+                raise invalid(
+                    f"`origin_ca` is copied to the lease's Mac, and {path} may hold a private key. "
+                    "Pass a file with the certificates alone."
+                )
+    return one_file(path)
 
 
 def _read_authority(text: str) -> str:

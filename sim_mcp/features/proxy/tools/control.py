@@ -18,12 +18,12 @@ from sim_mcp.features.proxy.state import ProxyState
 from sim_mcp.features.proxy.traffic import Traffic
 from sim_mcp.toolkit import Effect, Fields, Leased, Toolset, doc, perform
 from sim_mcp.toolkit.arguments import invalid
-from sim_mcp.toolkit.remote import Remote, one_file
+from sim_mcp.toolkit.remote import Remote, file_read_later
 
 toolset = Toolset("net")
 
 RawRules = list[dict[str, Any] | None]
-_MOCKED = {"rules.action.map_local": one_file}
+_MOCKED = {"rules.action.map_local": file_read_later}
 
 
 class NetProxyStart(Leased):
@@ -35,7 +35,7 @@ class NetProxyStart(Leased):
     origin_ca: Annotated[str | None, doc("PEM file of a private server's authority")] = None
 
 
-@toolset.tool(Effect.CHANGES, remote=Remote(inputs={**_MOCKED, "origin_ca": one_file}))
+@toolset.tool(Effect.CHANGES, remote=Remote(inputs={**_MOCKED, "origin_ca": mocking.without_a_key}))
 async def net_proxy_start(daemon: Daemon, args: NetProxyStart) -> Fields:
     start = partial(
         mocking.start_proxy, raw_rules=args.rules, scope=args.scope, origin_ca=args.origin_ca
@@ -70,7 +70,7 @@ class MapLocal(Leased):
     file: Annotated[str, doc("Absolute path, read at each request")]
 
 
-@toolset.tool(Effect.CHANGES, remote=Remote(inputs={"file": one_file}))
+@toolset.tool(Effect.CHANGES, remote=Remote(inputs={"file": file_read_later}))
 async def map_local(daemon: Daemon, args: MapLocal) -> Fields:
     return await _map(daemon, args, "map_local", "file", args.file)
 
