@@ -5,7 +5,7 @@ import { bytes, prose, span } from "./words.js";
 
 const STORED_THEME = "sim-mcp.theme";
 const THEMES = ["auto", "light", "dark"];
-const SECTIONS = ["Devices", "Queue", "Timeline", "Memory", "Actors"];
+const SECTIONS = ["Devices", "Queue", "Timeline", "History", "Memory", "Actors"];
 const LINKS = {
   live: ["good", "Live"],
   lost: ["bad", "Reconnecting"],

@@ -1,9 +1,9 @@
 // A card for each device that is in play, and a short list of the rest.
 
 import { h } from "./dom.js";
-import { openLease } from "./lease.js";
 import { endLease, liftQuarantine } from "./operator.js";
-import { screenshot } from "./pictures.js";
+import { picture } from "./pictures.js";
+import { addressOf } from "./viewer/address.js";
 import { hue, prose, section, shortId, span, system, who } from "./words.js";
 
 const AT_REST = ["off", "excluded"];
@@ -55,20 +55,13 @@ function nothingRuns(resting) {
 
 function card(device, twins, actors, now) {
   const { lease, status } = device;
-  const age = device.screenshot_at && `${span(now - device.screenshot_at)} ago`;
-  const isFormer = !lease || device.screenshot_at < lease.granted_at;
   // A card is too narrow for the whole name of a created simulator.
   const [, model = device.name, mark] = device.name.match(CREATED_NAME) ?? [];
   const facts = [system(device), device.slim && "slim", mark, twins.has(device) && shortId(device.udid)];
   return h(
     "li.card.panel",
     { key: device.udid, "data-status": status, "data-kind": device.kind, "--hue": lease && hue(lease) },
-    h(
-      "figure",
-      { "data-former": isFormer, title: age && isFormer ? "Taken under an earlier lease" : null },
-      screenshot(device, PICTURE_SIZE),
-      age && h("figcaption", {}, age),
-    ),
+    figure(device, now),
     h(
       "div.about",
       {},
@@ -84,10 +77,35 @@ function card(device, twins, actors, now) {
   );
 }
 
+/** The newest picture in its lease's record, or else the last screenshot that a holder took. */
+function figure({ udid, name, lease, story, screenshot_at }, now) {
+  const label = `Latest picture of ${name}`;
+  const isRecorded = story?.picture && !(screenshot_at >= lease?.last_action?.t);
+  if (!isRecorded && !screenshot_at) {
+    return h("figure", {}, h("div.blank", { title: "No picture has been taken" }));
+  }
+  const isFormer = !lease || (!isRecorded && screenshot_at < lease.granted_at);
+  const path = isRecorded
+    ? `pictures/${encodeURIComponent(story.picture)}`
+    : `devices/${encodeURIComponent(udid)}/screenshot?at=${screenshot_at}`;
+  return h(
+    "figure",
+    { "data-former": isFormer, title: isFormer ? "Taken under an earlier lease" : null },
+    picture(path, PICTURE_SIZE, label),
+    !isRecorded && h("figcaption", {}, `${span(now - screenshot_at)} ago`),
+  );
+}
+
+function trouble({ story, lease }) {
+  const text = story?.trouble && `${lease ? "" : "Last lease: "}${story.trouble}`;
+  return text && h("a.error.line", { href: addressOf(story.handle), title: text }, text);
+}
+
 function unheld(device) {
   const note = device.passed_over ?? NOTES[device.status];
   return [
     note && h("p.note", { title: note }, prose(note)),
+    device.status === "free" && trouble(device),
     device.status === "quarantined" && h("div.buttons", {}, liftQuarantine(device)),
   ];
 }
@@ -98,11 +116,12 @@ function holding(device, actor, now) {
   return [
     who(lease),
     lease.task && h("p.task", { title: lease.task, dir: "auto" }, lease.task),
+    trouble(device),
     h("div.foot", {}, doing(lease, actor, now), "expires_in_ms" in lease && timeLeft(lease)),
     h(
       "div.buttons",
       {},
-      h("button", { "aria-label": label, onclick: () => openLease(lease.handle) }, "Actions"),
+      h("a.button", { "aria-label": label, href: addressOf(lease.handle) }, "Actions"),
       actor && h("a.quiet", { href: `#actor-${lease.handle}`, title: "Its row in the tree" }, "Actor"),
       endLease(lease, device),
     ),
@@ -116,8 +135,9 @@ function doing({ last_action: last, granted_at, picked_up }, actor, now) {
   const job = actor?.jobs.find((job) => job.expected !== null);
   if (job) return line("warn", h("code", {}, job.name), `for ${span(job.age * 1000)}`);
   if (!last) return line(null, h("span", {}, "No action yet"), `held ${span(now - granted_at)}`);
-  const tool = h("code", { title: last.summary }, last.tool, last.error && ` ${last.error}`);
-  return line(last.error && "bad", tool, `${span(now - last.t - (last.ms ?? 0))} ago`);
+  const fault = last.findings?.[0]?.kind ?? last.error;
+  const tool = h("code", { title: last.summary }, last.tool, fault && ` ${fault}`);
+  return line(fault && "bad", tool, `${span(now - last.t - (last.ms ?? 0))} ago`);
 }
 
 function line(tone, what, when) {

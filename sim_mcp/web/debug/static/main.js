@@ -5,11 +5,12 @@ import { bar, headline, title, warnings } from "./bar.js";
 import { ask } from "./daemon.js";
 import { devices } from "./devices.js";
 import { h, render } from "./dom.js";
-import { updateLease } from "./lease.js";
 import { memory } from "./memory.js";
 import { queue } from "./queue.js";
 import { signedOut, signIn } from "./signin.js";
+import { stories, updateStories } from "./stories.js";
 import { timeline } from "./timeline.js";
+import { followAddress, updateViewer } from "./viewer/main.js";
 import { wall } from "./wall.js";
 import { work } from "./work.js";
 import { clock } from "./words.js";
@@ -44,7 +45,6 @@ function show() {
   document.title = link === "live" ? title(state) : "sim-mcp";
   element("signed-out").hidden = link !== "signed-out";
   element("main").hidden = link === "signed-out";
-  if (!state) for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   render(element("bar"), bar(state, link));
   render(
     element("main"),
@@ -56,6 +56,7 @@ function show() {
       devices(state),
       work(state),
       h("div.pair", {}, queue(state), timeline(state)),
+      stories(state),
       memory(state),
       actors(state),
     ],
@@ -73,22 +74,29 @@ function pause() {
   return link === "live" && state.counts.leased + state.counts.waiting ? BUSY_MS : IDLE_MS;
 }
 
+async function arrive() {
+  await signIn();
+  if (state) followAddress();
+}
+
 function refresh() {
   isOutdated = true;
   wake();
 }
 
 addEventListener("outdated", refresh);
-addEventListener("hashchange", () => signIn().then(refresh));
+addEventListener("hashchange", () => arrive().then(refresh));
 document.addEventListener("visibilitychange", refresh);
 
 await signIn();
 for (;;) {
   isOutdated = false;
+  const isFirst = !state;
   await poll();
   show();
-  // If the daemon has just gone, the next poll says so.
-  if (link === "live") await updateLease(state).catch(console.warn);
+  // These read the disk, which may be slow, and the rest of the page does not wait for that.
+  if (state) (isFirst ? followAddress : updateViewer)();
+  if (link === "live") updateStories().then(show, console.warn);
   await new Promise((resolve) => {
     wake = resolve;
     setTimeout(resolve, pause());

@@ -1,4 +1,4 @@
-// Screenshots. An <img> cannot send the page key, so they are fetched and drawn on a canvas.
+// Pictures of screens. An <img> cannot send the page key, so they are fetched and drawn on a canvas.
 
 import { request } from "./daemon.js";
 import { h } from "./dom.js";
@@ -25,24 +25,23 @@ export function draw(canvas, bitmap, size, turns = 0) {
   bitmap.close();
 }
 
-export function screenshot(device, size) {
-  if (!device.screenshot_at) return h("div.blank", { title: "No screenshot has been taken" });
-  return h("canvas", {
-    role: "img",
-    "aria-label": `Latest screenshot of ${device.name}`,
-    paint: (canvas) => load(canvas, device, size),
-  });
+/** A canvas that shows what the daemon has at `path`, which must never change. */
+export function picture(path, size, label) {
+  return h("canvas", { role: "img", "aria-label": label, paint: (canvas) => load(canvas, path, size) });
 }
 
-function load(canvas, { udid, screenshot_at }, size) {
-  if (wanted.get(canvas) === screenshot_at) return;
-  wanted.set(canvas, screenshot_at);
+function load(canvas, path, size) {
+  if (wanted.get(canvas) === path) return;
+  wanted.set(canvas, path);
   turn = turn
     .then(async () => {
-      if (!canvas.isConnected || wanted.get(canvas) !== screenshot_at) return;
-      const response = await request(`devices/${encodeURIComponent(udid)}/screenshot`);
-      draw(canvas, await createImageBitmap(await response.blob()), size);
+      if (!canvas.isConnected || wanted.get(canvas) !== path) return;
+      draw(canvas, await createImageBitmap(await (await request(path)).blob()), size);
+      delete canvas.dataset.missing;
     })
-    // The file may have been half written.
-    .catch(() => setTimeout(() => wanted.delete(canvas), RETRY_MS));
+    .catch((error) => {
+      canvas.toggleAttribute("data-missing", error.code === "not_found");
+      // The file may have been half written.
+      setTimeout(() => wanted.delete(canvas), RETRY_MS);
+    });
 }

@@ -1,7 +1,7 @@
 // Who held what: a lane for each device, and a bar for each lease.
 
 import { h } from "./dom.js";
-import { openLease } from "./lease.js";
+import { addressOf } from "./viewer/address.js";
 import { clock, hue, section, shortId, span } from "./words.js";
 
 const MINUTE = 60_000;
@@ -63,16 +63,17 @@ function lane(held, now, length, hasNamesake) {
 
 function bar(lease, share) {
   const ending = lease.ended_at ? `until ${clock(lease.ended_at)}: ${lease.why}` : "until now";
-  const label = [lease.session_id, lease.task, `from ${clock(lease.granted_at)} ${ending}`];
+  const label = [lease.session_id, lease.task, `from ${clock(lease.granted_at)} ${ending}`, lease.trouble];
   return h(
-    "button.bar",
+    "a.bar",
     {
       key: lease.handle,
+      href: addressOf(lease.handle),
+      "data-troubled": lease.trouble && "",
       title: label.filter(Boolean).join("\n"),
       "data-ending": lease.code ?? "none",
       "--hue": hue(lease),
       "--share": share,
-      onclick: () => openLease(lease.handle),
     },
     h("span", {}, lease.session_id),
   );

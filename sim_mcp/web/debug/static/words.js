@@ -5,7 +5,10 @@ import { h } from "./dom.js";
 const HUES = [262, 150, 40, 320, 205, 85, 355, 178, 292, 120, 232, 62];
 const KINDS = { device: "Physical", mac: "Mac app", harness: "Harnessed app" };
 const UDID_TAIL = /(?<=[0-9A-F]{8})-[-0-9A-F]{27}$/;
+const OUTCOME_TONES = { running: "accent", ok: "good", failed: "bad", crashed: "bad" };
 const hues = new Map();
+
+export const STORY_KINDS = { lease: "Lease", build: "Build", test: "Test run", flow: "Flow" };
 
 export function span(ms) {
   const seconds = Math.max(0, Math.round(ms / 1000));
@@ -27,6 +30,17 @@ export function bytes(count) {
 
 export function clock(ms, timeStyle = "medium") {
   return new Date(ms).toLocaleTimeString(undefined, { timeStyle });
+}
+
+/** With the date, unless that is today. */
+export function dayAndClock(ms) {
+  const date = new Date(ms);
+  if (date.toDateString() === new Date().toDateString()) return clock(ms);
+  return date.toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+}
+
+export function outcome(story) {
+  return h("span.pill", { "data-tone": OUTCOME_TONES[story.outcome] }, story.outcome);
 }
 
 export function system(device) {
@@ -59,7 +73,7 @@ export function who(row) {
     "span.who",
     { "--hue": hue(row), title: `${row.session_id} (${row.handle})` },
     h("bdi.session", {}, row.session_id),
-    row.client !== "unknown" && h("bdi.client", {}, row.client),
+    row.client && row.client !== "unknown" && h("bdi.client", {}, row.client),
   );
 }
 
