@@ -65,7 +65,7 @@ def test_a_lease_appears_and_goes_with_no_reload(page, watch, run):
 
     run(holder.ok, "lease_release")
     expect(card).to_contain_text("free")
-    page.locator("#timeline").get_by_role("button", name="ada").click()
+    page.locator("#timeline").get_by_role("link", name="ada").click()
     for text in ("app_launch", "ui_screenshot", "because it was released"):
         expect(page.get_by_role("dialog")).to_contain_text(text)
     assert page.evaluate("window.sameDocument")
@@ -95,11 +95,12 @@ def test_what_agents_write_stays_text_and_fits_a_narrow_window(page, watch, run,
     run(holder.call, "app_launch", bundle_id=MARKUP)
     run(rig.enqueue, MARKUP, **words)
     refresh(page)
-    for section in ("#queue", "#devices", "#timeline", "#actors"):
+    for section in ("#queue", "#devices", "#timeline", "#history", "#actors"):
         expect(page.locator(section)).to_contain_text(MARKUP)
     look(page, "markup")
-    for name, dialog in (("Actions of lease", "dialog"), ("End lease", "alertdialog")):
-        button(page, name).click()
+    actions = page.get_by_role("link", name="Actions of lease")
+    for control, dialog in ((actions, "dialog"), (button(page, "End lease"), "alertdialog")):
+        control.click()
         expect(page.get_by_role(dialog)).to_contain_text(MARKUP)
         look(page, f"markup-{dialog}")
         page.keyboard.press("Escape")
