@@ -21,7 +21,8 @@ class LeaseActor(OperationActor):
 
     async def start(self) -> None:
         ticket = self._lease.record.ticket
-        self.show(f"{ticket.client}: {ticket.task}" if ticket.task else ticket.client)
+        holder = f"{ticket.session_id} ({ticket.client})"
+        self.show(f"{holder}: {ticket.task}" if ticket.task else holder)
         for feature in self._lease.features:
             await feature.on_lease_start(self._lease)
 

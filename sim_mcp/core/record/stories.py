@@ -87,6 +87,10 @@ class Stories:
             del self.open[story.handle]
             log.end(now_ms(), code, why)
 
+    def known(self, handle: str) -> Story | None:
+        """A story that is at hand without the disk: under way, just ended or found by a search."""
+        return log.story if (log := self.open.get(handle)) else self._ended.get(handle)
+
     async def find(self, handle: str) -> Story:
         if log := self.open.get(handle):
             return log.story

@@ -7,7 +7,7 @@ from itertools import islice
 
 import trio
 
-from sim_mcp.base.actions import Action
+from sim_mcp.base.actions import Action, Story
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.base.version import version_info
 from sim_mcp.core.daemon import Daemon
@@ -39,6 +39,11 @@ def overview(daemon: Daemon, screenshots: Mapping[str, Screenshot]) -> Fields:
         state.devices.values(), key=lambda d: (not d.running, newest_first(d.identity))
     )
     tickets = islice(state.tickets.values(), TICKETS_SHOWN)
+    timeline = _timeline(state)
+    latest: dict[str, Story | None] = {}
+    for span in timeline:
+        story = latest[span["udid"]] = daemon.stories.known(span["handle"])
+        span |= present({"trouble": story and story.trouble})
     return {
         "server": {
             **version_info(),
@@ -58,10 +63,12 @@ def overview(daemon: Daemon, screenshots: Mapping[str, Screenshot]) -> Fields:
         },
         "memory": budget(state),
         "warnings": [*daemon.notices, *find_warnings(tree, state)],
-        "devices": [_device(daemon, device, screenshots.get(device.udid)) for device in devices],
+        "devices": [
+            _device(daemon, d, screenshots.get(d.udid), latest.get(d.udid)) for d in devices
+        ],
         "queue": [present(views.ticket_row(state, t, n)) for n, t in enumerate(tickets, 1)],
         "work": [_work(operation) for operation in daemon.operations.values()],
-        "timeline": _timeline(state),
+        "timeline": timeline,
         "tree": measured(tree),
     }
 
@@ -76,8 +83,11 @@ def actions_of(daemon: Daemon, handle: str) -> Sequence[Action]:
     raise Failure(Code.NOT_FOUND, "No recent lease has that handle. The timeline lists them.")
 
 
-def _device(daemon: Daemon, device: Device, screenshot: Screenshot | None) -> Fields:
-    row = views.device_row(daemon, device)
+def _device(
+    daemon: Daemon, device: Device, screenshot: Screenshot | None, story: Story | None
+) -> Fields:
+    """`story` is that of its present lease, or else of its last."""
+    row = views.device_row(daemon, device) | {"story": story}
     if lease := daemon.state.holder_of(device):
         live = daemon.live_leases.get(lease.id)
         last_action = live.actions.recent[-1] if live and live.actions.recent else None

@@ -343,7 +343,7 @@ def test_open_signs_in_for_good_and_the_page_outlasts_a_restart(
     mac = make_mac()
     daemon = spawn_daemon(mac, "--virtual")
     url = run(daemon.ready)
-    page.goto(url)
+    page.goto(f"{url}/#lease=0123abcd")
     expect(page.get_by_text("This browser has no key")).to_be_visible()
     look(page, "signed-out")
     _, *command = page.locator("pre").inner_text().split()
@@ -356,6 +356,9 @@ def test_open_signs_in_for_good_and_the_page_outlasts_a_restart(
     link = (tmp_path / "browser.link").read_text().strip()
     assert daemon.token not in link
     page.goto(link)
+    expect(page.get_by_role("dialog")).to_contain_text("No story has that handle")
+    assert page.url == f"{url}/debug#lease=0123abcd"
+    page.keyboard.press("Escape")
     status = page.locator("#bar").get_by_role("status")
     expect(status).to_have_text("Live")
     assert page.url == f"{url}/debug"

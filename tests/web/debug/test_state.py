@@ -44,6 +44,7 @@ async def test_no_route_serves_a_stranger(crowded):
     rig, holder, ticket = crowded
     readings = ["", "/state", "/actors", "/invitation", "/static/..%2Fstate"]
     readings += [f"/leases/{holder.handle}/actions", f"/devices/{holder.udid}/screenshot"]
+    readings += ["/stories", f"/stories/{holder.handle}", f"/pictures/{holder.handle}-1.jpg"]
     buttons = ["/key", f"/leases/{holder.handle}/end", f"/tickets/{ticket['handle']}/cancel"]
     buttons += [f"/devices/{holder.udid}/lift-quarantine"]
     strangers = [{}, bearer("wrong"), bearer(rig.token) | {"Origin": "http://127.0.0.1:1"}]

@@ -19,18 +19,21 @@ def chosen(page):
 def test_a_tap_that_crashed_the_app_shows_the_crash_and_the_screen(page, watch, run):
     rig = watch(SIM_MCP_RECORD_PICTURES=1)
     holder = run(rig.with_sample_app, "ada", task="Fix the crash")
-    log = rig.daemon.stories.open[holder.handle]
+
+    async def has_its_picture():
+        async with rig.http() as http:
+            story = (await http.get(f"/debug/stories/{holder.handle}")).json()
+        return "picture" in story["actions"][-1]
 
     def tap(id):
-        earlier = log.story.picture
         run(holder.call, "ui_tap", id=id)
-        run(eventually, lambda: log.story.picture != earlier)
+        run(eventually, has_its_picture)
 
     steps = ["type --id email a@example.com", "type --id password hunter2-secret", "tap --id login"]
     run(holder.ok, "ui_batch", steps=steps)
     run(holder.call, "ui_tap", nonsense=True)
     tap("controls")
-    frame = run(holder.ok, "ui_inspect", id="crash")["frame"]
+    _, top, _, height = run(holder.ok, "ui_inspect", id="crash")["frame"]
     tap("crash")
     run(holder.ok, "lease_release")
     refresh(page)
@@ -46,7 +49,7 @@ def test_a_tap_that_crashed_the_app_shows_the_crash_and_the_screen(page, watch, 
     screen = viewer.locator("figure", has_text="Before").locator("canvas").bounding_box()
     dot = viewer.get_by_role("img", name="The touch").bounding_box()
     down = (dot["y"] + dot["height"] / 2 - screen["y"]) / screen["height"] * 874
-    assert down == pytest.approx(frame["y"] + frame["height"] / 2, abs=3)
+    assert down == pytest.approx(top + height / 2, abs=3)
     look(page, "crash")
 
     page.keyboard.press("p")
@@ -77,7 +80,9 @@ def test_the_viewer_follows_a_live_lease_and_opens_only_when_asked(page, watch, 
     page.get_by_role("link", name="Actions of lease").click()
     expect(chosen(page)).to_contain_text("app_launch")
     with rig.mac.inject("simctl", "terminate", hang=True):
-        call = portal.start_task_soon(lambda: holder.call("app_terminate", bundle_id=SAMPLE_BUNDLE_ID))
+        call = portal.start_task_soon(
+            lambda: holder.call("app_terminate", bundle_id=SAMPLE_BUNDLE_ID)
+        )
         expect(chosen(page)).to_contain_text(re.compile("app_terminate.*running"))
         run(holder.ok, "lease_release")
         call.result()

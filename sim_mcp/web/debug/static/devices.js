@@ -98,7 +98,7 @@ function figure({ udid, name, lease, story, screenshot_at }, now) {
 
 function trouble({ story, lease }) {
   const text = story?.trouble && `${lease ? "" : "Last lease: "}${story.trouble}`;
-  return text && h("a.error.line", { href: addressOf(story.handle), title: text }, text);
+  return text && h("a.error.task", { href: addressOf(story.handle), title: text }, text);
 }
 
 function unheld(device) {

@@ -2,7 +2,9 @@
 
 import { ask, Refusal, STORED_KEY } from "./daemon.js";
 import { h } from "./dom.js";
+import { addressed } from "./viewer/address.js";
 
+const HANDLE = /^[0-9a-f]{8}$/;
 const CAUSES = {
   none: "This browser has no key for the daemon.",
   invitation: "That link has been used, or is over two minutes old. Each signs one browser in.",
@@ -32,11 +34,14 @@ export async function signIn() {
 export async function signedOut() {
   const health = await fetch("/health").then((response) => response.json(), () => ({}));
   const cause = refused ?? (localStorage.getItem(STORED_KEY) ? "key" : "none");
+  // Anybody can write an address, and this is pasted into a shell.
+  const handle = addressed().handle?.match(HANDLE)?.[0];
+  const command = ["sim-mcp open", handle, health.virtual && "--virtual"];
   return [
     h("img", { src: "/debug/static/icon.svg", alt: "", width: 56, height: 56 }),
     h("h1", {}, "Sign in from a terminal"),
     h("p", {}, `${CAUSES[cause]} This command opens the page, signed in:`),
-    h("pre", {}, `sim-mcp open${health.virtual ? " --virtual" : ""}`),
+    h("pre", {}, command.filter(Boolean).join(" ")),
     h(
       "p.faint",
       {},

@@ -34,6 +34,10 @@ let addressTimer;
 
 viewer.onclick = ({ target }) => target === viewer && close();
 viewer.oncancel = close;
+addEventListener("resize", () => {
+  revealed = null;
+  show();
+});
 viewer.onkeydown = (event) => {
   if (!(event.key in MOVES) || event.metaKey || event.ctrlKey || event.altKey) return;
   event.preventDefault();
@@ -107,6 +111,7 @@ function sheet({ handle, story, steps, problem }, chosen) {
       h("button", { onclick: close }, "Close"),
     ),
     story && facts(story),
+    story?.trouble && !steps.some(failed) && h("p.error", {}, story.trouble),
     problem && h("p.silence", { role: "alert" }, problem),
     chosen === null
       ? !problem && h("p.empty", {}, story ? "No call has been made." : "Loading…")
@@ -116,7 +121,7 @@ function sheet({ handle, story, steps, problem }, chosen) {
             "div.replay",
             {},
             list(steps, chosen, choose, show),
-            screens(steps, chosen),
+            steps.some((step) => step.picture || step.withheld) && screens(steps, chosen),
             details(steps[chosen], Date.now()),
           ),
         ],
@@ -124,13 +129,14 @@ function sheet({ handle, story, steps, problem }, chosen) {
 }
 
 function facts(story) {
+  const { path, ...build } = story.build ?? {};
   const lasted = span((story.ended_at ?? Date.now()) - story.began_at);
   return definitions({
     Holder: story.session_id && who(story),
     Task: story.task && h("bdi", {}, story.task),
     Device: story.udid && h("span", { title: story.udid }, story.device, " ", h("code", {}, shortId(story.udid))),
     Lease: story.lease && h("a", { href: addressOf(story.lease) }, story.lease),
-    Build: Object.values(story.build ?? {}).join(" · "),
+    Build: story.build && h("span", { title: path }, Object.values(build).join(" · ") || path),
     Time: `${lasted}, from ${dayAndClock(story.began_at)}`,
     Ended: story.why && `because ${story.why}`,
   });

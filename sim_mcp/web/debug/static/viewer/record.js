@@ -7,6 +7,8 @@ const OVERLAP = 5;
 // An action that was cut short is logged after its lease has ended.
 const SETTLED_MS = 30_000;
 
+const hasCrashed = (step) => step.findings?.some(({ kind }) => kind === "crash");
+
 export class Record {
   story = null;
   /** Calls, each followed by its parts. Each has a `name`, such as "12" or "12.3". */
@@ -57,7 +59,7 @@ export class Record {
     const { steps } = this;
     const choices = [
       () => steps.findIndex((step) => step.name === name),
-      () => steps.findIndex((step) => step.findings?.some(({ kind }) => kind === "crash")),
+      () => steps.findIndex((step) => hasCrashed(step) && !step.parts?.some(hasCrashed)),
       () => (this.story.ended_at ? steps.findLastIndex((step) => step.failed) : -1),
     ];
     return choices.map((choice) => choice()).find((index) => index >= 0) ?? steps.length - 1;
