@@ -67,7 +67,7 @@ def add(page: Blueprint, daemon: Daemon, as_json: Callable[[object], Response]) 
 
 
 def _query(kind: type[T]) -> T:
-    given = {name: value for name, value in request.args.items() if value}
+    given = {name: value for name, value in request.args.items() if value and name != "token"}
     try:
         return msgspec.convert(given, kind, strict=False)
     except msgspec.ValidationError as error:
