@@ -87,7 +87,8 @@ def _device(
     daemon: Daemon, device: Device, screenshot: Screenshot | None, story: Story | None
 ) -> Fields:
     """`story` is that of its present lease, or else of its last."""
-    row = views.device_row(daemon, device) | {"story": story}
+    row = views.device_row(daemon, device)
+    row["story"] = story
     if lease := daemon.state.holder_of(device):
         live = daemon.live_leases.get(lease.id)
         last_action = live.actions.recent[-1] if live and live.actions.recent else None
