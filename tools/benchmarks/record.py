@@ -44,7 +44,7 @@ async def measure():
         [hurried] = await medians(pictured, rounds=TAPS)
         records = Records(daemon.home.lease_logs)
         lines = records.read_actions(holder.handle)[1:]
-        logging, story = _log_again(records, lines)
+        logging, story = log_again(records, lines)
 
         async def fetch():
             response = await http.get(f"{url}/debug/stories/{story.handle}")
@@ -75,7 +75,7 @@ async def _rest():
     await trio.sleep(0.3)
 
 
-def _log_again(records, lines):
+def log_again(records, lines):
     """Logs real taps again as a long story. Returns the milliseconds for each, and the story."""
     log = ActionLog(records, Story("0000aaaa", "lease", "running", 0, 0, 0))
     log.secrets.add("a password")
