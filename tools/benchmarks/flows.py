@@ -5,6 +5,7 @@ from functools import partial
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID, DeviceSpec
 from tests.features.flows.running import launch, write
 from tools.benchmarks._common import Figure, daemon_on, medians, scratch_mac, timed
+from tools.benchmarks._flow_loading import measure_loading
 
 FLOWS, SIMULATORS = 24, 4
 ROUND = [
@@ -32,7 +33,7 @@ async def measure():
             figures = await _against_single_calls(mac, holders[0])
             for holder in holders:
                 await holder.ok("lease_release")
-            return figures + await _spread(mac, agent)
+            return [*figures, *await _spread(mac, agent), measure_loading()]
 
 
 async def _against_single_calls(mac, holder):

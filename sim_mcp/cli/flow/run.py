@@ -11,6 +11,7 @@ from cyclopts import Parameter
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.cli.build import WAIT_SECONDS, Repeated
+from sim_mcp.cli.flow.options import ConfigFile, ExcludeTags, IncludeTags, tags
 from sim_mcp.cli.junit import Case, write_junit
 from sim_mcp.cli.long_call import call_to_the_end
 from sim_mcp.cli.options import Flag, Json, Virtual
@@ -34,8 +35,9 @@ def run(
     simulators: int | None = None,
     variant: Repeated = (),
     env: Annotated[Repeated, Parameter(alias="-e")] = (),
-    include_tags: Repeated = (),
-    exclude_tags: Repeated = (),
+    include_tags: IncludeTags = "",
+    exclude_tags: ExcludeTags = "",
+    config: ConfigFile = None,
     junit: Path | None = None,
     output: Path | None = None,
     allow_http: Flag = False,
@@ -60,10 +62,6 @@ def run(
         It can be repeated.
     env
         KEY=VALUE for the flows. The shell's MAESTRO_* are passed on anyway.
-    include_tags
-        Run only the flows that have one of these, with commas between.
-    exclude_tags
-        Leave out the flows that have one of these.
     junit
         Write the results to this file, also if nothing could run.
     output
@@ -77,9 +75,10 @@ def run(
         "app": app and _absolute(app),
         "devices": device,
         "simulators": simulators,
-        "variants": _listed(variant),
+        "variants": [name for each in variant for name in tags(each)],
         "env": _variables(env),
-        "tags": [*_listed(include_tags), *(f"!{tag}" for tag in _listed(exclude_tags))],
+        "tags": [*tags(include_tags), *(f"!{tag}" for tag in tags(exclude_tags))],
+        "config": config and _absolute(config),
         "allow_http": allow_http,
     }
     if junit:
@@ -99,10 +98,6 @@ def run(
 
 def _absolute(path: Path) -> str:
     return str(path.expanduser().absolute())
-
-
-def _listed(options: tuple[str, ...]) -> list[str]:
-    return [word.strip() for option in options for word in option.split(",") if word.strip()]
 
 
 def _variables(env: tuple[str, ...]) -> dict[str, str]:
@@ -196,7 +191,7 @@ def _cases(result: Result, runs: list[Fields]) -> Iterator[Case]:
         evidence = fault.get("evidence", {})
         pictures = [fault.get("screenshot"), *map(evidence.get, _PICTURES), *run.get("files", ())]
         id, classname = (properties.pop(key, None) for key in ("junitId", "junitClassname"))
-        tags = {"tags": ", ".join(run["tags"])} if "tags" in run else {}
+        tagged = {"tags": ", ".join(run["tags"])} if "tags" in run else {}
         yield Case(
             _device(run) if "device" in run else "flows",
             _title(run),
@@ -209,7 +204,7 @@ def _cases(result: Result, runs: list[Fields]) -> Iterator[Case]:
             tuple(filter(None, pictures)),
             classname=classname,
             id=id,
-            properties=tuple((properties | tags).items()),
+            properties=tuple((properties | tagged).items()),
         )
     if not (result["ok"] or result["code"] == FLOWS_FAILED):
         details = "\n".join(_problems(result))

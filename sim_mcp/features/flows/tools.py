@@ -60,6 +60,7 @@ class FlowRun(Arguments, kw_only=True):
     variants: Annotated[Names, doc("default, dark, large-text, landscape, de")] = ()
     env: Annotated[dict[str, Word], Meta(max_length=500)] = {}  # noqa: RUF012
     tags: Annotated[Names, doc("!tag excludes")] = ()
+    config: str | None = None
     allow_http: bool = False
     wait_sec: Annotated[float, Meta(ge=0, le=86_400)] | None = None
 
@@ -78,7 +79,9 @@ async def flow_run(daemon: Daemon, args: FlowRun) -> Answer | Fields:
     await require_readable(path)
     if app := absolute_path("app", args.app) if args.app else None:
         await require_readable(app)
-    plan, stamp = await trio.to_thread.run_sync(_load, path, args.tags, app, abandon_on_cancel=True)
+    config = absolute_path("config", args.config) if args.config else None
+    load = partial(_load, path, args.tags, config, app)
+    plan, stamp = await trio.to_thread.run_sync(load, abandon_on_cancel=True)
     order = Order(
         plan=plan,
         variants=variants,
@@ -134,13 +137,16 @@ async def one_flow(daemon: Daemon, args: OneFlow) -> Fields:
     return await run_for_a_peer(daemon, args)
 
 
-def _load(path: Path, tags: tuple[str, ...], app: Path | None) -> tuple["Plan", Hashable]:
+def _load(
+    path: Path, tags: tuple[str, ...], config: Path | None, app: Path | None
+) -> tuple["Plan", Hashable]:
     """The flows, and a value that changes when any of their files does, or the app."""
     from sim_mcp.features.flows.loading.workspace import load_plan
 
     wanted = [tag for tag in tags if not tag.startswith("!")]
     unwanted = [tag[1:] for tag in tags if tag.startswith("!")]
-    plan, stamps = load_plan([path], include_tags=wanted, exclude_tags=unwanted), set()
+    plan = load_plan([path], include_tags=wanted, exclude_tags=unwanted, config=config)
+    stamps: set[Hashable] = {tuple(flow.file for flow in plan.flows)}
     for file in {file for flow in plan.flows for file in flow.reads}:
         with suppress(OSError):
             stamps.add((file, file.stat().st_mtime_ns))

@@ -48,9 +48,9 @@ async def test_a_sequence_stops_at_a_failure_and_a_lost_lease_costs_no_run(rig, 
         write(folder / f"{name}.yaml", f'- assertTrue: "{condition}"')
     write(folder / "free.yaml", "- launchApp")
     order = "executionOrder: {continueOnFailure: false, flowsOrder: [one, two, three]}"
-    (folder / "config.yaml").write_text(order)
+    (config := tmp_path / "nightly.yaml").write_text(order)
     arguments = {"path": str(folder), "session_id": "me", "app": str(rig.mac.sample_app)}
-    arguments["devices"] = ["17 pro"]
+    arguments |= {"devices": ["17 pro"], "config": str(config)}
     with rig.mac.inject("simctl", "launch", hang=True, times=1):
         await rig.ok("flow_run", wait_sec=0, **arguments)
         await eventually(lambda: rig.mac.calls("simctl", "launch"))
