@@ -26,10 +26,17 @@ ANSWER_SECONDS = 40
 _DAEMON_GONE = ("daemon_stopped", "no_daemon")
 
 Say = Callable[[str], None]
+Collect = Callable[[Result], None]
+"""Given the result while its daemon runs. A private virtual Mac takes its files with it."""
 
 
 def call_to_the_end(
-    tool: str, arguments: dict[str, Any], *, wait_sec: float, virtual: bool = False
+    tool: str,
+    arguments: dict[str, Any],
+    *,
+    wait_sec: float,
+    virtual: bool = False,
+    collect: Collect = lambda result: None,
 ) -> Result:
     """Call a tool that takes `wait_sec` until its operation ends, with its progress on stderr.
 
@@ -49,7 +56,7 @@ def call_to_the_end(
         with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(watch)
-                result = await _call(tool, arguments, wait_sec, virtual, say)
+                result = await _call(tool, arguments, wait_sec, virtual, say, collect)
                 nursery.cancel_scope.cancel()
         return ended_by or result
 
@@ -77,7 +84,7 @@ def _progress() -> Iterator[Say]:
 
 
 async def _call(
-    tool: str, arguments: dict[str, Any], wait_sec: float, virtual: bool, say: Say
+    tool: str, arguments: dict[str, Any], wait_sec: float, virtual: bool, say: Say, collect: Collect
 ) -> Result:
     """Any failure comes back as a result, so that none is raised through the daemon's tree."""
     home = find_home(virtual=virtual)
@@ -86,6 +93,10 @@ async def _call(
             async with _daemon(home, virtual, say), http_client() as http:
                 upstream = Upstream(http, home, os.environ, None, patience=0)
                 result = await _Call(upstream, say).to_the_end(tool, arguments, wait_sec)
+                try:
+                    await trio.to_thread.run_sync(collect, result)
+                except OSError as error:
+                    result = _as_result(Failure("storage", f"The results were not saved: {error}."))
         except Failure as failure:
             return _as_result(failure)
         if result.get("code") not in _DAEMON_GONE or losses == DAEMON_LOSSES:

@@ -9,7 +9,8 @@ async def test_with_no_daemon_one_command_runs_flows_and_writes_junit(shell, tmp
     missing = "- launchApp\n- extendedWaitUntil: {visible: '${WORD}', timeout: 1}"
     write(tmp_path / "flows/bad.yaml", missing, header)
     write(tmp_path / "flows/good.yaml", "- launchApp\n- assertVisible: ${MAESTRO_TITLE}")
-    options = "--app", shell.mac.sample_app, "-e", "WORD=</failure>\x1b", "--junit", "out/junit.xml"
+    # The virtual Mac of a private daemon takes its temporary files with it.
+    options = "--virtual", "-e", "WORD=</failure>\x1b", "--junit", "out/junit.xml"
     output = await shell.run(
         *("flow", "run", "flows", *options, "--output", "out"),
         cwd=tmp_path,
@@ -27,5 +28,3 @@ async def test_with_no_daemon_one_command_runs_flows_and_writes_junit(shell, tmp
     assert {each.get("value") for each in case.iter("property")} == {"Growth", "smoke"}
     screenshot = Path(case.find("system-out").text.removeprefix("[[ATTACHMENT|")[:-2])
     assert screenshot.is_relative_to(tmp_path / "out") and screenshot.exists()
-    assert {shell.mac.state(udid) for udid in shell.mac.udids} == {"Shutdown"}
-    assert not shell.home.running()

@@ -3,6 +3,7 @@
 import json as json_module
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -84,10 +85,16 @@ def run(
     if junit:
         # A bad path shows now, and an earlier run's file is never taken for this one's.
         write_junit(junit, TITLE, [Case("sim-mcp", "run", "error", 0, "It did not end.")])
-    result = call_to_the_end("flow_run", arguments, wait_sec=WAIT_SECONDS, virtual=virtual)
+
+    def collect(result: Result) -> None:
+        if "report" in result and (output or virtual):
+            folder = _absolute(output) if output else tempfile.mkdtemp(prefix="sim-mcp-flows-")
+            result.update(_copy(result, Path(folder)))
+
+    result = call_to_the_end(
+        "flow_run", arguments, wait_sec=WAIT_SECONDS, virtual=virtual, collect=collect
+    )
     report = Path(result["report"]) if "report" in result else None
-    if report and output:
-        report = _copy(report, output.expanduser().absolute())
     runs = json_module.loads(report.read_bytes()) if report else []
     if junit:
         write_junit(junit, TITLE, _cases(result, runs))
@@ -110,13 +117,14 @@ def _variables(env: tuple[str, ...]) -> dict[str, str]:
     return variables
 
 
-def _copy(report: Path, output: Path) -> Path:
-    """Copy a call's folder, and return the new report, whose paths lead into the copy."""
+def _copy(result: Result, output: Path) -> Any:
+    """Copy a call's folder, and return its fields. Their paths, and the report's, lead there."""
+    report = Path(result["report"])
     shutil.copytree(report.parent, output, dirs_exist_ok=True, copy_function=shutil.copyfile)
     old, new = (json_module.dumps(f"{folder}/")[:-1] for folder in (report.parent, output))
     text = json_module.dumps(json_module.loads(report.read_bytes()))
     (output / report.name).write_text(text.replace(old, new))
-    return output / report.name
+    return json_module.loads(json_module.dumps(result).replace(old, new))
 
 
 def _title(run: Fields) -> str:
