@@ -3,6 +3,7 @@
 import itertools
 import time
 from contextlib import asynccontextmanager
+from functools import partial
 
 import httpx2
 import trio
@@ -18,6 +19,7 @@ from tools.benchmarks._common import Figure, daemon_on, medians, scratch_mac, ti
 
 ACTIONS = 5000
 TAPS = 20
+BURST = 4
 
 
 @asynccontextmanager
@@ -40,8 +42,8 @@ async def measure():
     async with _tapper("off") as (_, _, plain), _tapper("on") as (daemon, holder, pictured):
         # The rests stand for an agent's thinking, during which the picture is taken.
         _, without, _, with_pictures = await medians(_rest, plain, _rest, pictured, rounds=TAPS)
-        [hurried_without] = await medians(plain, rounds=TAPS)
-        [hurried] = await medians(pictured, rounds=TAPS)
+        bursts = _rest, partial(_burst, plain), _rest, partial(_burst, pictured)
+        _, hurried_without, _, hurried = (ms / BURST for ms in await medians(*bursts, rounds=9))
         records = Records(daemon.home.lease_logs)
         lines = records.read_actions(holder.handle)[1:]
         logging, story = log_again(records, lines)
@@ -69,6 +71,11 @@ async def measure():
             Figure(f"fetching and parsing {ACTIONS:,} actions", served, "ms", at_most=500),
             Figure("writing their report", await timed(report), "ms"),
         ]
+
+
+async def _burst(tap):
+    for _ in range(BURST):
+        await tap()
 
 
 async def _rest():
