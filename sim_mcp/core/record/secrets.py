@@ -2,7 +2,9 @@
 
 import json
 import re
+import shlex
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -22,6 +24,7 @@ TEXT_CHARS = 2000
 ARGUMENT_BYTES = 65_536
 
 _IDS = re.compile(r"\b(lease|ticket)_[0-9a-f]{24}")
+_OPTION = re.compile(r"--[a-z-]+")
 _PLAIN = re.compile(r"|[A-Za-z_-]{1,16}|[0-9.]{1,4}|\([A-Za-z_-]{2,10}\)")
 
 
@@ -62,7 +65,7 @@ class Secrets:
         action.target = action.target and hide(action.target)
         action.message = action.message and hide_all(action.message, TEXT_CHARS)
         action.changes = action.changes and hide(action.changes, TEXT_CHARS)
-        action.steps = [hide(s, len(s) * 2) if self.occur_in([s]) else s for s in action.steps]
+        action.steps = [self._mask_step(step) for step in action.steps]
         action.result = {k: hide(v) if isinstance(v, str) else v for k, v in action.result.items()}
         action.findings = [
             Event(e.kind, hide_all(e.text, LINE_CHARS), e.detail and hide_all(e.detail, TEXT_CHARS))
@@ -73,12 +76,27 @@ class Secrets:
         if action.arguments:
             action.arguments = self._mask_within(action.arguments)
 
+    def _mask_step(self, step: str) -> str:
+        """Mask the words that hold a secret, except the step's own, even if that is "secret"."""
+        if not self._texts:
+            return step
+        verb, *words = shlex.split(step)
+        masked = [
+            MASK if self.occur_in([word]) and not _is_syntax(earlier, word) else word
+            for earlier, word in pairwise([verb, *words])
+        ]
+        return step if masked == words else shlex.join([verb, *masked])
+
     def _mask_within(self, value: Any) -> Any:
         if isinstance(value, dict):
             return {name: self._mask_within(each) for name, each in value.items()}
         if isinstance(value, list):
             return [self._mask_within(each) for each in value]
         return MASK if isinstance(value, str) and value in self._texts else value
+
+
+def _is_syntax(earlier: str, word: str) -> bool:
+    return earlier in ("--id", "--method") or (earlier != "--" and bool(_OPTION.fullmatch(word)))
 
 
 def _spellings(texts: Iterable[str]) -> Iterable[str]:

@@ -110,8 +110,13 @@ async def test_secrets_stay_out_of_the_text_and_the_pictures(serve, mac):
     holder = await rig.acquire()
     mac.install(holder.udid)
     launch = {"args": ["-rows", "5", "-pin", "4711"], "env": {"MODE": "demo", "K": "k3y-9f8e7d"}}
-    await holder.ok("app_launch", bundle_id=SAMPLE_BUNDLE_ID, **launch)
-    await holder.ok("ui_type", id="password", text=PASSWORD)
+    with mac.inject("idb", "screenshot", hang=True):
+        await holder.ok("app_launch", bundle_id=SAMPLE_BUNDLE_ID, **launch)
+        await eventually(lambda: mac.requests("screenshot"))
+        await holder.ok("ui_type", id="password", text=PASSWORD)
+    # The launch's picture arrives only now, and shows the password's last character.
+    await rig.daemon.live_leases[holder.id].actions.pictures_taken.wait()
+    assert not rig.daemon.stories.records.picture_names(holder.handle)
     await holder.ok("ui_screenshot")
     # An open field that shows it stands for a "show password" button.
     await holder.ok("ui_type", id="email", text=PASSWORD)
