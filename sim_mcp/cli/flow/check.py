@@ -8,7 +8,7 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.cli.flow.options import ConfigFile, ExcludeTags, IncludeTags, tags
 from sim_mcp.cli.text import printable
 from sim_mcp.features.flows.loading.workspace import load_plan
-from sim_mcp.features.flows.model.steps import Plan
+from sim_mcp.features.flows.model.steps import Flow, Plan, Repeat, Retry, RunFlow, Step
 from sim_mcp.features.proxy.model.rules import check_patterns, parse_rules
 
 
@@ -44,11 +44,21 @@ def check(
 
 
 def _faulty_mocks(plan: Plan) -> Iterator[str]:
-    for flow in plan.flows:
-        try:
-            check_patterns(parse_rules(flow.mocks))
-        except Failure as failure:
-            yield f"{flow.file}: In its mocks, {failure}"
+    seen = set()
+    waiting: list[Flow | Step] = [*plan.flows]
+    while waiting:
+        match part := waiting.pop():
+            case Flow() if id(part) not in seen:
+                seen.add(id(part))
+                waiting += (*part.on_flow_start, *part.steps, *part.on_flow_complete)
+                try:
+                    check_patterns(parse_rules(part.mocks or ()))
+                except Failure as failure:
+                    yield f"{part.file}: In its mocks, {failure}"
+            case RunFlow(flow=Flow() as flow) | Retry(flow=Flow() as flow):
+                waiting.append(flow)
+            case RunFlow() | Retry() | Repeat():
+                waiting += part.steps
 
 
 def _complain(text: str) -> None:

@@ -56,7 +56,7 @@ COMMANDS = {
     "assertScreenshot": Command(steps.AssertScreenshot, "path"),
     "assertDarkMode": Command(steps.AssertAppearance, fixed={"is_dark": True}),
     "assertLightMode": Command(steps.AssertAppearance, fixed={"is_dark": False}),
-    "launchApp": Command(steps.LaunchApp, "appId"),
+    "launchApp": Command(steps.LaunchApp, "appId", fixed={"environment": {}}),
     "stopApp": Command(steps.StopApp, "appId"),
     "killApp": Command(steps.StopApp, "appId"),
     "clearState": Command(steps.ClearState, "appId"),

@@ -33,11 +33,22 @@ _NOT_WRITTEN = frozenset(("at", "word", "source"))
 _IGNORED_HEADER_KEYS = ("androidWebViewHierarchy", "description")
 
 
-class Extras(Struct, frozen=True):
+class _Setup(Struct, frozen=True):
+    mocks: tuple[Any, ...] | None = None
+    settings: dict[str, Any] = {}
+
+
+class StepExtras(_Setup, frozen=True):
+    """What `simMcp` adds to one step: mocks and settings to a `runFlow`, `env` to a launch."""
+
+    env: Variables = {}
+
+
+class Extras(_Setup, frozen=True):
     """What the header's `simMcp` holds."""
 
-    mocks: tuple[Any, ...] = ()
-    settings: dict[str, Any] = {}
+    steps: dict[str, StepExtras] = {}
+    """By their labels."""
 
 
 class Header(Struct, frozen=True, rename="camel"):
@@ -115,6 +126,7 @@ class FlowReader(Reader):
         self._loader = loader
         self._is_for_ios = is_for_ios
         self._reads = {file}
+        self._labels: set[str] = set()
         self._size = 0
         self._start = self._deepest = loader.nesting
         self._documents = documents(file, read_text(file), loader.warnings)
@@ -153,6 +165,10 @@ class FlowReader(Reader):
             if extra := next(self._documents, None):
                 self.warn(extra, "What follows a second `---` never runs. Remove that line.")
         header = self.header
+        if unused := [label for label in header.sim_mcp.steps if label not in self._labels]:
+            problem = f"simMcp names the step {unused[0][:100]!r}, but no launchApp and no runFlow "
+            problem += f"with commands has that label.{suggestion(unused[0], self._labels)}"
+            loader.note(self.fault(self._keys["simMcp"], problem))
         flow = Flow(
             file=self.file,
             name=header.name or self.file.stem,
@@ -160,7 +176,7 @@ class FlowReader(Reader):
             tags=header.tags,
             env=header.env,
             properties=header.properties,
-            mocks=tuple(map(self._mock, header.sim_mcp.mocks)),
+            mocks=self._mocks(header.sim_mcp),
             settings=header.sim_mcp.settings,
             reads=frozenset(self._reads),
             **body,
@@ -182,6 +198,9 @@ class FlowReader(Reader):
         if self.header.js_engine.lower() == "rhino":
             problem = "Maestro has dropped the Rhino engine, and sim-mcp lacks it. Remove jsEngine."
             raise self.fault(self._keys["jsEngine"], problem)
+
+    def _mocks(self, setup: _Setup) -> tuple[dict[str, Any], ...] | None:
+        return None if setup.mocks is None else tuple(map(self._mock, setup.mocks))
 
     def _mock(self, rule: Any) -> dict[str, Any]:
         node = self._keys["simMcp"]
@@ -299,7 +318,27 @@ class FlowReader(Reader):
         fields |= self.fields(keys, known, word, is_lax=command.is_lax)
         self.require(node, fields, known, word)
         self._complete(node, word, keys, fields)
+        if "label" in fields:
+            self._add_extras(command.step, fields)
         return command.step(at=Place(self.file, node.line), word=word, source=str(node), **fields)
+
+    def _add_extras(self, step: type[Step], fields: dict[str, Any]) -> None:
+        extras = self.header.sim_mcp.steps.get(label := fields["label"])
+        if step is steps.LaunchApp:
+            self._labels.add(label)
+            fields["environment"] = extras.env if extras else {}
+        elif step is steps.RunFlow and "steps" in fields:
+            self._labels.add(label)
+            if extras:
+                # It becomes a sub-flow with those in its header.
+                fields["flow"] = Flow(
+                    file=self.file,
+                    name=label,
+                    app_id=self._app_id,
+                    steps=fields.pop("steps"),
+                    mocks=self._mocks(extras),
+                    settings=extras.settings,
+                )
 
     def _split(self, node: Node) -> tuple[str, Node | None]:
         """A command's word, and its value if it has a colon."""

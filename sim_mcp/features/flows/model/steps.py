@@ -98,8 +98,8 @@ class Flow(Struct, frozen=True, kw_only=True):
     properties: Variables = {}
     on_flow_start: tuple[Step, ...] = ()
     on_flow_complete: tuple[Step, ...] = ()
-    mocks: tuple[dict[str, Any], ...] = ()
-    """The proxy's rules, from the header's `simMcp`, which Maestro ignores."""
+    mocks: tuple[dict[str, Any], ...] | None = None
+    """The proxy's rules, from the header's `simMcp`, which Maestro ignores. None changes none."""
     settings: dict[str, Any] = {}
     """Arguments of `sim_configure` that no command gives, also from `simMcp`."""
     reads: frozenset[Path] = frozenset()
@@ -231,6 +231,8 @@ class LaunchApp(Step, frozen=True, kw_only=True):
     """None is Maestro's default, which is `all: allow`."""
     stop_app: bool = True
     arguments: dict[str, str | bool] = {}
+    environment: Variables = {}
+    """The app's. Maestro has no key for it, so it comes from the header's `simMcp`."""
 
 
 class StopApp(Step, frozen=True, kw_only=True):

@@ -1,0 +1,1 @@
+"""Writing what was done under a lease as a flow."""
