@@ -50,6 +50,14 @@ class Action(Struct, omit_defaults=True):
     point: tuple[float, float] | None = None
     to: tuple[float, float] | None = None
     """Where a swipe or a drag ended."""
+    selector: dict[str, Any] | None = None
+    """How a flow names the target."""
+    in_list_at: tuple[float, float] | None = None
+    """The target's centre, if it is in something that scrolls."""
+    strokes: list[tuple[float, float, float, float]] = []
+    """The start and the end of each stroke that scrolled, or that set a control."""
+    ends_with_return: bool = False
+    """Whether a secret that it typed did."""
     size: tuple[float, float] | None = None
     """The screen's, in points, before the input."""
     result: dict[str, Scalar] = {}

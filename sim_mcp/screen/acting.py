@@ -19,7 +19,7 @@ from sim_mcp.screen.model.element import Element
 from sim_mcp.screen.model.export import as_step, is_secret
 from sim_mcp.screen.model.screen import Screen
 from sim_mcp.screen.record import pictures
-from sim_mcp.screen.record.inputs import note_input
+from sim_mcp.screen.record.inputs import note_input, note_target
 from sim_mcp.screen.settling import settle, watch
 
 
@@ -63,7 +63,7 @@ async def wait_for(call: ScreenCall, command: c.Wait) -> Report:
 
 async def carry_out(call: ScreenCall, command: c.Input, *, wait: float, observe: bool) -> None:
     """Send one input. Afterwards `call.screen` is what it led to, if that could be seen."""
-    call.sent, call.before = False, None
+    call.sent, call.before, call.strokes = False, None, []
     sender = InputSender(call, wait=wait, observe=observe)
     try:
         try:
@@ -117,6 +117,7 @@ async def expect(call: ScreenCall, command: c.Wait) -> list[Element]:
     if not (selector.ref or may_be_secret):
         action.steps.append(as_step(command))
         action.private.clear()
+        note_target(call, call.screen, next(iter(found), None))
     return found
 
 

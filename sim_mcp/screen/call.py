@@ -74,6 +74,8 @@ class ScreenCall:
         self._latest: Screen | None = None
         self.unreadable = False
         self.is_batch = False
+        self.strokes: list[tuple[float, float, float, float]] = []
+        """Those with which the command at hand has scrolled, or set a control."""
         self.notes: dict[str, Any] = {}
         """Fields for the reply."""
 

@@ -35,6 +35,7 @@ class InputSender:
         self._wait = wait
         self._observe = observe
         self.element: Element | None = None
+        self.scrolled_to: Element | None = None
         self.step: str | None = None
         self.point: Point | None = None
         self.to: Point | None = None
@@ -226,6 +227,7 @@ class InputSender:
         self.step = as_step(replace(command, until=until, within=within))
         if found := await scrolling.scroll(self._call, command):
             await touch_point.bring_into_view(self._call, found)
+            self.scrolled_to = found
         self._call.notes.pop("scrolled", None)
         self._call.before = screen
 

@@ -110,6 +110,7 @@ async def move_content(
     start, end, count = stroke(screen, area, lane, shift)
     call.notes["scrolled"] = None if counts else True
     for _ in range(count if counts else min(count, _STROKES_UNSEEN)):
+        call.strokes.append((*start, *end))
         await held_touch.send_gesture(
             call, partial(call.driver.scroll, start, end), end, counts=counts
         )

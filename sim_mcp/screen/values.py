@@ -93,8 +93,7 @@ async def _drag_slider(call: ScreenCall, screen: Screen, slider: Element, wanted
                 1, _knob(now.frame or Rect(), 50 if abs(shown - 50) > 20 else 90, is_mirrored)
             )
         for here, there in pairwise(stops):
-            drag = partial(call.driver.drag, here, there, _DRAG_SECONDS)
-            await held_touch.send_gesture(call, drag, there)
+            await _drag(call, here, there)
         earlier, now = now, await _read_back(call, now)
         if now and now.value == earlier.value and (has_moved or attempt):
             break
@@ -157,11 +156,17 @@ async def _turn_by(call: ScreenCall, wheel: Rect, rows: int) -> None:
     """A tap beside the chosen row moves by exactly one. A drag moves by about as many as asked."""
     start = _beside_the_choice(wheel)[rows < 0]
     if abs(rows) < 3:
+        call.strokes.append((*start, *start))
         await held_touch.send_gesture(call, partial(call.driver.tap, start), start)
         return
     travel = max(-_MOST_ROWS_A_DRAG, min(rows, _MOST_ROWS_A_DRAG)) * _WHEEL_ROW
     lowest = (await call.current()).bounds.bottom - _WHEEL_ROW
     end = Point(start.x, min(max(start.y - travel, _WHEEL_ROW), lowest))
+    await _drag(call, start, end)
+
+
+async def _drag(call: ScreenCall, start: Point, end: Point) -> None:
+    call.strokes.append((*start, *end))
     await held_touch.send_gesture(call, partial(call.driver.drag, start, end, _DRAG_SECONDS), end)
 
 

@@ -13,7 +13,10 @@ from sim_mcp.host.records import HANDLE, Records
 Entry = dict[str, Any]
 """An action as the page and the report show it."""
 
-_NOT_SHOWN = ("is_input", "steps", "refs", "arguments", "build", "private")
+_NOT_SHOWN = (
+    *("is_input", "steps", "refs", "arguments", "build", "private"),
+    *("selector", "in_list_at", "strokes", "ends_with_return"),
+)
 
 
 def read_story(records: Records, handle: str) -> Story | None:

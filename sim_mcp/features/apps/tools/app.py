@@ -95,7 +95,7 @@ async def app_uninstall(daemon: Daemon, args: AppUninstall) -> Fields:
     async def uninstall(lease: LeaseContext) -> Fields:
         return {"bundle_id": args.bundle_id, **await apps_of(lease).uninstall(args.bundle_id)}
 
-    action = Action("app_uninstall", args.bundle_id)
+    action = Action("app_uninstall", args.bundle_id, arguments={"bundle_id": args.bundle_id})
     return await perform(daemon, args.lease_id, action, uninstall, is_input=True)
 
 

@@ -73,7 +73,7 @@ class _Calls:
                 self._draft.remarks.append("Calls that failed are left out.")
         elif repeat and action.arguments is not None:
             repeat(self, action.arguments)
-        elif action.is_input and not action.tool.startswith(_CHANGE_NOTHING):
+        elif action.tool in _CHECKS or (action.is_input and not action.tool.startswith(_IDLE)):
             self._draft.leave_out(action.tool)
 
     def launch(self, given: Arguments) -> None:
@@ -208,4 +208,6 @@ _REPEATS: dict[str, Callable[[_Calls, Arguments], None]] = {
     "map_local": _Calls.map_local,
     "map_remote": _Calls.map_remote,
 }
-_CHANGE_NOTHING = ("app_install", "video_", "stream_")
+_CHECKS = ("ui_wait", "net_assert_flow")
+_IDLE = ("app_install", "video_", "stream_")
+"""How the names start of the inputs that a flow does well without."""

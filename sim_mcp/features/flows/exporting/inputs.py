@@ -22,6 +22,7 @@ from sim_mcp.screen.model.steps import parse_steps
 
 _LONG_PRESS_SECONDS = 0.5
 _SWIPE_SECONDS = 0.3
+_AT_ONCE_MS = 500
 _MS_A_POINT = 3
 """A stroke this slow leaves a list gliding for less than half a screen."""
 _IPHONE = (402, 874)
@@ -67,7 +68,7 @@ class Inputs:
             case c.Swipe(start, end, seconds):
                 self._swipe(start, end, round((seconds or _SWIPE_SECONDS) * 1000))
             case c.Gesture(preset, seconds) if preset.startswith(("scroll", "swipe")):
-                start, end = command.path(Rect(0, 0, *(action.size or _IPHONE)))
+                start, end = command.path(self._bounds)
                 self._swipe(start, end, round((seconds or _SWIPE_SECONDS) * 1000))
             case c.Scroll():
                 self._scroll(command)
@@ -126,12 +127,12 @@ class Inputs:
         more = {"timeout": 5 * self._action.ms} if self._action.ms > 4000 else {}
         self._draft.add("scrollUntilVisible", search | more)
         if self._action.strokes:
-            place = Point(*self._action.in_list_at) if self._action.in_list_at else self._middle
+            place = Point(*self._action.in_list_at) if self._action.in_list_at else self._bounds.centre
             self._anchor = place, direction in ("left", "right")
 
     @property
-    def _middle(self) -> Point:
-        return Rect(0, 0, *(self._action.size or _IPHONE)).centre
+    def _bounds(self) -> Rect:
+        return Rect(0, 0, *(self._action.size or _IPHONE))
 
     def _scroll(self, scroll: c.Scroll) -> None:
         action = self._action
@@ -155,7 +156,7 @@ class Inputs:
 
     def _swipe(self, start: Point, end: Point, ms: int) -> None:
         self._draft.add("swipe", self._ends(start, end) | {"duration": ms})
-        self._anchor = self._middle, abs(end.x - start.x) > abs(end.y - start.y)
+        self._anchor = self._bounds.centre, abs(end.x - start.x) > abs(end.y - start.y)
 
     def _ends(self, start: Point, end: Point) -> dict[str, Any]:
         """In percentages, which fit any screen, unless the stroke was aimed at an element."""
@@ -181,7 +182,7 @@ class Inputs:
         elif element or self._secret_ended_at != draft.size:
             draft.add("inputText", draft.variable(element.get("id") or element.get("label") or ""))
             self._secret_ended_at = -1 if element else draft.size
-            if self._action.result.get("ends_with_return"):
+            if self._action.ends_with_return:
                 draft.add("pressKey", "Enter")
 
     def _set_value(self, command: c.SetValue) -> None:
@@ -211,17 +212,22 @@ class Inputs:
 
     def _wait(self, wait: c.Wait, waited_ms: int) -> None:
         wanted, action = wait.selector, self._action
+        if wanted.label and (label := (action.element or {}).get("label")):
+            # Ours takes straight quotes for curly ones, and the like.
+            wanted = replace(wanted, label=label)
         targets = [translated(wanted) or action.selector or {}]
         if wanted.value and not wanted.id and (wanted.label or wanted.contains):
             # A selector has one text, so it takes two.
             targets.append(translated(replace(wanted, value=None)))
         is_vague = wait.absent and (len(targets) > 1 or MASK in str(wanted))
-        if is_vague or not targets[0] or action.result.get("off_screen"):
+        is_off_screen = action.in_list_at and not self._bounds.holds(Point(*action.in_list_at))
+        if is_vague or is_off_screen or not targets[0]:
             self._draft.leave_out("a wait for what has no name, or does not show")
             return
+        # Scrolling for something that is yet to come would run past its place.
+        if self._anchor and action.in_list_at and action.ms < _AT_ONCE_MS:
+            self._reach(wanted)
         for target in targets:
-            if self._anchor and action.in_list_at:
-                self._reach(wanted)
             shown = _short(target if wait.enabled is None else target | {"enabled": wait.enabled})
             if wait.timeout:
                 # Maestro counts from the last input, not from the start of the step.

@@ -115,7 +115,7 @@ class NetProxyStop(Leased):
 
 @toolset.tool(Effect.CHANGES)
 async def net_proxy_stop(daemon: Daemon, args: NetProxyStop) -> Fields:
-    action = Action("net_proxy_stop", "")
+    action = Action("net_proxy_stop", "", arguments={"rules": []})
     return await perform(daemon, args.lease_id, action, mocking.stop_proxy, is_input=True)
 
 
