@@ -347,3 +347,21 @@ def test_flow_check_prints_faults_and_exits_with_1(write, tmp_path, capsys, monk
     write("bad.yaml", "appId: a\nsimMcp: {mocks: [action: {staus: 500}]}\n---\n- back")
     assert check(tmp_path) == 1
     assert "Did you mean status?" in capsys.readouterr().err
+
+
+def test_the_header_adds_to_steps_by_their_labels(write):
+    text = """
+        appId: a
+        simMcp:
+          steps:
+            Start: {env: {MODE: test}}
+            Go offline: {mocks: [action: {fail: offline}]}
+        ---
+        - launchApp: {label: Start}
+        - runFlow: {label: Go offline, commands: [back]}
+    """
+    launch, change = load_plan([write("flow.yaml", text)]).flows[0].steps
+    assert launch.environment == {"MODE": "test"}
+    assert (change.flow.mocks, len(change.flow.steps)) == (({"action": {"fail": "offline"}},), 1)
+    said = refusal(write("flow.yaml", text.replace("label: Go offline", "label: Go of line")))
+    assert "flow.yaml:2: simMcp names the step 'Go offline'" in said

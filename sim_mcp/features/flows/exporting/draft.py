@@ -79,13 +79,16 @@ class Draft:
         if self.variables:
             notes.append("Give the variables in `env`, or with -e: their values were not recorded.")
         if self._left_out:
-            counts = ", ".join(f"{what} ({times})" for what, times in self._left_out.most_common(20))
+            counts = ", ".join(
+                f"{what} ({times})" for what, times in self._left_out.most_common(20)
+            )
             notes.append(f"Left out, with a comment in their place: {counts}.")
         return notes
 
     def as_yaml(self) -> str:
-        header = {"appId": self.app_id, "name": self.name and literal(self.name)}
-        header = {key: value for key, value in (header | {"simMcp": self._extras}).items() if value}
+        name = self.name and literal(self.name)
+        given = {"appId": self.app_id, "name": name, "simMcp": self._extras}
+        header = {key: value for key, value in given.items() if value}
         # Maestro would type "undefined" for a variable that nobody gave.
         checks: list[Command] = [
             {"assertTrue": {"condition": f"${{{name} !== undefined}}", "label": f"{name} is given"}}

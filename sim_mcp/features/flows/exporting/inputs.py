@@ -127,7 +127,9 @@ class Inputs:
         more = {"timeout": 5 * self._action.ms} if self._action.ms > 4000 else {}
         self._draft.add("scrollUntilVisible", search | more)
         if self._action.strokes:
-            place = Point(*self._action.in_list_at) if self._action.in_list_at else self._bounds.centre
+            place = (
+                Point(*self._action.in_list_at) if self._action.in_list_at else self._bounds.centre
+            )
             self._anchor = place, direction in ("left", "right")
 
     @property

@@ -27,7 +27,10 @@ def translated(selector: selectors.Selector) -> Keys:
     """What can be said of one of our selectors, without its screen. That may be nothing."""
     part = selector.contains and f".*{pattern(selector.contains)}.*"
     text = selector.value or selector.label
-    keys: Keys = {"id": selector.id and pattern(selector.id), "text": pattern(text) if text else part}
+    keys: Keys = {
+        "id": selector.id and pattern(selector.id),
+        "text": pattern(text) if text else part,
+    }
     keys = {key: value for key, value in keys.items() if value}
     return keys | {"index": selector.index} if keys and selector.index is not None else keys
 

@@ -44,7 +44,7 @@ def require(flow: s.Flow, variant: Variant, kind: Kind, abilities: frozenset[Nee
     """Raise `unsupported`, naming what the target cannot do and where the flow asks for it."""
     wanted = [(f"the variant {variant.name}", Need.SIMULATOR)] * bool(variant.settings)
     wanted += [(f"the variant {variant.name}", Need.IOS)] * variant.is_landscape
-    wanted += [(f"{flow.file}: simMcp", Need.SIMULATOR)] * bool(flow.mocks or flow.settings)
+    wanted += [(f"{flow.file}: simMcp", Need.SIMULATOR)] * _sets_up(flow)
     wanted += [(f"{step.at}: {step.word}", need) for step in walk(flow) for need in _needs(step)]
     lacks = {f"{what} needs {need.value}.": None for what, need in wanted if need not in abilities}
     if lacks:
@@ -97,9 +97,13 @@ def _needs(step: s.Step) -> Iterator[Need]:
                 yield Need.RESTART
         case s.SetPermissions() if permissions.needs_simctl(step.permissions):
             yield Need.SIMULATOR
-        case s.RunFlow() | s.Retry() if step.flow and (step.flow.mocks or step.flow.settings):
+        case s.RunFlow() | s.Retry() if step.flow and _sets_up(step.flow):
             yield Need.SIMULATOR
         case s.StopApp() | s.OpenLink() | s.SetOrientation():
             yield Need.IOS
         case _ if isinstance(step, _FOR_SIMULATORS):
             yield Need.SIMULATOR
+
+
+def _sets_up(flow: s.Flow) -> bool:
+    return flow.mocks is not None or bool(flow.settings)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from sim_mcp.features.apps.installing.reset import reset_app
 from sim_mcp.features.apps.launching import apps_of, launch_and_show, open_and_show
-from sim_mcp.features.apps.tools.app import word_text
+from sim_mcp.features.apps.tools.app import variable_name, word_text
 from sim_mcp.features.apps.watching import running_apps
 from sim_mcp.features.flows.model import permissions, values
 from sim_mcp.features.flows.model import steps as s
@@ -26,6 +26,7 @@ async def launch(run: RunContext, step: s.LaunchApp) -> None:
         # The leased app runs already, and `needs` lets nothing else through.
         return
     arguments = _arguments(step.arguments)
+    env = {variable_name(k): word_text("env", v) for k, v in step.environment.items()}
     if step.clear_keychain:
         await Controls.of(lease.daemon).configure(lease, {"reset_keychain": True})
     if step.clear_state:
@@ -33,14 +34,17 @@ async def launch(run: RunContext, step: s.LaunchApp) -> None:
     may_stay = kind == "simulator" and not step.stop_app
     # Setting a permission stops the app.
     is_kept = may_stay and not step.permissions and await _pid_of(run, app)
-    await _permit(run, app, step.permissions or permissions.DEFAULT, by_simctl=not is_kept)
+    given = permissions.DEFAULT if step.permissions is None else step.permissions
+    await _permit(run, app, given, by_simctl=not is_kept)
     run.disturbed()
     if may_stay and (pid := await _pid_of(run, app)):
         await Simctl(lease.daemon.runner).run("launch", lease.udid, app)
         await arrival.show(lease, run.action, arrival.shown_by(pid), arrival.LAUNCH_SECONDS)
     else:
         restart = step.stop_app or kind == "simulator"
-        answer = await launch_and_show(lease, run.action, app, arguments or None, restart=restart)
+        answer = await launch_and_show(
+            lease, run.action, app, arguments or None, env, restart=restart
+        )
         run.hear(answer.fields)
     run.interacted()
 

@@ -25,7 +25,7 @@ _MOST_STOPS_IN_A_LEG = 50
 
 async def apply_header(run: RunContext, flow: s.Flow) -> None:
     """Put a flow's mocks and settings in force. The mocks last until the run ends."""
-    if flow.mocks:
+    if flow.mocks is not None:
         rules = change_at(flow.mocks, "action.map_local", partial(_readable, run))
         run.restorers.append(await Mocks.of(run.lease.daemon).apply(run.lease, rules))
     # A variant wins over the header.

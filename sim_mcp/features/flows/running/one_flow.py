@@ -72,7 +72,8 @@ async def run_here(daemon: Daemon, lease_id: str, assignment: Assignment, say: S
     A flow that fails is a result. A `Failure` means that no other could run there either, as when
     the lease has ended or the app cannot be installed.
     """
-    action = Action(TOOL, assignment.flow.file.name)
+    file, app = assignment.flow.file, assignment.flow.app_id
+    action = Action(TOOL, file.name, arguments={"file": str(file), "app_id": app})
 
     async def work(lease: LeaseContext) -> Result:
         return await _run(lease, action, assignment, say)
