@@ -52,6 +52,8 @@ class Action(Struct, omit_defaults=True):
     """Where a swipe or a drag ended."""
     selector: dict[str, Any] | None = None
     """How a flow names the target."""
+    page: int = 0
+    """A checksum of the screen's title, which tells one list from another."""
     in_list_at: tuple[float, float] | None = None
     """The target's centre, if it is in something that scrolls."""
     strokes: list[tuple[float, float, float, float]] = []

@@ -15,7 +15,7 @@ Entry = dict[str, Any]
 
 _NOT_SHOWN = (
     *("is_input", "steps", "refs", "arguments", "build", "private"),
-    *("selector", "in_list_at", "strokes", "ends_with_return"),
+    *("selector", "page", "in_list_at", "strokes", "ends_with_return"),
 )
 
 

@@ -35,8 +35,8 @@ else:
 
 class LeaseActions(Leased):
     """List what was done under your lease, newest last. Works after it has ended too. format
-    "steps" gives its input as ui_batch steps that replay by selector; "report" writes HTML and
-    Markdown with pictures, for a pull request."""
+    "steps" gives its input as ui_batch steps, "flow" as a test for flow_run; "report" writes HTML
+    and Markdown with pictures, for a pull request."""
 
     limit: Annotated[int, Meta(ge=1, le=1000)] | None = None
     format: Format | None = None

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from typing import Any
+from zlib import crc32
 
 import trio
 
@@ -36,7 +37,7 @@ def note_input(call: ScreenCall, sender: InputSender) -> None:
     if element := sender.element:
         action.target = listing.name(element)
     if shown := before or call.last_known:
-        action.size = shown.bounds.width, shown.bounds.height
+        _note_screen(call, shown)
     action.point, action.to = sender.point, sender.to
     action.strokes = call.strokes[:MAX_STROKES]
     _note_secret(call, sender)
@@ -57,10 +58,17 @@ def note_target(call: ScreenCall, screen: Screen | None, element: Element | None
     known = {"role": element.role, "id": element.id, "label": element.label}
     action.element = {name: value[:500] for name, value in known.items() if value}
     if screen and (node := screen.by_ref.get(element.ref)):
-        action.size = screen.bounds.width, screen.bounds.height
+        _note_screen(call, screen)
         secrets = lease.live.actions.secrets
         action.selector = Locator.of(lease.daemon).selector(screen, node, secrets)
-        action.in_list_at = node.frame.centre if node.frame and node.scroller >= 0 else None
+        if node.frame and node.scroller >= 0 and not screen.in_alert(node):
+            action.in_list_at = node.frame.centre
+
+
+def _note_screen(call: ScreenCall, screen: Screen) -> None:
+    call.action.size = screen.bounds.width, screen.bounds.height
+    # Two bytes give no title away.
+    call.action.page = crc32(screen.title.encode(errors="replace")) & 0xFFFF
 
 
 def _note_secret(call: ScreenCall, sender: InputSender) -> None:

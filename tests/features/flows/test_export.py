@@ -114,6 +114,7 @@ async def test_launches_settings_secrets_scrolls_and_waits_replay(rig, tmp_path)
             "Change the settings (2)": {"settings": {"language": "de"}},
         },
     }
+    above = {"element": {"id": "row-19"}, "direction": "UP"}
     assert commands[2:-1] == [
         {"setDarkMode": "enabled"},
         {"launchApp": {"permissions": {}, "label": "Launch with variables (1)"}},
@@ -126,9 +127,8 @@ async def test_launches_settings_secrets_scrolls_and_waits_replay(rig, tmp_path)
         {"runFlow": {"label": "Change the settings (2)", "commands": []}},
         {"tapOn": {"id": "list"}},
         {"scrollUntilVisible": commands[12]["scrollUntilVisible"] | {"direction": "DOWN"}},
-        {"scrollUntilVisible": {"element": {"id": "row-19"}, "direction": "UP"}},
+        {"scrollUntilVisible": above | {"visibilityPercentage": 30}},
         {"tapOn": {"id": "row-19"}},
-        *commands[15:-2],
         {"assertVisible": {"id": "detail"}},
     ]
 

@@ -68,7 +68,8 @@ class _Calls:
         if action.steps and not repeat:
             for line in action.steps:
                 self._inputs.write(action, line)
-        elif not took_place:
+        elif not took_place or (action.error and not repeat):
+            self._inputs.write_scrolling(action)
             if action.is_input:
                 self._draft.remarks.append("Calls that failed are left out.")
         elif repeat and action.arguments is not None:

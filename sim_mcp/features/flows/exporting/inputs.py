@@ -35,19 +35,24 @@ class Inputs:
     """The writer of one lease's batch steps, in order.
 
     A list that a flow has scrolled comes to rest at another place than it did under the lease.
-    So from then on each target in a list is scrolled to, which costs nothing if it shows.
+    So from then on each target in that list is scrolled to, which costs nothing if it shows.
     """
 
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self._action = Action("", "")
-        self._anchor: tuple[Point, bool] | None = None
-        """Where the thing last scrolled to was on the screen, and whether it moved sideways."""
+        self._anchors: dict[int, tuple[Point, bool]] = {}
+        """By page, where the thing last scrolled to was, and whether the list moved sideways."""
         self._waited_ms = 0
         self._secret_ended_at = -1
 
     def forget_scrolling(self) -> None:
-        self._anchor = None
+        self._anchors.clear()
+
+    def write_scrolling(self, action: Action) -> None:
+        """What is left of an input that failed: the lists that it moved."""
+        self._action = action
+        self._repeat_strokes(action.strokes)
 
     def write(self, action: Action, line: str) -> None:
         self._action, is_hidden = action, is_secret(line)
@@ -115,22 +120,23 @@ class Inputs:
             self._repeat_strokes(action.strokes)
         elif action.strokes:
             self._scroll_to(target, _direction(action.strokes[0]))
-        elif self._anchor and action.in_list_at:
-            (anchor, is_sideways), (x, y) = self._anchor, action.in_list_at
+        elif action.page in self._anchors and action.in_list_at:
+            (anchor, is_sideways), (x, y) = self._anchors[action.page], action.in_list_at
             ways = ("left", "right") if is_sideways else ("up", "down")
             self._scroll_to(target, ways[x > anchor.x if is_sideways else y > anchor.y])
         return target or ({"point": _in_points(point)} if point else None)
 
     def _scroll_to(self, target: Keys, direction: str) -> None:
-        search = {"element": _short(target), "direction": direction.upper()}
-        # A search that took long under the lease would run out of Maestro's 20 s.
-        more = {"timeout": 5 * self._action.ms} if self._action.ms > 4000 else {}
+        action, search = self._action, {"element": _short(target), "direction": direction.upper()}
+        if not action.strokes:
+            # Under the lease it showed well enough, though maybe not whole.
+            self._draft.add("scrollUntilVisible", search | {"visibilityPercentage": 30})
+            return
+        # A search that took long under the lease might run out of Maestro's 20 s.
+        more = {"timeout": 5 * action.ms} if action.ms > 4000 else {}
         self._draft.add("scrollUntilVisible", search | more)
-        if self._action.strokes:
-            place = (
-                Point(*self._action.in_list_at) if self._action.in_list_at else self._bounds.centre
-            )
-            self._anchor = place, direction in ("left", "right")
+        place = Point(*action.in_list_at) if action.in_list_at else self._bounds.centre
+        self._anchors[action.page] = place, direction in ("left", "right")
 
     @property
     def _bounds(self) -> Rect:
@@ -158,7 +164,8 @@ class Inputs:
 
     def _swipe(self, start: Point, end: Point, ms: int) -> None:
         self._draft.add("swipe", self._ends(start, end) | {"duration": ms})
-        self._anchor = self._bounds.centre, abs(end.x - start.x) > abs(end.y - start.y)
+        is_sideways = abs(end.x - start.x) > abs(end.y - start.y)
+        self._anchors[self._action.page] = self._bounds.centre, is_sideways
 
     def _ends(self, start: Point, end: Point) -> dict[str, Any]:
         """In percentages, which fit any screen, unless the stroke was aimed at an element."""
@@ -227,7 +234,7 @@ class Inputs:
             self._draft.leave_out("a wait for what has no name, or does not show")
             return
         # Scrolling for something that is yet to come would run past its place.
-        if self._anchor and action.in_list_at and action.ms < _AT_ONCE_MS:
+        if action.in_list_at and action.ms < _AT_ONCE_MS:
             self._reach(wanted)
         for target in targets:
             shown = _short(target if wait.enabled is None else target | {"enabled": wait.enabled})
