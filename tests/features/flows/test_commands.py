@@ -1,10 +1,12 @@
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 from PIL import Image
 
 from sim_mcp.features.flows.model import steps
-from sim_mcp.features.flows.running import interpreter
+from sim_mcp.features.flows.running import faults, interpreter
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID
 from sim_mcp.virtual.apps.feed import BUNDLE_ID as FEED
 from sim_mcp.virtual.origin import Origin
@@ -35,6 +37,12 @@ async def flows(serve, mac, tmp_path):  # noqa: F811
 @pytest.fixture
 def app(mac):  # noqa: F811
     return lambda: mac.app_state(mac.udids[0])
+
+
+@pytest.fixture
+def no_screenshots(monkeypatch):
+    """A failure's screenshot takes more processor time than most of these flows."""
+    monkeypatch.setattr(faults, "pictures", SimpleNamespace(save_screen=AsyncMock()))
 
 
 def test_every_step_that_loads_has_a_command():
@@ -82,6 +90,7 @@ async def test_a_flow_types_taps_scrolls_and_copies(flows, app):
 
 
 @pytest.mark.parametrize("driver", ["idb", "axe"])
+@pytest.mark.usefixtures("no_screenshots")
 async def test_a_tap_on_a_covered_element_never_passes(serve, mac, app, tmp_path, driver):  # noqa: F811
     variables = {"SIM_MCP_FLOW_LOOKUP_MS": 1, "SIM_MCP_SCREEN_DRIVER": driver}
     flows = await on_an_iphone(await serve(mac, **variables), tmp_path)
@@ -101,6 +110,7 @@ async def test_a_tap_on_a_covered_element_never_passes(serve, mac, app, tmp_path
         assert "flow.yaml:5: doubleTapOn needs double taps" in reply["error"]
 
 
+@pytest.mark.usefixtures("no_screenshots")
 async def test_a_keyboard_that_the_tree_lacks_is_hidden_and_lost_text_fails(flows, mac, app):  # noqa: F811
     mac.set_companion(flows.holder.udid, keyboard="absent")
     commands = "- launchApp\n- tapOn: Email\n- hideKeyboard\n- inputText: lost"
@@ -145,6 +155,7 @@ async def test_the_app_and_the_device_are_set_up(flows, mac, app, device, tmp_pa
     assert SAMPLE_BUNDLE_ID not in mac.running_apps(mac.udids[0])
 
 
+@pytest.mark.usefixtures("no_screenshots")
 async def test_hooks_conditions_loops_and_retries(flows, app):
     write(flows.file.with_name("save.yaml"), "- tapOn: ${BUTTON}\n- assertTrue: ${++output.n > 2}")
     flows.file.with_name("zero.js").write_text("output.n = 0; console.log('from ' + FROM)")
@@ -173,6 +184,7 @@ async def test_hooks_conditions_loops_and_retries(flows, app):
     assert "here" in (await flows.fails("script_error", optional))["error"]
 
 
+@pytest.mark.usefixtures("no_screenshots")
 async def test_what_would_never_end_is_ended(serve, mac, tmp_path, monkeypatch):  # noqa: F811
     flows = await on_an_iphone(await serve(mac, SIM_MCP_FLOW_LOOKUP_MS=1, **SHORT_WAITS), tmp_path)
     monkeypatch.setattr(interpreter, "ROUNDS_ALIKE", 2)
@@ -209,6 +221,7 @@ async def test_a_failure_has_its_evidence_and_a_last_crash_counts(flows, mac):  
     await flows.passes(launch("controls"))
 
 
+@pytest.mark.usefixtures("no_screenshots")
 async def test_mocks_hold_for_the_flow_alone(flows, mac):  # noqa: F811
     require_program("mitmdump")
     mac.install(flows.holder.udid, mac.bundle("feed"))
