@@ -54,6 +54,8 @@ class Borrowing:
         wanted = destination(arguments.pop(tool.remote.copy_to or "", None))
         lease_id = arguments.get("lease_id", "")
         inputs, read_later = dict[str, Listing](), await self._edits(host, lease_id)
+        for place in tool.remote.names:
+            arguments = change_at(arguments, place, os.path.expanduser)
         for place, select in tool.remote.inputs.items():
             paths: list[Path] = []
             arguments = change_at(arguments, place, partial(_whole_path, paths))

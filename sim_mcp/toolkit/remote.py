@@ -40,6 +40,8 @@ class Remote(Struct, frozen=True, kw_only=True):
     """The places of paths that the tool reads. They are copied to the lender."""
     fetches_inputs: bool = False
     """Whether the tool waits for them itself, with `fetch_inputs`, in work that may last."""
+    names: tuple[str, ...] = ()
+    """The places of paths that only name a file of the caller's, as a breakpoint does."""
     results: tuple[str, ...] = ()
     """The places in its reply of files that it made. They are copied back."""
     results_folder: str | None = None

@@ -219,9 +219,6 @@ NOT_SENT = {
     "lease_acquire": {"path"},  # A harness is not lent.
     "debug_launch": {"path"},  # Refused.
     "app_pull_container": {"path"},  # Inside the container.
-    # Names in the build's debug information, which are the borrower's own.
-    "debug_break": {"file", "breakpoints[].file"},
-    "debug_run_until": {"file"},
 }
 PATH_WORDS = {"path", "paths", "file", "files", "dir", "folder", "media", "dsym", "binary", "ca"}
 
@@ -230,9 +227,16 @@ def test_every_argument_that_looks_like_a_path_is_declared():
     for name, tool in tools_for_peers().items():
         if "simulator" not in tool.handlers or tool.remote.runs_here:
             continue
-        declared = {*tool.remote.inputs, tool.remote.results_folder, tool.remote.copy_to} - {None}
+        declared = {
+            *tool.remote.inputs,
+            *tool.remote.names,
+            tool.remote.results_folder,
+            tool.remote.copy_to,
+        } - {None}
         described = {
-            each.name: each.notes.lower() for each in arguments(tool) if each.type != "boolean"
+            each.name.replace("[]", ""): each.notes.lower()
+            for each in arguments(tool)
+            if each.type != "boolean"
         }
         assert {place.partition(".")[0] for place in declared} <= described.keys(), name
         paths = {

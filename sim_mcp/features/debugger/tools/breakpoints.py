@@ -18,6 +18,7 @@ from sim_mcp.features.debugger.state import DebugState
 from sim_mcp.features.debugger.tools.shared import DESCRIBE_SECONDS, Line, Text, with_lease
 from sim_mcp.toolkit import BundleId, Effect, Fields, Leased, Toolset, absolute_path, doc
 from sim_mcp.toolkit.arguments import invalid
+from sim_mcp.toolkit.remote import Remote
 
 toolset = Toolset("debug")
 
@@ -69,7 +70,7 @@ class DebugBreak(Leased):
     bundle_id: Annotated[BundleId | None, doc("If several apps run")] = None
 
 
-@toolset.tool(Effect.CHANGES)
+@toolset.tool(Effect.CHANGES, remote=Remote(names=("file", "breakpoints.file")))
 async def debug_break(daemon: Daemon, args: DebugBreak) -> Fields:
     single = Place(args.file, args.line, args.function, args.condition, args.hit_condition)
     places = [single, *args.breakpoints] if single != Place() else args.breakpoints

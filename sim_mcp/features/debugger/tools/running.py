@@ -24,6 +24,7 @@ from sim_mcp.features.debugger.tools import shared
 from sim_mcp.features.debugger.tools.breakpoints import UNVERIFIED, Place, placed, spec_of
 from sim_mcp.features.debugger.tools.shared import WAIT_SECONDS, Line, Text, with_lease
 from sim_mcp.toolkit import Effect, Fields, Leased, Seconds, Toolset, doc
+from sim_mcp.toolkit.remote import Remote
 
 toolset = Toolset("debug")
 
@@ -137,7 +138,7 @@ class DebugRunUntil(Leased):
     cleanup: Annotated[bool, doc("Delete it afterwards")] = False
 
 
-@toolset.tool(Effect.CHANGES)
+@toolset.tool(Effect.CHANGES, remote=Remote(names=("file",)))
 async def debug_run_until(daemon: Daemon, args: DebugRunUntil) -> Fields:
     spec = spec_of(Place(args.file, args.line))
 
