@@ -80,6 +80,8 @@ class Action(Struct, omit_defaults=True):
     @property
     def death(self) -> Event | None:
         """The crash or the exit that it brought to light, itself or in a step."""
+        if not (self.findings or self.parts):
+            return None
         events = (event for each in (self, *self.parts) for event in each.findings)
         return next((event for event in events if event.kind in (CRASH, APP_EXITED)), None)
 

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 import httpx2
+import psutil
 import trio
 
 from sim_mcp.base.actions import Story
@@ -54,7 +55,10 @@ async def measure():
 
         url, headers = await daemon.ready(), {"Authorization": f"Bearer {daemon.token}"}
         async with httpx2.AsyncClient(headers=headers, **LOOPBACK) as http:
+            process = psutil.Process(daemon.pid)
+            began = sum(process.cpu_times()[:2])
             [served] = await medians(fetch, rounds=5)
+            spent = (sum(process.cpu_times()[:2]) - began) * 1000 / 5
 
         async def report():
             actions = decode(records.read_actions(story.handle))
@@ -69,6 +73,7 @@ async def measure():
             Figure("added by that and its picture", added(with_pictures, without), "%", at_most=5),
             Figure("the same, with no pause", added(hurried, hurried_without), "%", at_most=5),
             Figure(f"fetching and parsing {ACTIONS:,} actions", served, "ms", at_most=500),
+            Figure("the daemon's CPU for that", spent, "ms"),
             Figure("writing their report", await timed(report), "ms"),
         ]
 

@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 import msgspec
@@ -37,11 +37,15 @@ def now_ms() -> int:
 
 
 def decode(lines: Iterable[bytes]) -> list[Action]:
-    actions = []
-    for line in lines:
-        with suppress(msgspec.DecodeError, UnicodeDecodeError):
-            actions.append(_DECODER.decode(line))
-    return actions
+    return [action for line in lines if (action := decode_line(line))]
+
+
+def decode_line(line: bytes) -> Action | None:
+    """None for one that a kill has torn."""
+    try:
+        return _DECODER.decode(line)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return None
 
 
 def brief(action: Action) -> Action:

@@ -14,7 +14,7 @@ Entry = dict[str, Any]
 """An action as the page and the report show it."""
 
 _NOT_SHOWN = (
-    *("is_input", "steps", "refs", "arguments", "build", "private"),
+    *("is_input", "steps", "refs", "arguments", "build", "private", "picture"),
     *("selector", "page", "in_list_at", "strokes", "ends_with_return"),
 )
 
@@ -59,8 +59,9 @@ class _Viewer:
 
     def entries(self, actions: Iterable[Action]) -> Iterator[Entry]:
         for action in actions:
-            entry: Entry = msgspec.to_builtins(msgspec.structs.replace(action, parts=[]))
-            for name in (*_NOT_SHOWN, "picture"):
+            alone = msgspec.structs.replace(action, parts=[]) if action.parts else action
+            entry: Entry = msgspec.to_builtins(alone)
+            for name in _NOT_SHOWN:
                 entry.pop(name, None)
             if self._on_screen:
                 entry["before"] = self._on_screen

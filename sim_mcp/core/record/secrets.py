@@ -78,7 +78,8 @@ class Secrets:
 
     def _mask_step(self, step: str) -> str:
         """Mask the words that hold a secret, except the step's own, even if that is "secret"."""
-        if not self._texts:
+        # Only an apostrophe is spelt differently in a step.
+        if not self.occur_in([step.replace("'\"'\"'", "'")]):
             return step
         verb, *words = shlex.split(step)
         masked = [

@@ -9,6 +9,7 @@ from collections import deque
 from contextlib import suppress
 
 import trio
+from msgspec import field
 
 from actors import Message, Policy, receives
 from sim_mcp.base.actions import Action
@@ -28,6 +29,8 @@ POLICY = Policy(escalate=False, stop_order=-1)
 CAPTURE_SECONDS = 5
 LAST_CAPTURE_SECONDS = 1
 MOST_WAITING = 4
+PAUSE_SECONDS = 0.05
+"""A script's next input comes sooner. It would overtake the picture, and be slowed by it."""
 REVEALING_SECONDS = 3
 """How long a secure field may go on showing the last character that was typed."""
 SHARE_OF_BUDGET = 16
@@ -73,6 +76,7 @@ class Take(Message):
     driver: ScreenDriver
     bounds: Rect | None
     inputs: int
+    asked_at: float = field(default_factory=trio.current_time)
 
 
 class PictureTaker(DaemonActor):
@@ -104,6 +108,11 @@ class PictureTaker(DaemonActor):
 
     async def _take(self, take: Take) -> None:
         lease, jpeg = self._lease, None
+        if not take.action.number:
+            await trio.sleep_until(take.asked_at + PAUSE_SECONDS)
+            others = (each for each in lease.live.actions.running if each is not take.action)
+            if any(each.is_input for each in others) and not take.action.has_failed:
+                return
         with suppress(Failure), trio.move_on_after(CAPTURE_SECONDS) as limit:
             self._capture = take, limit
             if take.inputs == inputs_so_far(lease):

@@ -12,7 +12,7 @@ from sim_mcp.base.actions import Action, Story
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.record import reading
-from sim_mcp.core.record.log import decode
+from sim_mcp.core.record.log import decode, decode_line
 from sim_mcp.core.record.stories import Search
 from sim_mcp.host.records import Records
 from sim_mcp.toolkit import Fields
@@ -79,7 +79,7 @@ def _logged(records: Records, story: Story, start: int | None) -> Fields:
     start = max(len(lines) - MOST_ACTIONS, 0) if start is None else min(start, len(lines))
     earlier = decode(lines[max(start - LOOK_BACK, 0) : start])
     # A torn line keeps its place, so that no later action's number changes.
-    actions = [(decode([line]) or [_TORN])[0] for line in lines[start : start + MOST_ACTIONS]]
+    actions = [decode_line(line) or _TORN for line in lines[start : start + MOST_ACTIONS]]
     shown = reading.entries(records, story, earlier + actions)
     return {"from": start, "actions": shown[len(earlier) :]}
 

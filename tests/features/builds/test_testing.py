@@ -3,6 +3,7 @@ from pathlib import Path
 
 from sim_mcp.core.record.log import decode
 from sim_mcp.core.record.stories import Search
+from sim_mcp.features.reports.writing import write_report
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID, DeviceSpec
 from tests.features.builds.project import (
     APP,
@@ -47,7 +48,10 @@ async def test_each_failure_has_its_place_and_an_id_that_reruns_it(rig, project)
         assert (again["passed"], again["failures"]) == (0, reply["failures"])
     assert len(rig.mac.calls("xcodebuild", "test-without-building")) == 6
     story, *_ = await rig.daemon.stories.search(Search(kind="test", outcome="failed"))
-    _, tests = decode(rig.daemon.stories.records.read_actions(story.handle))
+    records = rig.daemon.stories.records
+    _, tests = actions = decode(records.read_actions(story.handle))
+    summary = write_report(records, story, actions, rig.mac.folder / "report").markdown.read_text()
+    assert '("48") is not equal to ("12")' in summary
     assert (story.lease, {part.summary for part in tests.parts}) == (holder.handle, set(ids))
     assert rig.mac.xcode.clones == []
     assert not Path(rig.mac.host.home, "Library/Developer/Xcode/DerivedData").exists()
