@@ -31,6 +31,10 @@ class AppObserver:
         """Fields for the reply, about what is new since the last report. It must be quick."""
         return {}
 
+    def to_keep(self, report: dict[str, Any]) -> dict[str, Any]:
+        """What of a report may be written to disk, if its reply reaches nobody."""
+        return report
+
 
 class Observers:
     def __init__(self) -> None:
@@ -66,5 +70,6 @@ class Observers:
     async def report(self) -> dict[str, Any]:
         fields: dict[str, Any] = {}
         for observer in list(self._by_name.values()):
-            fields |= note_news(await observer.report())
+            fields |= (report := await observer.report())
+            note_news(observer.to_keep(report))
         return fields

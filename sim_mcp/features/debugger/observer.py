@@ -67,6 +67,13 @@ class StopObserver(AppObserver):
         debugger.is_unannounced &= state == "initializing"
         return {NAME: fields}
 
+    def to_keep(self, report: Fields) -> Fields:
+        if "locals" not in (stop := report.get(NAME, {})):
+            return report
+        # A variable may hold a password.
+        kept = {name: value for name, value in stop.items() if name != "locals"}
+        return {NAME: kept | {"left_out": "The locals; see debug_locals"}}
+
     def _announcement(self, debugger: DebugClient) -> Fields:
         debugger.is_unannounced, rows = False, self._state.rows()
         fields: Fields = {"state": "running", "breakpoints": len(rows)}

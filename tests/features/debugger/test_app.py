@@ -4,6 +4,7 @@ import os
 import re
 
 from sim_mcp.virtual import native
+from tests.core.test_operations import dropped, untold
 from tests.features.debugger.support import (
     IN_ADD_ITEM,
     TILL,
@@ -48,6 +49,15 @@ async def test_a_tap_reports_its_breakpoint_and_the_old_refs_work_afterwards(rig
     await holder.ok("debug_continue", wait_sec=0)
     assert "debugger" not in await holder.ok("ui_tap", ref=tea)
     await until_shown(holder, "Total: $12.20")
+
+    # A stop whose caller has left is stored for the next reply, without its variables.
+    with rig.mac.inject("idb", "hid", hang=True):
+        sent = len(rig.mac.requests("hid"))
+        async with dropped(rig, holder, "ui_tap", ref=coffee):
+            await eventually(lambda: len(rig.mac.requests("hid")) > sent)
+    await eventually(lambda: "news" in untold(rig, holder))
+    assert "Coffee" not in str(untold(rig, holder))
+    assert (await holder.ok("lease_heartbeat"))["debugger"]["at"] == stop["at"]
 
 
 async def test_needless_interrupts_and_continues_are_ordinary_answers(rig, till_app):
