@@ -1,6 +1,7 @@
 """A launch runs the build that its session installed, or is refused."""
 
 from functools import partial
+from pathlib import Path
 
 import pytest
 import trio
@@ -62,8 +63,13 @@ async def test_an_install_outside_the_daemon_is_noticed_however_installs_copy(
     scene.configure(installs=habits)
     await scene.ok("app_install", app_path=str(ours))
     rig.mac.install(scene.udid)
+    [copy] = Path(rig.mac.host.device(scene.udid).folder).glob("data/**/Troubled.app")
+    for name in ("seed.sqlite-shm", "seed.sqlite-wal", "seed.realm.lock"):
+        (copy / name).write_text("left by the app")
     assert (await scene.launch())["build"]["installed_by"] == "this session"
     if "altered" not in habits:
+        (copy / "main.jsbundle").write_text("an install that copies only what changed")
+        await scene.fails("build_replaced", "app_launch", bundle_id=TROUBLED)
         rig.mac.install(scene.udid, ours)
         assert (await scene.launch())["build"]["path"] == str(ours), "the same bytes again"
 

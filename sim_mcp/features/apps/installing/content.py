@@ -14,6 +14,11 @@ from pathlib import Path
 import trio
 
 _DIGITS = 16
+_MADE_IN_USE = (
+    *(".DS_Store", "__pycache__", "-wal", "-shm", "-journal"),
+    *(".realm.lock", ".realm.note", ".realm.management"),
+)
+"""No part of a build. A simulator lets an app write to its bundle, as opening a database does."""
 
 
 def content_hash(bundle: Path) -> str:
@@ -47,7 +52,9 @@ def _files(bundle: Path) -> Iterator[tuple[str, os.stat_result]]:
         # A build that is under way makes and removes files.
         with suppress(FileNotFoundError), os.scandir(bundle / folder) as entries:
             for entry in sorted(entries, key=lambda entry: entry.name):
+                if entry.name.endswith(_MADE_IN_USE):
+                    continue
                 if entry.is_dir(follow_symlinks=False):
                     folders.append(f"{folder}{entry.name}/")
-                elif entry.name != ".DS_Store":
+                else:
                     yield folder + entry.name, entry.stat(follow_symlinks=False)
