@@ -15,7 +15,7 @@ from sim_mcp.features.apps.model import links
 from sim_mcp.features.apps.phone_apps import PhoneApps
 from sim_mcp.features.apps.simulator_apps import SimulatorApps
 from sim_mcp.screen import arrival
-from sim_mcp.screen.state import ScreenState, latest_screen
+from sim_mcp.screen.state import ScreenState
 from sim_mcp.toolkit import Answer, Fields
 from sim_mcp.toolkit.replies import present
 
@@ -97,19 +97,27 @@ async def open_and_show(
                 failure.code, message, outcome=failure.outcome, **failure.details
             ) from None
 
+    before = ScreenState.of(lease).latest
     # Only the screen can tell whether an app or Safari took a web link.
     answer = await _observed(lease, action, open_url, observe or links.is_for_the_web(url))
     # While iOS asks whether to open it, the former app is still in front.
     is_unclear = any(answer.fields.get(name) for name in ("alert", "crash", "app_exited"))
     seen = {} if is_unclear else apps_of(lease).opened_by_link(url)
-    return Answer(answer.fields | seen, answer.text if observe else None)
+    # It is there too while the one that took the link is slow to show.
+    if started := answer.fields.get("pid"):
+        is_shown = seen.get("pid") == started
+    else:
+        after = ScreenState.of(lease).latest
+        has_stayed = before and after and before.place == after.place
+        is_shown = not (has_stayed and links.is_for_the_web(url))
+    return Answer(answer.fields | (seen if is_shown else {}), answer.text if observe else None)
 
 
 async def _observed(
     lease: LeaseContext, action: Action, work: Callable[[], Awaitable[Fields]], observe: bool
 ) -> Answer:
     """Do what may start or kill an app, and add what came of it to the reply."""
-    before = latest_screen(lease.live)
+    before = ScreenState.of(lease).latest
     ScreenState.of(lease).inputs_sent += 1
     try:
         fields = await work()

@@ -1,6 +1,7 @@
 """`simctl openurl` hands a URL to the app that declares its scheme.
 
 A device's `universal_links` gives the app for a web link's host. Slimming turns those off.
+With `slow_to_show`, the app starts and the former one stays in front.
 """
 
 from __future__ import annotations
@@ -19,7 +20,11 @@ def run(host: Host, args: list[str]) -> None:
     with find(host, udid) as device:
         require(device, "Booted")
         if bundle_id := _app_for(device, url):
+            front = device.data["front"]
             device.launch(bundle_id, [], {})
+            if device.data.get("slow_to_show"):
+                device.data["front"] = front
+                return None
             app = Display(device).app
             return app.react(lambda: app.open_url(url))
     reason = f"Simulator device failed to open {url}."

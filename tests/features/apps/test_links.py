@@ -15,6 +15,14 @@ async def test_a_link_says_which_app_opened(scene):
     assert (await scene.act())["opened"] == TROUBLED
 
 
+async def test_the_app_that_is_still_in_front_is_not_said_to_have_opened(scene, monkeypatch):
+    monkeypatch.setattr("sim_mcp.screen.arrival.LAUNCH_SECONDS", 0)
+    await scene.launch()
+    scene.configure(slow_to_show=True)
+    for app in (links.SAFARI, None):
+        assert (await scene.ok("app_open_url", url="https://example.com")).get("opened") == app
+
+
 async def test_a_links_password_is_in_no_reply_log_or_page(scene, caplog):
     rig, replies = scene.rig, []
     for url in ("troubled://ann:hunter2@host/a", "none://ann:hunter2@host/a?b", "//ann:hunter2@x"):
