@@ -3,6 +3,7 @@
 from sim_mcp.core.model.records import Criteria
 from sim_mcp.daemon.features import FEATURES
 from sim_mcp.toolkit.spread import Borrower, borrow
+from sim_mcp.virtual import DeviceSpec
 from tests.support.rig import Holder, open_rig
 
 RESUME = {"session_id": "s", "resume": True}
@@ -44,6 +45,13 @@ async def test_udid_chooses_among_several_even_after_a_restart(make_mac):
         back = await rig.ok("lease_acquire", **RESUME, udid=holders[1].udid.lower())
         assert back["lease_id"] == holders[1].id
         await rig.fails("nothing_to_resume", "lease_acquire", **RESUME, device="iPad")
+
+
+async def test_a_kind_or_a_version_resumes_an_ipad_too(serve, make_mac):
+    rig = await serve(make_mac([DeviceSpec("iPad Air")]))
+    holder = await rig.acquire("s", device="iPad")
+    for condition in ({"kind": "simulator"}, {"osVersion": holder.grant["osVersion"]}):
+        assert (await rig.ok("lease_acquire", **RESUME, **condition))["lease_id"] == holder.id
 
 
 async def test_a_ticket_is_resumed_in_its_place_and_nothing_is_never_a_new_request(rig):

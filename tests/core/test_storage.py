@@ -109,7 +109,8 @@ async def test_after_a_restart_a_retry_finds_its_lease_though_nothing_can_be_lis
 async def test_a_deleted_folder_is_made_again_from_memory(spawn_daemon, one_iphone):
     home = Home(state_file(one_iphone))
     home.config.write_text("max_sims = 3")
-    daemon = spawn_daemon(one_iphone)
+    # A sweep would write the state file too.
+    daemon = spawn_daemon(one_iphone, SIM_MCP_SWEEP_MS=3_600_000)
     async with daemon.agent() as agent:
         holder = await agent.acquire()
         await holder.ok("ui_describe")

@@ -1,5 +1,7 @@
 """Giving a session its lease or ticket back, once it has lost the id."""
 
+from msgspec.structs import replace
+
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.model.matching import describe, matches
@@ -53,7 +55,9 @@ def _is_meant(state: State, ticket: Ticket, wanted: Criteria) -> bool:
         return True
     if not lease:
         return bool(wanted.udid and wanted.udid.upper() == (ticket.wanted.udid or "").upper())
-    return matches(wanted, state.devices[lease.udid].identity)
+    identity = state.devices[lease.udid].identity
+    # With its platform named, a request that names no model means an iPad too.
+    return matches(replace(wanted, platform=wanted.platform or identity.platform), identity)
 
 
 def _row(daemon: Daemon, ticket: Ticket) -> Fields:

@@ -29,4 +29,5 @@ PHONE_FEATURE = Feature(
     lease_state=(phone_watch.PhoneWatch,),
     before_grant=phone_watch.stop_others,
     on_lease_start=phone_watch.start,
+    recap=phone_watch.recap,
 )

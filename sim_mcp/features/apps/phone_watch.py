@@ -17,6 +17,7 @@ from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.feature import LeaseState
 from sim_mcp.core.lease import news
 from sim_mcp.core.lease.context import LeaseContext
+from sim_mcp.core.lease.live import LiveLease
 from sim_mcp.core.lease.observers import AppObserver
 from sim_mcp.core.model.records import Lease
 from sim_mcp.kinds.phone.lifecycle import phone_state_of
@@ -145,6 +146,12 @@ def _is_third_party(bundle_id: str) -> bool:
 
 async def start(lease: LeaseContext) -> None:
     PhoneWatch.of(lease).start(lease)
+
+
+def recap(daemon: Daemon, live: LiveLease) -> dict[str, Any]:
+    """The apps that were running when the phone was last asked."""
+    pids = _PIDS.read(daemon, live.record.udid) or {}
+    return {"apps": [{"bundle_id": app, "pid": pid} for app, pid in pids.items()]} if pids else {}
 
 
 async def stop_others(daemon: Daemon, lease: Lease) -> list[str]:

@@ -34,7 +34,9 @@ async def test_the_action_that_kills_an_app_says_so_once_however_it_was_started(
     assert (exit["app"], exit["pid"]) == (SAMPLE_BUNDLE_ID, pid)
     assert "app_exited" not in await phone.ok("ui_button", button="home")
     phone.mac.phones.install(phone.udid, "troubled")
-    await phone.ok("app_launch", bundle_id=TROUBLED)
+    pid = (await phone.ok("app_launch", bundle_id=TROUBLED))["pid"]
+    resumed = await phone.rig.ok("lease_acquire", session_id="tester", resume=True)
+    assert resumed["apps"] == [{"bundle_id": TROUBLED, "pid": pid}]
     assert (await phone.ok("app_open_url", url="troubled://exit"))["app_exited"]["app"] == TROUBLED
 
 
