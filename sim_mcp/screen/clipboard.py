@@ -1,6 +1,7 @@
 """Reading, setting and pasting through a device's clipboard. Its text never reaches the disk."""
 
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 import trio
@@ -21,6 +22,8 @@ from sim_mcp.screen.settling import settle
 SETTING = "clipboard"
 """Its name in the undo log, where it only says that a lease may have changed it."""
 HOLD_SECONDS = 5
+COPY_SECONDS = 0.5
+"""How long an app has to carry out a Copy command."""
 _RESTORE_SECONDS = 10
 _ALLOW_PASTE = Selector(role="button", label="Allow Paste")
 
@@ -54,9 +57,9 @@ class Clipboards(DaemonState):
         self.lock = LapsingLock()
         """One for all, as Simulator.app can sync each simulator's with the Mac's."""
         self.former: dict[str, str] = {}
-        """By UDID, the text from before a lease's first input, where that was read."""
-        self.written: set[str] = set()
-        """The devices on which the daemon has left a holder's text."""
+        """By UDID, the latest text that is known to be no holder's."""
+        self.written: dict[str, str] = {}
+        """By UDID, the text that a holder is known to have left. It is empty for a picture."""
 
 
 async def read(call: ScreenCall) -> str:
@@ -69,15 +72,34 @@ async def write(call: ScreenCall, text: str) -> None:
     call.driver.require(Ability.CLIPBOARD)
     async with Clipboards.of(call.lease.daemon).lock:
         await _note_former(call)
+        Clipboards.of(call.lease.daemon).written[call.lease.udid] = text
         await call.driver.write_clipboard(text)
+
+
+@asynccontextmanager
+async def noting_a_copy(call: ScreenCall, *, copies: bool) -> AsyncIterator[None]:
+    """Around an input. What it copies is then told from the person's text, even if both sync."""
+    former = None
+    if copies and call.lease.record.kind == "simulator":
+        with suppress(Failure), trio.move_on_after(HOLD_SECONDS):
+            former = await _note_former(call)
+    yield
+    if former is None:
+        return
+    with suppress(Failure), trio.move_on_after(HOLD_SECONDS):
+        if (text := await call.driver.read_clipboard()) == former:
+            await trio.sleep(COPY_SECONDS)
+            text = await call.driver.read_clipboard()
+        Clipboards.of(call.lease.daemon).written[call.lease.udid] = text
 
 
 async def paste(call: ScreenCall, text: str) -> None:
     """Enter text by way of the clipboard, and leave that as it was."""
     daemon, udid, driver = call.lease.daemon, call.lease.udid, call.driver
     async with Clipboards.of(daemon).lock:
-        was_written = udid in Clipboards.of(daemon).written
-        former, is_asking = await _note_former(call), False
+        written = Clipboards.of(daemon).written
+        former, is_asking, earlier = await _note_former(call), False, written.get(udid)
+        written[udid] = text
         try:
             await driver.write_clipboard(text)
             before = await call.glance() if driver.reads_are_cheap else call.last_known
@@ -88,8 +110,9 @@ async def paste(call: ScreenCall, text: str) -> None:
             if not is_asking:
                 with trio.move_on_after(_RESTORE_SECONDS, shield=True), suppress(Failure):
                     await driver.write_clipboard(former)
-                    if not was_written:
-                        Clipboards.of(daemon).written.discard(udid)
+                    written.pop(udid, None)
+                    if earlier is not None:
+                        written[udid] = earlier
     if is_asking:
         message = "iOS may be asking leave to paste. The text stays on the clipboard until release."
         advice = "Answer with ui_alert, then see what the field holds before typing more."
@@ -98,12 +121,13 @@ async def paste(call: ScreenCall, text: str) -> None:
 
 async def _note_former(call: ScreenCall) -> str:
     daemon, udid = call.lease.daemon, call.lease.udid
-    former = await call.driver.read_clipboard()
+    clipboards, former = Clipboards.of(daemon), await call.driver.read_clipboard()
     # After any input, the text may be the holder's own.
-    if SETTING not in daemon.ledger.undo_log(udid).changed:
-        Clipboards.of(daemon).former[udid] = former
+    if SETTING not in daemon.ledger.undo_log(udid).changed or (
+        former not in ("", clipboards.written.get(udid)) and await call.driver.is_synced(former)
+    ):
+        clipboards.former[udid] = former
     await undo_log.before_changing(daemon, udid, SETTING, "")
-    Clipboards.of(daemon).written.add(udid)
     return former
 
 

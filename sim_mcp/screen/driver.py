@@ -190,6 +190,10 @@ class ScreenDriver(ABC):
     async def read_clipboard(self) -> str:
         raise self.lacks(Ability.CLIPBOARD)
 
+    async def is_synced(self, text: str) -> bool:
+        """Whether this text of the device's clipboard is on the Mac's too."""
+        return False
+
     async def write_clipboard(self, text: str) -> None:
         """Set the clipboard, and raise unless it then holds the text."""
         raise self.lacks(Ability.CLIPBOARD)

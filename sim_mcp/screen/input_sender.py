@@ -6,7 +6,16 @@ from typing import assert_never
 from msgspec.structs import replace
 
 from sim_mcp.base.errors import Code, Failure
-from sim_mcp.screen import held_touch, scrolling, tabs, text, touch_point, typed_text, values
+from sim_mcp.screen import (
+    clipboard,
+    held_touch,
+    scrolling,
+    tabs,
+    text,
+    touch_point,
+    typed_text,
+    values,
+)
 from sim_mcp.screen.call import ScreenCall, require_usable
 from sim_mcp.screen.driver import Ability, ScreenDriver
 from sim_mcp.screen.model import commands as c
@@ -15,7 +24,7 @@ from sim_mcp.screen.model.alerts import button_for
 from sim_mcp.screen.model.element import Element
 from sim_mcp.screen.model.export import as_step, secret_step
 from sim_mcp.screen.model.geometry import Point
-from sim_mcp.screen.model.keys import PASTE
+from sim_mcp.screen.model.keys import COPY, CUT, PASTE
 from sim_mcp.screen.model.roles import FIELDS, PRESSABLE
 from sim_mcp.screen.model.screen import Screen
 from sim_mcp.screen.model.selectors import Selector, invalid
@@ -120,7 +129,10 @@ class InputSender:
             if not call.is_batch:
                 # Its point or its ref would tell which.
                 call.action.summary = "a key"
-        await (held_touch.send_gesture(call, deliver, point) if point else call.send(deliver))
+        async with clipboard.noting_a_copy(
+            call, copies=bool(self.element and self.element.is_copy_command)
+        ):
+            await (held_touch.send_gesture(call, deliver, point) if point else call.send(deliver))
         return spot
 
     async def _type(self, command: c.Type) -> None:
@@ -272,7 +284,9 @@ class InputSender:
             typed_text.note(self._call.lease, self._driver, self._shown, None)
         self.step = secret_step() if spells and self._call.may_take_a_secret else as_step(command)
         deliver = partial(self._driver.press_keys, command.chords, command.hold, command.gap)
-        await self._call.send(deliver)
+        copies = COPY in command.chords or CUT in command.chords
+        async with clipboard.noting_a_copy(self._call, copies=copies):
+            await self._call.send(deliver)
 
     async def _answer(self, command: c.AnswerAlert) -> None:
         async def choose(screen: Screen) -> Element:

@@ -23,6 +23,9 @@ class _CopyObserver(AppObserver):
 
 
 async def watch(lease: LeaseContext) -> None:
+    if SETTING not in lease.daemon.ledger.undo_log(lease.udid).changed:
+        # An earlier lease's must not come back at this one's end.
+        Clipboards.of(lease.daemon).former.pop(lease.udid, None)
     lease.observers.add(SETTING, _CopyObserver(lease))
 
 
@@ -32,12 +35,15 @@ async def restore(daemon: Daemon, udid: str, stored: str = "") -> None:
     former = clipboards.former.get(udid, stored)
     async with clipboards.lock:
         text = await pasteboard.read()
-        # While Simulator.app syncs, this is the person's clipboard, which a write would replace.
-        if text != former and (
-            udid in clipboards.written or await pasteboard.read_the_macs() != text.encode()
-        ):
+        if text == clipboards.written.get(udid):
+            # A picture reads as no text.
+            must_go = text != former or not text
+        else:
+            # While Simulator.app syncs, this is the person's clipboard, and a write would lose it.
+            must_go = text != former and await pasteboard.read_the_macs() != text.encode()
+        if must_go:
             await pasteboard.write(former)
-    clipboards.written.discard(udid)
+    clipboards.written.pop(udid, None)
 
 
 async def restore_for_another_session(daemon: Daemon, lease: Lease) -> list[str]:

@@ -10,16 +10,13 @@ from sim_mcp.screen.model.element import Element
 from sim_mcp.screen.model.geometry import Point
 
 _SPRINGBOARD = "com.apple.springboard"
-_COPYING_WORDS = ("copy", "cut")
 # Not empty, as that is also what an app in the background reads.
 _BLANK = base64.b64encode(b" ").decode()
 
 
 def copies_at(element: Element, point: Point) -> bool:
     """Whether a touch there lands on a Copy or Cut command."""
-    is_command = element.role in ("button", "menuitem", "cell") and not element.hidden
-    is_named_so = element.label.casefold().partition(" ")[0] in _COPYING_WORDS
-    if is_command and is_named_so and element.frame and element.frame.holds(point):
+    if element.is_copy_command and element.frame and element.frame.holds(point):
         return True
     return any(copies_at(child, point) for child in element.children)
 

@@ -46,5 +46,8 @@ class SimulatorScreen(ScreenDriver):
     async def read_clipboard(self) -> str:
         return await Pasteboard(self._runner, self._udid).read()
 
+    async def is_synced(self, text: str) -> bool:
+        return await Pasteboard(self._runner, self._udid).read_the_macs() == text.encode()
+
     async def write_clipboard(self, text: str) -> None:
         await Pasteboard(self._runner, self._udid).write(text)

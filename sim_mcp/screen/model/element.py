@@ -53,6 +53,12 @@ class Element(Struct, eq=False):
     still: bool = False
 
     @property
+    def is_copy_command(self) -> bool:
+        """Whether it is a command whose name begins with Copy or Cut."""
+        is_command = self.role in ("button", "menuitem", "cell") and not self.hidden
+        return is_command and self.label.casefold().partition(" ")[0] in ("copy", "cut")
+
+    @property
     def is_control(self) -> bool:
         return self.role in CONTROLS
 

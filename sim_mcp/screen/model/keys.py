@@ -56,6 +56,8 @@ class Chord(Struct, frozen=True):
 
 
 SELECT_ALL = Chord(4, (COMMAND,))
+COPY = Chord(6, (COMMAND,))
+CUT = Chord(27, (COMMAND,))
 PASTE = Chord(25, (COMMAND,))
 CARET_TO_END = Chord(DOWN, (COMMAND,))
 
