@@ -32,6 +32,9 @@ RUNS_KEPT = 100
 RUNS_WITH_LOGS = 8
 NAME = "crashes"
 
+Arguments = tuple[Sequence[str], Mapping[str, str]]
+"""A launch's `args` and `env`."""
+
 
 @dataclass
 class Run:
@@ -62,8 +65,8 @@ class Runs(LeaseState):
     installed: set[str] = field(default_factory=set)
     bundle_folders: list[str] = field(default_factory=list)
     """Where the installed bundles came from, newest first. Their dSYMs may lie there."""
-    launched_with: dict[str, tuple[Sequence[str], Mapping[str, str]]] = field(default_factory=dict)
-    """The arguments and environment of each app's last launch."""
+    launched_with: dict[str, Arguments | None] = field(default_factory=dict)
+    """Those of each app's last launch. They are not stored, so after a restart they are None."""
     launches: int = 0
     """Goes up with each launch, and whenever an app is found to have started again."""
     labels: dict[int, str | None] = field(default_factory=dict)
@@ -135,6 +138,7 @@ class _Watched(Struct, frozen=True):
     reports: dict[str, float] = {}
     installed: set[str] = set()
     unexplained: dict[int, str] = {}
+    had_arguments: list[str] = []
 
 
 _SAVED = HelperRecord(NAME, _Watched)
@@ -146,8 +150,17 @@ def remember(daemon: Daemon, live: LiveLease) -> None:
     if runs.all or runs.told or runs.installed:
         pids = {r.bundle_id: r.pid for r in runs.all if not r.is_over and r.excused_at is None}
         unexplained = {run.pid: run.bundle_id for run in runs.all if run.unexplained}
+        had_arguments = [
+            app for app, given in runs.launched_with.items() if not given or any(given)
+        ]
         watched = _Watched(
-            pids, runs.told_until, runs.bundle_folders, runs.told, runs.installed, unexplained
+            pids,
+            runs.told_until,
+            runs.bundle_folders,
+            runs.told,
+            runs.installed,
+            unexplained,
+            had_arguments,
         )
         _SAVED.note(daemon, live.record.udid, watched)
 
@@ -158,6 +171,7 @@ def restore(daemon: Daemon, live: LiveLease) -> bool:
     if saved and not runs.all:
         runs.told, runs.told_until = saved.reports, saved.told
         runs.bundle_folders, runs.installed = saved.bundle_folders, saved.installed
+        runs.launched_with = dict.fromkeys(saved.had_arguments) | runs.launched_with
         for pid, bundle_id in saved.unexplained.items():
             runs.all.append(Run(bundle_id, pid, HostProcess(pid), is_over=True, unexplained=True))
         for bundle_id, pid in saved.pids.items():

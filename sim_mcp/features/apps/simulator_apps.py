@@ -198,7 +198,9 @@ async def _start(lease: LeaseContext, plan: Launch, environment: dict[str, str])
     return pid
 
 
-async def relaunch(lease: LeaseContext, bundle_id: str) -> None:
-    """Launch the app as the lease last did, if it has."""
-    args, env = Runs.of(lease).launched_with.get(bundle_id, ((), {}))
-    await launch(lease, bundle_id, args, env)
+async def relaunch(lease: LeaseContext, bundle_id: str) -> Fields:
+    """Launch the app as the lease last did, if it has, and return the fields for the reply."""
+    earlier = Runs.of(lease).launched_with.get(bundle_id, ((), {}))
+    launched = await launch(lease, bundle_id, *earlier or ((), {}))
+    lost = "Its former `args` and `env` were lost as the daemon restarted. Give them to app_launch."
+    return {"pid": launched.pid, **launched.fields} | ({} if earlier else {"warnings": [lost]})

@@ -16,11 +16,15 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.core import undo_log
 from sim_mcp.core.actor import DaemonActor
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease import news
+from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.lease.device_calls import DeviceCall
 from sim_mcp.features.apps import simulator_apps, watching
+from sim_mcp.features.apps.installing import receipts
 from sim_mcp.kinds.simulator.injections import Injection, Injections
 from sim_mcp.kinds.simulator.serve_sim import COMMAND_SECONDS, Source, serve_sim
 from sim_mcp.kinds.simulator.simctl import Simctl
+from sim_mcp.toolkit import Fields
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +32,11 @@ NAME = "camera"
 SETTINGS = "com.apple.Preferences"
 WATCH_SECONDS = 2
 CAMERA = Policy(escalate=False, stop_allowance=COMMAND_SECONDS + 3, stop_order=1)
+
+_IS_WANTED = undo_log.HelperRecord(NAME, bool)
+"""Whether the holder takes the feed to be on. A daemon that stops the feed leaves this set."""
+_NOT_KEPT = "This serve-sim did not name its library, so a later app_launch will lose the feed."
+_LOST = "The camera feed ended as the daemon restarted. Call camera_start again."
 
 
 class Feeding(Message):
@@ -66,9 +75,10 @@ class Camera(DaemonActor):
                 log.warning("cannot stop the camera of %s: %s", self._udid, failure)
 
 
-async def start(call: DeviceCall, bundle_id: str, source: Source, name: str | None) -> bool:
-    """Start the feed, and return whether later launches will have it too."""
+async def start(call: DeviceCall, bundle_id: str, source: Source, name: str | None) -> Fields:
+    """Start the feed and the app, and return the launch's fields for the reply."""
     daemon, udid = call.daemon, call.udid
+    build = await receipts.build_to_launch(call.lease, bundle_id) if call.lease else None
     program, helpers = serve_sim(daemon), daemon.target_helpers[udid]
     earlier = _apps_with_feed(daemon, udid)
     bundle_ids = tuple(dict.fromkeys([*earlier, bundle_id]))
@@ -91,17 +101,24 @@ async def start(call: DeviceCall, bundle_id: str, source: Source, name: str | No
         raise
     if call.lease:
         undo_log.note_leftover(daemon, udid, f"granted {bundle_id} the camera permission.")
+        _IS_WANTED.note(daemon, udid, True)
     if not feed:
-        return False
+        return {"build": build, "warnings": [_NOT_KEPT]}
     actor.signal(Feeding(feed.helper_pid))
     Injections.of(daemon).add(udid, NAME, Injection(feed.library, feed.env, frozenset(bundle_ids)))
     # serve-sim's own launch has neither the app's arguments nor the lease's other libraries.
-    if call.lease:
-        await simulator_apps.relaunch(call.lease, bundle_id)
-    return True
+    return await simulator_apps.relaunch(call.lease, bundle_id) if call.lease else {}
+
+
+async def tell_if_lost(lease: LeaseContext) -> None:
+    daemon, udid = lease.daemon, lease.udid
+    if _IS_WANTED.read(daemon, udid) and not daemon.target_helpers[udid].find(NAME):
+        _IS_WANTED.note(daemon, udid, None)
+        news.tell(daemon, lease.live, {"camera_lost": _LOST})
 
 
 async def stop(daemon: Daemon, udid: str) -> None:
+    _IS_WANTED.note(daemon, udid, None)
     await _switch_off(daemon, udid)
     await daemon.target_helpers[udid].stop(NAME)
 

@@ -3,4 +3,6 @@
 from sim_mcp.features.camera import actor, tools
 from sim_mcp.toolkit.feature import Feature
 
-FEATURE = Feature(on_hand_over=actor.undo, toolsets=(tools.toolset,))
+FEATURE = Feature(
+    on_lease_start=actor.tell_if_lost, on_hand_over=actor.undo, toolsets=(tools.toolset,)
+)

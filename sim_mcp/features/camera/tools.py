@@ -19,7 +19,6 @@ toolset = Toolset("camera")
 
 _WITH_FILE = Remote(inputs={"file": one_file})
 _STATUS_FIELDS = ("alive", "source", "mirror", "helperPid", "bundleIds", "error")
-_NOT_KEPT = "This serve-sim did not name its library, so a later app_launch will lose the feed."
 
 
 class CameraStart(OnDevice):
@@ -39,9 +38,8 @@ async def camera_start(daemon: Daemon, args: CameraStart) -> Fields:
         raise invalid(f"`bundle_id` cannot be {args.bundle_id!r}. Pass one like com.example.App.")
 
     async def start(call: DeviceCall) -> Fields:
-        lasts = await camera.start(call, args.bundle_id, args.source, name)
-        warnings = None if lasts else [_NOT_KEPT]
-        return {"bundle_id": args.bundle_id, "source": args.source, "warnings": warnings}
+        launched = await camera.start(call, args.bundle_id, args.source, name)
+        return {"bundle_id": args.bundle_id, "source": args.source, **launched}
 
     action = Action("camera_start", f"{args.bundle_id} {args.source}")
     return await on_device(daemon, args, action, start)

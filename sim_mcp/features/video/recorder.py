@@ -10,6 +10,7 @@ from msgspec import Struct
 from actors import Policy, Reply, Request, answers
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.actor import DaemonActor, ask
+from sim_mcp.core.lease import news
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.undo_log import HelperRecord
 from sim_mcp.features.video.capture import FINISH_RECORDING, movie_seconds, record
@@ -87,6 +88,13 @@ async def stop(lease: LeaseContext) -> Movie:
         )
         raise Failure("video_unfinished", message, path=str(path))
     return Movie(path, seconds, (await trio.Path(path).stat()).st_size, not was_recording)
+
+
+async def tell_if_ended(lease: LeaseContext) -> None:
+    """A recorder does not outlast its lease's actor."""
+    if _path(lease):
+        ended = "The recording ended as the daemon restarted. video_stop gives its file."
+        news.tell(lease.daemon, lease.live, {"video_ended": ended})
 
 
 def _path(lease: LeaseContext) -> Path | None:

@@ -61,6 +61,41 @@ async def test_a_clipboard_that_is_synced_with_the_persons_is_left_alone(rig, de
     assert not rig.mac.calls("pbcopy")
 
 
+async def test_on_a_synced_clipboard_only_the_holders_text_gives_way(rig, device, monkeypatch):
+    monkeypatch.setattr("sim_mcp.screen.clipboard.COPY_SECONDS", 0)
+
+    def sync(text):
+        rig.mac.host.configure(clipboard=text)
+        with rig.mac.host.device(holder.udid) as phone:
+            phone.data["clipboard"] = text
+
+    async def next_lease():
+        await holder.ok("lease_release")
+        return await rig.acquire()
+
+    holder = await rig.with_sample_app()
+    await holder.ok("ui_key", keys=["cmd+x"], observe=False)
+    holder = await next_lease()
+    assert rig.mac.calls("simctl", "pbcopy"), "a copy that reads as no text may be a picture"
+
+    await holder.ok("ui_type", id="email", text="hunter2", observe=False)
+    sync("the person's")
+    await holder.ok("ui_key", keys=["cmd+a", "cmd+c"], observe=False)
+    sync(device()["clipboard"])
+    holder = await next_lease()
+    assert device()["clipboard"] == "the person's"
+
+    await holder.ok("clipboard", text="hunter3")
+    sync("what the person copied since")
+    holder = await next_lease()
+    assert device()["clipboard"] == "what the person copied since"
+
+    rig.mac.host.configure(clipboard="no longer synced")
+    await holder.ok("ui_key", keys=["cmd+a"], observe=False)
+    await next_lease()
+    assert device()["clipboard"] == ""
+
+
 async def test_a_hung_simulator_holds_up_no_other_clipboard(serve, make_mac, monkeypatch):
     monkeypatch.setattr("sim_mcp.screen.clipboard.HOLD_SECONDS", 0.1)
     rig = await serve(make_mac())
@@ -143,6 +178,7 @@ async def test_after_kill_9_the_recording_is_whole_and_the_rest_goes_on(spawn_da
         holder = await agent.acquire(stream=True)
         mac.install(holder.udid)
         await holder.ok("sim_configure", appearance="dark")
+        await holder.ok("app_launch", bundle_id=SAMPLE_BUNDLE_ID, env={"A": "b"}, observe=False)
         await holder.ok("camera_start", bundle_id=SAMPLE_BUNDLE_ID)
         await holder.ok("video_start")
         await holder.ok("stream_start")
@@ -153,7 +189,11 @@ async def test_after_kill_9_the_recording_is_whole_and_the_rest_goes_on(spawn_da
     assert SAMPLE_BUNDLE_ID in mac.running_apps(holder.udid)
     async with spawn_daemon(mac).agent() as agent:
         holder.connection = agent.connection
-        assert "already ended" in (await holder.ok("video_stop"))["note"]
+        stopped = await holder.ok("video_stop")
+        assert "already ended" in stopped["note"]
+        assert stopped.keys() >= {"camera_lost", "video_ended"}
+        [warning] = (await holder.ok("camera_start", bundle_id=SAMPLE_BUNDLE_ID))["warnings"]
+        assert "`env` were lost" in warning
         await eventually(lambda: len(mac.requests("video_stream")) == 2)
         key = holder.grant["streamUrl"].rpartition("/")[2]
         assert (await agent.row(holder.udid))["lease"]["streamUrl"].endswith(key)

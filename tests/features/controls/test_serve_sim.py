@@ -101,6 +101,17 @@ async def test_the_camera_keeps_the_apps_arguments(rig):
     assert (state["screen"], state["env"]["STAGE"]) == ("list", "test")
 
 
+async def test_the_camera_names_the_build_and_starts_none_that_was_replaced(rig):
+    holder = await rig.acquire()
+    await holder.ok("app_install", app_path=str(rig.mac.sample_app))
+    assert (await holder.ok("camera_start", **CAMERA))["build"]["installed_by"] == "this session"
+    await holder.ok("camera_stop")
+    (rig.mac.sample_app / "main.jsbundle").touch()
+    rig.mac.install(holder.udid)
+    await holder.fails("build_replaced", "camera_start", **CAMERA)
+    assert not rig.mac.running_apps(holder.udid)
+
+
 async def test_a_bad_camera_request_is_refused_and_leaves_no_helper(rig):
     holder = await rig.acquire()
     for arguments in (
