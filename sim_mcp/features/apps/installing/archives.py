@@ -89,6 +89,9 @@ def _zip_entries(archive: Path) -> Generator[_Entry, None, None]:
     with opened:
         infos = opened.infolist()
         _check_limits(archive, len(infos), sum(info.file_size for info in infos))
+        # zipfile unpacks the other methods without a limit on memory.
+        if any(i.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for i in infos):
+            raise _refusal(archive, "is not compressed with deflate. Unpack it, and pass the .app.")
         for info in infos:
             name, mode = info.filename.replace("\\", "/"), info.external_attr >> 16
             if stat.S_ISLNK(mode):
