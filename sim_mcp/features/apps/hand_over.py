@@ -4,6 +4,8 @@ A holder can start an app in ways that the daemon never sees, so the simulator i
 That is done only when the session changes: one that comes back finds its app as it left it.
 """
 
+from time import time
+
 import trio
 
 from sim_mcp.base.errors import Code, Failure
@@ -22,6 +24,8 @@ LATE_START_SECONDS = 30
 
 _LAST_SESSION = undo_log.DeviceRecord("session", str)
 """Whose apps may be running. It changes only once the former session's have been stopped."""
+CHANGED_HANDS = undo_log.DeviceRecord("changed hands", int)
+"""When they last were, in Unix seconds."""
 
 
 async def end_lease(daemon: Daemon, udid: str) -> None:
@@ -47,6 +51,7 @@ async def stop_others(daemon: Daemon, lease: Lease) -> None:
                 await _stop(simctl, udid, bundle_id, process)
         undo_log.note(daemon, udid, launched={})
         capture.erase(daemon, udid)
+        CHANGED_HANDS.note(daemon, udid, int(time()))
     _LAST_SESSION.note(daemon, udid, session_id)
 
 

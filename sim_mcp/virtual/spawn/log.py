@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _TYPES = {"debug": "Db", "info": "I ", "default": "Df", "error": "E ", "fault": "F "}
 _HIDDEN_AT = {"default": {"info", "debug"}, "info": {"debug"}, "debug": set()}
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-_OPTIONS = {"stream": ("--level",), "show": ("--last",)}
+_OPTIONS = {"stream": ("--level",), "show": ("--last", "--start")}
 _SWITCHES = {"stream": (), "show": ("--info", "--debug", "--signpost")}
 
 
@@ -38,7 +38,12 @@ def run(device: Device, args: list[str]) -> None:
         _stream(device, journal, opening, test, _HIDDEN_AT[options.get("--level", "default")])
         return
     hidden = {level for level in ("info", "debug") if f"--{level}" not in options}
-    since = time.time() - int(options["--last"][:-1]) * _SECONDS[options["--last"][-1]]
+    if last := options.get("--last"):
+        since = time.time() - int(last[:-1]) * _SECONDS[last[-1]]
+    elif (start := options["--start"]).startswith("@"):
+        since = int(start[1:])
+    else:
+        raise NotModelled("log", *args)
     recent = [entry for entry in files.entries(journal) if entry["time"] >= since]
     sys.stdout.write(opening + "".join(_lines(recent, test, hidden)))
 
@@ -53,7 +58,8 @@ def _options(args: list[str]) -> tuple[str, dict[str, str]]:
             name, options[name], *rest = rest
         else:
             break
-    if rest or options.get("--style") != "compact" or (verb == "show") != ("--last" in options):
+    windows = len({"--last", "--start"}.intersection(options))
+    if rest or options.get("--style") != "compact" or windows != (verb == "show"):
         raise NotModelled("log", *args)
     return verb, options
 

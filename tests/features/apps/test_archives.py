@@ -158,3 +158,10 @@ async def test_an_install_that_macos_holds_up_or_denies_is_explained(rig, monkey
     denied = await holder.fails("no_permission", "app_install", **request)
     assert "privacy prompt" in waiting["error"] and "Files & Folders" in denied["error"]
     assert not rig.mac.calls("simctl", "install")
+
+
+async def test_a_zip_that_could_unpack_without_a_limit_is_refused(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w", zipfile.ZIP_BZIP2) as archive:
+        archive.writestr("A.app/A", MACH_O)
+    with pytest.raises(Failure, match="not compressed with deflate"):
+        await unpack(path)

@@ -1,5 +1,6 @@
 import itertools
 import json
+from pathlib import Path
 
 import trio
 from hypothesis import given
@@ -54,6 +55,22 @@ async def test_filters_combine_and_levels_add_up(scene):
     unleased = await scene.rig.ok("sim_log_show", udid=scene.udid.lower())
     assert (len(messages(unleased)), unleased["timedOut"], unleased["truncated"]) == (4, 0, 0)
     assert "bundle id" in (await scene.ok("sim_log_show", process=TROUBLED))["note"]
+
+
+async def test_a_lease_reads_nothing_that_another_session_logged(scene):
+    await scene.launch()
+    scene.app().log("theirs")
+    await scene.ok("lease_release")
+    second = await scene.rig.acquire("second", udid=scene.udid)
+    # The window begins at a whole second.
+    journal = Path(scene.mac.host.device(scene.udid).folder, "log.jsonl")
+    entries = map(json.loads, journal.read_text().splitlines())
+    journal.write_text("".join(json.dumps(e | {"time": e["time"] - 2}) + "\n" for e in entries))
+    await second.ok("app_launch", bundle_id=TROUBLED, observe=False)
+    scene.app().log("ours")
+    reply = await second.ok("sim_log_show")
+    assert (messages(reply), "left_out" in reply) == (["ours"], True)
+    assert messages(await scene.rig.ok("sim_log_show", udid=scene.udid)) == ["theirs", "ours"]
 
 
 async def test_a_filter_stays_text_or_is_refused_by_name(scene):

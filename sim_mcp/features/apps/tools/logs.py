@@ -15,6 +15,7 @@ from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.model.refusals import find_device
 from sim_mcp.features.apps.crash_watch import Runs
+from sim_mcp.features.apps.hand_over import CHANGED_HANDS
 from sim_mcp.features.apps.model.bundles import is_apples
 from sim_mcp.features.apps.model.logs import Tail, combined_filter
 from sim_mcp.features.apps.model.printed import line_filter
@@ -57,8 +58,14 @@ async def sim_log_show(daemon: Daemon, args: SimLogShow) -> Fields:
     seconds = int(args.last[:-1]) * {"s": 1, "m": 60, "h": 3600, "d": 86_400}[args.last[-1]]
     switches = {"--info": args.info or args.debug, "--debug": args.debug}
     switches["--signpost"] = args.signpost
-    command = ["show", "--last", args.last, *(name for name, on in switches.items() if on)]
-    fields = await _collect(daemon, args, command, SHOW_SECONDS, time() - seconds)
+    # Another session's lines may hold what it typed, and would pass for those of this one's build.
+    live, since = daemon.live_leases.get(args.lease_id or ""), time() - seconds
+    changed_hands = (live and CHANGED_HANDS.read(daemon, live.record.udid)) or 0
+    window = ["--start", f"@{changed_hands}"] if changed_hands > since else ["--last", args.last]
+    command = ["show", *window, *(name for name, on in switches.items() if on)]
+    fields = await _collect(daemon, args, command, SHOW_SECONDS, since)
+    if changed_hands > since:
+        fields["left_out"] = "What was logged before your session got this simulator."
     if fields["timedOut"]:
         fields["note"] = "The newest lines were not reached. Shorten `last`, or add `process`."
     return fields
