@@ -102,6 +102,30 @@ def _summary(state: Fields) -> Iterator[RenderableType]:
     if work := state.get("work"):
         rows = [_work_row(each, state["now"]) for each in work]
         yield from _table(("Work", "For", "On", "Progress"), rows)
+    if fleet := state.get("fleet"):
+        yield from _fleet(fleet)
+
+
+def _fleet(fleet: Fields) -> Iterator[RenderableType]:
+    yield _text("")
+    yield _text(f"This is {fleet['name']}, of the fleet whose hub is at {fleet['hub']}.")
+    if machines := fleet["machines"]:
+        columns = ("Machine", "Status", "Lends here", "Booted", "Free", "Waiting")
+        yield from _table(columns, [_machine_row(machine) for machine in machines])
+    if leases := [(m["name"], lease) for m in machines for lease in m.get("leases", ())]:
+        rows: list[tuple[object, ...]] = [
+            (name, each["simulator"], each["handle"], each["session_id"]) for name, each in leases
+        ]
+        yield from _table(("Machine", "Device", "Lease", "Session"), rows)
+
+
+def _machine_row(machine: Fields) -> tuple[object, ...]:
+    status = {
+        "silent": f"silent for {duration(machine.get('silent_sec', 0))}",
+        "other_version": f"not used: runs {machine['version']}",
+    }.get(machine["status"], machine["status"])
+    counts = (machine.get(name, "") for name in ("booted", "free", "waiting"))
+    return machine["name"], status, "yes" if machine.get("lends_here") else "no", *counts
 
 
 def _device_row(device: Fields) -> tuple[object, ...]:

@@ -60,6 +60,8 @@ class Daemon:
         self.started = trio.current_time()
         self.state = State(Rules.of(settings))
         """The pool's latest. Only the pool sets it; anyone reads it, even if the pool is stuck."""
+        self.on_pool_change: Callable[[], None] = lambda: None
+        """The fleet's queue sets this."""
         self._demand = Demand(self.state)
         self.live_leases: dict[str, LiveLease] = {}
         self.stories = Stories(ledger.disk.records, lambda: self.state)

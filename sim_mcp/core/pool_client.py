@@ -41,11 +41,11 @@ calling_client = ContextVar("calling_client", default="unknown")
 """In a tool's handler, the name of the MCP client that called it."""
 
 
-def new_ticket(**fields: Any) -> Ticket:
+def new_ticket(handle: str | None = None, **fields: Any) -> Ticket:
     return Ticket(
         id=f"ticket_{secrets.token_hex(12)}",
         lease_id=f"lease_{secrets.token_hex(12)}",
-        handle=secrets.token_hex(4),
+        handle=handle or secrets.token_hex(4),
         **fields,
     )
 

@@ -23,6 +23,7 @@ class FleetActor(DaemonActor):
         fleet.on_call = self._serve
         self.job("link", partial(fleet.link.run, fleet.member))
         self.job("serve files", fleet.transfers.serve)
+        self.job("share the queue", fleet.queue.run)
         self._tick()
 
     def _tick(self) -> None:

@@ -18,11 +18,14 @@ from sim_mcp.fleet.lending import CallTool, Lending
 from sim_mcp.fleet.model import ids, wire
 from sim_mcp.fleet.model.calls import IncomingCall, IncomingCalls
 from sim_mcp.fleet.model.member import Member
+from sim_mcp.fleet.model.overview import machine_rows
 from sim_mcp.fleet.nats_link import NatsLink
+from sim_mcp.fleet.queue import SharedQueue
 from sim_mcp.fleet.transfers import Transfers
 from sim_mcp.fleet.trust.membership import Membership
 from sim_mcp.toolkit import Answer, Arguments, Fields, Tool
 from sim_mcp.toolkit.arguments import invalid
+from sim_mcp.toolkit.replies import present
 
 FIRST_BEATS_SECONDS = 3
 """How long after the daemon's start a call waits for a Mac that has not been heard yet."""
@@ -60,11 +63,19 @@ class Fleet:
         """The actor sets this, to run each call as one of its jobs."""
         IncomingCalls(member, lambda call: self.on_call(call))
         self._borrowing = Borrowing(daemon, member, self.transfers)
+        self.queue = SharedQueue(
+            daemon, member, self.forward, self._until_heard, borrows=membership.borrows
+        )
 
     @staticmethod
     def of(daemon: Daemon) -> "Fleet":
         assert isinstance(daemon.fleet, Fleet)
         return daemon.fleet
+
+    def overview(self) -> Fields:
+        member = self.member
+        ours = {"name": member.name, "hub": self.membership.hub, "problem": member.hub_problem}
+        return present(ours) | {"machines": machine_rows(member)}
 
     def host_of(self, id: str) -> str | None:
         host = ids.split(id)[1]
@@ -105,10 +116,13 @@ class Fleet:
                 "file from `sim-mcp fleet add`."
             )
             raise Failure(Code.NOT_LENT, message, outcome="refused")
-        with trio.move_on_at(self._daemon.started + FIRST_BEATS_SECONDS):
-            while host not in self.member.peers:
-                await trio.sleep(0.02)
+        await self._until_heard(lambda: host in self.member.peers)
         return await self._borrowing.call(host, tool, arguments)
+
+    async def _until_heard(self, has_heard: Callable[[], bool]) -> None:
+        with trio.move_on_at(self._daemon.started + FIRST_BEATS_SECONDS):
+            while not has_heard():
+                await trio.sleep(0.02)
 
     async def _resume_anywhere(
         self, tool: Tool, arguments: Fields, run_here: Callable[[], Awaitable[Answer | Fields]]

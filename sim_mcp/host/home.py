@@ -53,6 +53,11 @@ class Home:
             path = plist.variables.get(STATE_VARIABLE)
         return cls(Path(path or "~/.sim-mcp/state.json").expanduser().absolute())
 
+    @property
+    def is_in_a_fleet(self) -> bool:
+        """As a member, or as the hub."""
+        return self.membership.exists() or self.hub.exists()
+
     def create(self) -> None:
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
         self.lease_logs.mkdir(0o700, exist_ok=True)

@@ -1,16 +1,18 @@
 """Keeping a caller's lease alive through long work, whether this Mac has lent it or another."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
 import msgspec
 import trio
+from msgspec import Struct
 
 from actors.errors import ungrouped
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core import pool_client
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease.live import LiveLease
 from sim_mcp.core.model.records import Ending
 from sim_mcp.core.model.refusals import lease_over
 from sim_mcp.toolkit.arguments import Leased, Seconds
@@ -18,13 +20,27 @@ from sim_mcp.toolkit.declare import Effect, Toolset
 from sim_mcp.toolkit.remote import FOR_PEERS, Remote
 from sim_mcp.toolkit.replies import Fields
 from sim_mcp.toolkit.router import forward, host_of
-from sim_mcp.toolkit.spread import Loan
 
 toolset = Toolset(FOR_PEERS)
 
 HOLD_SECONDS = 600
 RETRY_SECONDS = 1
 _POLL_SECONDS = 0.25
+
+
+class Loan(Struct, frozen=True):
+    """A lease to work on."""
+
+    lease_id: str
+    udid: str
+    ending: Callable[[], Ending | None]
+    """How it has ended, if it has."""
+    look_again: Callable[[], Awaitable[None]] = trio.lowlevel.checkpoint
+    """Brings `ending` up to date for another Mac's lease. One out of reach counts as ended."""
+
+    @classmethod
+    def of(cls, live: LiveLease) -> "Loan":
+        return cls(live.record.id, live.record.udid, lambda: live.ending)
 
 
 class LeaseHold(Leased):

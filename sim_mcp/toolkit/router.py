@@ -3,13 +3,39 @@
 from collections.abc import Awaitable, Callable
 from typing import Protocol, cast
 
+from sim_mcp.core import pool_client
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.model.records import LeaseSpec, Placement, Ticket
+from sim_mcp.core.pool.messages import TicketStatus
 from sim_mcp.toolkit.arguments import Arguments
 from sim_mcp.toolkit.declare import Tool
 from sim_mcp.toolkit.replies import Answer, Fields
 
 
+class SharedQueue(Protocol):
+    async def acquire(self, ticket: Ticket, spec: LeaseSpec, wait: float | None) -> TicketStatus:
+        """Like `pool_client.acquire`, but any Mac that lends to this machine may serve it."""
+
+    async def collect(
+        self, placement: Placement, wait: float, *, is_first: bool = False, resumes: bool = False
+    ) -> Fields:
+        """The fields of another Mac's grant, or of a waiting ticket while that Mac is out of reach.
+
+        If the request's first call is cancelled here, the grant is given back.
+        """
+
+
 class Router(Protocol):
+    @property
+    def queue(self) -> SharedQueue: ...
+
+    @property
+    def membership(self) -> object:
+        """As it was when the daemon started."""
+
+    def overview(self) -> Fields:
+        """This machine's name and hub, and a row for each of the other `machines`."""
+
     def host_of(self, id: str) -> str | None:
         """The other Mac that an id names."""
 
@@ -42,3 +68,19 @@ async def forward(daemon: Daemon, tool: str, lease_id: str, **arguments: object)
     router, host = router_of(daemon), host_of(daemon, lease_id)
     assert router and host
     return await router.forward(host, tool, {"lease_id": lease_id, **arguments})
+
+
+async def acquire_anywhere(
+    daemon: Daemon, ticket: Ticket, spec: LeaseSpec, wait: float | None
+) -> TicketStatus:
+    """Join the fleet's one queue, or this Mac's if it has joined no fleet."""
+    if router := router_of(daemon):
+        return await router.queue.acquire(ticket, spec, wait)
+    return await pool_client.acquire(daemon, ticket, spec, wait)
+
+
+def shared_queue(daemon: Daemon) -> SharedQueue:
+    """For a ticket that has a placement, which only a member of a fleet can have."""
+    router = router_of(daemon)
+    assert router
+    return router.queue

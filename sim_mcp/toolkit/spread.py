@@ -8,20 +8,24 @@ Tickets that are no longer needed are cancelled.
 import secrets
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Generic, TypeVar
 
 import trio
 from msgspec import Struct
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core import pool_client
 from sim_mcp.core.actor import ask
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease.live import LiveLease
-from sim_mcp.core.model.records import FOR_THE_DAEMON, Criteria, Ending, LeaseSpec, Ticket
-from sim_mcp.core.pool.messages import Finish, Patience, Poll
+from sim_mcp.core.model.records import FOR_THE_DAEMON, Criteria, LeaseSpec, Ticket
+from sim_mcp.core.pool.messages import Finish, Patience, Poll, TicketStatus
+from sim_mcp.toolkit.holding import Loan, holding
+from sim_mcp.toolkit.router import acquire_anywhere, router_of, shared_queue
+
+__all__ = ["Borrower", "Item", "Loan", "borrow", "end_leftovers", "spread"]
 
 T = TypeVar("T")
 
@@ -41,21 +45,6 @@ class Borrower(Struct, frozen=True):
     """Given the pool's reason, while a ticket waits."""
 
 
-class Loan(Struct, frozen=True):
-    """A lease to work on."""
-
-    lease_id: str
-    udid: str
-    ending: Callable[[], Ending | None]
-    """How it has ended, if it has."""
-    look_again: Callable[[], Awaitable[None]] = trio.lowlevel.checkpoint
-    """Brings `ending` up to date for another Mac's lease. One out of reach counts as ended."""
-
-    @classmethod
-    def of(cls, live: LiveLease) -> "Loan":
-        return cls(live.record.id, live.record.udid, lambda: live.ending)
-
-
 class Item(Struct, Generic[T], frozen=True):
     work: T
     seconds: float = 0
@@ -70,24 +59,50 @@ Worker = Callable[[Loan, T], Awaitable[Iterable[Item[T]]]]
 
 @asynccontextmanager
 async def borrow(daemon: Daemon, borrower: Borrower, wanted: Criteria) -> AsyncIterator[Loan]:
-    """Queue for a lease of this Mac, and keep it for as long as the block lasts."""
-    ticket = pool_client.new_ticket(
-        session_id=borrower.session_id,
-        client=borrower.client,
-        task=borrower.task,
-        request_id=FOR_THE_DAEMON + secrets.token_hex(8),
-        ttl=daemon.settings.lease_ttl_ms / 1000,
-    )
-    try:
-        status = await pool_client.acquire(daemon, ticket, LeaseSpec(wanted), 0)
-        while not status.lease:
-            borrower.on_wait(status.reason or "")
-            status = await ask(daemon.pool, Poll(ticket.id, Patience(POLL_SECONDS, POLL_SECONDS)))
-        with (live := daemon.live_lease(status.lease.id)).in_use():
-            yield Loan.of(live)
-    finally:
-        with trio.move_on_after(RELEASE_SECONDS, shield=True):
-            await _finish(daemon, ticket, "its work was over")
+    """Queue for a lease of this Mac or its fleet, and keep it for as long as the block lasts."""
+    for losses in count(1):
+        ticket = pool_client.new_ticket(
+            session_id=borrower.session_id,
+            client=borrower.client,
+            task=borrower.task,
+            request_id=FOR_THE_DAEMON + secrets.token_hex(8),
+            ttl=daemon.settings.lease_ttl_ms / 1000,
+        )
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(_give_back, daemon, ticket)
+            status = await acquire_anywhere(daemon, ticket, LeaseSpec(wanted), 0)
+            while not (status.lease or status.placement):
+                borrower.on_wait(status.reason or "")
+                poll = Poll(ticket.id, Patience(POLL_SECONDS, POLL_SECONDS))
+                status = await ask(daemon.pool, poll)
+            try:
+                lease_id = await _lease_id(daemon, status)
+                loan = await stack.enter_async_context(holding(daemon, lease_id))
+            except Failure:
+                # The Mac that granted it has gone since, and another may serve.
+                if status.lease or losses >= LOSSES:
+                    raise
+                continue
+            yield loan
+            return
+
+
+async def _lease_id(daemon: Daemon, status: TicketStatus) -> str:
+    if not status.placement:
+        return status.ticket.lease_id
+    fields = await shared_queue(daemon).collect(status.placement, RELEASE_SECONDS)
+    if "lease_id" not in fields:
+        raise Failure(Code.UNREACHABLE, fields["reason"], outcome="refused")
+    return str(fields["lease_id"])
+
+
+async def _give_back(daemon: Daemon, ticket: Ticket) -> None:
+    if (placement := daemon.state.placement_for(ticket.id)) and (router := router_of(daemon)):
+        # Ending the ticket releases it too, but only if this daemon goes on running.
+        with trio.move_on_after(POLL_SECONDS, shield=True), suppress(Failure):
+            await router.forward(placement.host, "lease_release", {"lease_id": placement.lease_id})
+    with trio.move_on_after(RELEASE_SECONDS, shield=True):
+        await _finish(daemon, ticket, "its work was over")
 
 
 async def _finish(daemon: Daemon, ticket: Ticket, why: str) -> None:
@@ -101,7 +116,7 @@ async def end_leftovers(daemon: Daemon) -> None:
     """End the leases and tickets of a daemon that was killed. No caller has their ids."""
     async with trio.open_nursery() as nursery:
         for ticket in daemon.state.requests():
-            if ticket.is_for_the_daemon:
+            if ticket.is_for_the_daemon and not ticket.borrower:
                 nursery.start_soon(_finish, daemon, ticket, "the daemon that worked on it stopped")
 
 

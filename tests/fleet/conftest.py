@@ -1,8 +1,10 @@
 import os
 import socket
 import subprocess
+from functools import partial
 
 import pytest
+import trio
 from msgspec.structs import replace
 
 from sim_mcp.fleet.trust.hub import Hub, is_listening
@@ -73,7 +75,9 @@ class Fleet:
 
     async def serve(self, name, mac=None, *, lends=True, borrows=True, via=None, **variables):
         mac = mac or self._make_mac()
-        self.join(mac, name, lends=lends, borrows=borrows, via=via)
+        # The hub's reload waits for open handshakes, which a relay in this loop may be carrying.
+        join = partial(self.join, mac, name, lends=lends, borrows=borrows, via=via)
+        await trio.to_thread.run_sync(join)
         return await self._serve(mac, **variables)
 
 

@@ -1,5 +1,8 @@
+import gc
+
 import pytest
 
+from tests.simulation.fleet import scenario as fleet
 from tests.simulation.scenario import simulate
 
 
@@ -12,4 +15,15 @@ def test_the_pool_is_safe_amid_faults_and_drains_after_them(seed):
 
 
 def test_a_seed_replays_exactly():
+    # An earlier test's async generator would be finalised inside the first run, as one more task.
+    gc.collect()
     assert simulate(7).history == simulate(7).history != simulate(8).history
+
+
+@pytest.mark.parametrize("first", range(0, 200, 50))
+def test_a_fleet_grants_once_and_starves_nobody_on_a_bad_network(first):
+    """Replay one with: python -m tests.simulation 42 42 --fleet"""
+    referees = {seed: fleet.simulate(seed) for seed in range(first, first + 50)}
+    assert {seed: each.fouls for seed, each in referees.items() if each.fouls} == {}
+    assert any(host == "mini" for each in referees.values() for host, _ in each.grants.values())
+    assert fleet.simulate(first).history == referees[first].history

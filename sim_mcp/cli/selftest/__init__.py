@@ -24,7 +24,8 @@ def selftest(*, save: Path | None = None, virtual: Flag = False) -> int:
     from sim_mcp.host.home import Home
 
     if not virtual:
-        return run_selftest(Home.locate(os.environ).settings(os.environ), os.environ, save)
+        home = Home.locate(os.environ)
+        return run_selftest(home.settings(os.environ), os.environ, save, home)
 
     from sim_mcp.virtual import VirtualMac
 

@@ -23,6 +23,7 @@ from sim_mcp.base.findings import SELFTEST_SIMULATOR
 from sim_mcp.base.settings import Settings
 from sim_mcp.base.version import version_info
 from sim_mcp.cli.client import connect
+from sim_mcp.cli.selftest.fleet import try_fleet
 from sim_mcp.cli.selftest.rows import ROWS
 from sim_mcp.cli.selftest.scratch_simulator import newest_iphone, scratch_simulator
 from sim_mcp.cli.selftest.transcript import RecordingRunner, Transcript
@@ -59,14 +60,17 @@ class Results:
         self._console.print(line)
 
 
-def run_selftest(settings: Settings, environment: Mapping[str, str], save: Path | None) -> int:
+def run_selftest(
+    settings: Settings, environment: Mapping[str, str], save: Path | None, home: Home | None = None
+) -> int:
+    """`home` is the person's, of which only its fleet is looked at."""
     transcript = Transcript()
     handler = logging.Handler(logging.WARNING)
     handler.emit = lambda record: transcript.add("log:", handler.format(record))  # type: ignore[method-assign]
     logging.root.addHandler(handler)
     # Opened first, so that a bad path does not cost a whole run.
     with save.open("w", encoding="utf-8") if save else nullcontext() as report:
-        results = trio.run(_until_signal, settings, environment, transcript)
+        results = trio.run(_until_signal, settings, environment, transcript, home)
         counts = Counter(results.verdicts.values())
         tally = f"{counts['ok']} passed, {counts['FAIL']} failed, {counts['skip']} skipped."
         results.say(Text(tally))
@@ -80,7 +84,7 @@ def run_selftest(settings: Settings, environment: Mapping[str, str], save: Path 
 
 
 async def _until_signal(
-    settings: Settings, environment: Mapping[str, str], transcript: Transcript
+    settings: Settings, environment: Mapping[str, str], transcript: Transcript, home: Home | None
 ) -> Results:
     results = Results()
     system = f"{platform.platform()}, Python {platform.python_version()}"
@@ -94,6 +98,8 @@ async def _until_signal(
     with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(watch)
+            if home and home.is_in_a_fleet:
+                results.add("fleet", *await try_fleet(home, settings, environment))
             try:
                 await _with_simulator(settings, environment, transcript, results)
             except Failure as failure:

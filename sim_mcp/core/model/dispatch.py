@@ -5,7 +5,8 @@ ticket takes the best offer that is left: a free device, one on its way, or one 
 So whatever becomes free, and for whomever it was booted, it goes to the oldest ticket that it fits,
 unless that one can have its exact name. Room to boot goes in the same order: a ticket that lacks it
 shuts down what is free, and until it has enough no later ticket boots anything. Reservations take
-their turns among the tickets.
+their turns among the tickets. So do a fleet's visitors, but one that is not cleared only holds what
+it would take.
 """
 
 from enum import IntEnum
@@ -26,10 +27,15 @@ from sim_mcp.core.model.matching import (
     newest_first,
 )
 from sim_mcp.core.model.memory import expected_use
-from sim_mcp.core.model.new_simulators import assign_name, being_created, creatable, needs_a_new_one
+from sim_mcp.core.model.new_simulators import (
+    assign_name,
+    being_created,
+    creatable,
+    has_no_other_hope,
+)
 from sim_mcp.core.model.ownership import give_up
 from sim_mcp.core.model.quota import Quota
-from sim_mcp.core.model.records import Criteria, Device, Expectation, Shortage, Ticket
+from sim_mcp.core.model.records import Criteria, Device, Expectation, Shortage, Ticket, Turn
 from sim_mcp.core.model.reservations import Admission
 from sim_mcp.core.model.slim_features import lacking
 from sim_mcp.core.model.transaction import Transaction
@@ -114,6 +120,7 @@ class _Round:
             for device in being_created(transaction.state)
         }
         self._expecting: dict[str, Expectation] = {}
+        self._turns: dict[str, Turn] = {}
         self._shortage: Shortage | None = None
         self._quota = Quota(transaction, self._is_idle)
         self._admission = Admission(transaction, lambda: self._budget)
@@ -127,19 +134,25 @@ class _Round:
         # Offers only dwindle, so what failed for one ticket fails for all later ones like it.
         hopeless: tuple[set[Criteria], set[Criteria]] = (set(), set())
         unwilling, reservations = [], self._admission.unserved
+        claims, gates = transaction.state.claims, transaction.state.gates
         for ticket in list(transaction.state.tickets.values()):
+            if ticket.is_visiting and ticket.id not in gates:
+                continue
             if reservations:
                 self._admission.serve_until(ticket.number, self._shortage)
+            if ticket.id in claims:
+                self._serve_if_free(ticket)
+                continue
             if ticket.wanted not in hopeless[ticket.auto_boot]:
                 if self._serve(ticket) or self._turn_away(ticket):
                     continue
                 hopeless[ticket.auto_boot].add(ticket.wanted)
-            if not ticket.may_queue:
+            if not (ticket.may_queue or ticket.matches_elsewhere):
                 unwilling.append(ticket)
         transaction.emit(
             *(TicketMoved(id) for id in transaction.state.expecting if id not in self._expecting)
         )
-        transaction.update(expecting=self._expecting, shortage=self._shortage)
+        transaction.update(expecting=self._expecting, shortage=self._shortage, turns=self._turns)
         for ticket in unwilling:
             why = f"queue is false and none is free: {why_waiting(transaction.state, ticket)}"
             transaction.finish(ticket.id, Code.BUSY, why)
@@ -170,9 +183,10 @@ class _Round:
         if len(options) > 1:
             options.sort(key=lambda option: _rank(ticket, option))
         device, offer = next(filter(self._is_within_reach, options), options[0])
+        if ticket.is_visiting and self._transaction.state.gates[ticket.id] == "asking":
+            return self._hold(ticket, device, offer)
         if offer is Offer.FREE:
-            del self._offers[device.udid]
-            self._transaction.grant(ticket, device)
+            self._grant(ticket, device)
             return True
         if offer is Offer.TO_CREATE and (failure := self._quota.refusal(ticket)):
             give_up(self._transaction, failure, [ticket.id])
@@ -185,6 +199,38 @@ class _Round:
             if offer.needs_boot
             else Expectation(device.udid, device.identity.title)
         )
+        return True
+
+    def _grant(self, ticket: Ticket, device: Device) -> None:
+        del self._offers[device.udid]
+        self._transaction.grant(ticket, device)
+
+    def _serve_if_free(self, ticket: Ticket) -> None:
+        """Another Mac is getting a simulator ready for it, so only a free one would be quicker."""
+        if free := [option for option in self._options(ticket) if option[1] is Offer.FREE]:
+            self._grant(ticket, min(free, key=lambda option: _rank(ticket, option))[0])
+
+    def _hold(self, ticket: Ticket, device: Device, offer: Offer) -> bool:
+        """Keep from later tickets the device, and the room, that a visitor would take."""
+        lack = self._budget.lack(device) if offer.needs_boot else None
+        if lack in ("slot", "memory", "reading"):
+            if not self._make_room(ticket, device, only_ask=True):
+                return False
+            for spare in self._spares():
+                self._offers.pop(spare.udid, None)
+        if offer.needs_boot:
+            self._budget.charge(device)
+        if offer is Offer.TO_CREATE:
+            for victim in self._quota.victims():
+                self._offers.pop(victim.udid, None)
+                self._quota.reserve(victim)
+            self._quota.promise()
+        self._offers.pop(device.udid, None)
+        if lack == "reading":
+            # A claim that this Mac could not keep would hold the ticket back from the others.
+            self._transaction.emit(Measure())
+        else:
+            self._turns[ticket.id] = "warm" if offer is Offer.FREE else "cold"
         return True
 
     def _options(self, ticket: Ticket) -> list[Option]:
@@ -208,7 +254,7 @@ class _Round:
         state, wanted, quota = self._transaction.state, ticket.wanted, self._quota
         failure = state.creation_failure
         resting = failure and self._transaction.now.clock < failure.retry
-        if "simulator" not in state.surveyed or (resting and not needs_a_new_one(state, wanted)):
+        if "simulator" not in state.surveyed or (resting and not has_no_other_hope(state, ticket)):
             return []
         if quota.left(eventually=True) > 0:
             return creatable(state, wanted)
@@ -251,7 +297,7 @@ class _Round:
             transaction.start_work(device.udid, "boot")
         return Expectation(device.udid, device.identity.title, lack)
 
-    def _make_room(self, ticket: Ticket, device: Device) -> bool:
+    def _make_room(self, ticket: Ticket, device: Device, *, only_ask: bool = False) -> bool:
         """See to it that it can boot soon, if shutting down free simulators can do that."""
         state = self._transaction.state
         devices, cap = state.devices.values(), state.rules.max_booted
@@ -262,6 +308,8 @@ class _Round:
                 needed = expected_use(state, device)
                 self._shortage = Shortage(lack, needed, self._budget.memory, ticket.id)
                 return False
+            if only_ask:
+                break
             self._shut_down(spares[0])
         return True
 
@@ -308,7 +356,7 @@ class _Round:
         matches = candidates(state, ticket.wanted) if ticket.wanted.requires else []
         if not matches or not all(beyond_repair(ticket.wanted, device) for device in matches):
             return False
-        if creatable(state, ticket.wanted):
+        if ticket.matches_elsewhere or creatable(state, ticket.wanted):
             return False
         why = (
             f"{why_waiting(state, ticket)}, so it is not rebooted unasked. If the user agrees, "

@@ -6,11 +6,13 @@ from sim_mcp.base.errors import Failure
 from sim_mcp.core.model.records import (
     Chore,
     Ending,
+    Gate,
     Identity,
     Kind,
     Lease,
     ListedTarget,
     MemoryReading,
+    Placement,
     Slimness,
     Ticket,
 )
@@ -116,6 +118,41 @@ class Ticked(Struct, frozen=True):
     pass
 
 
+class Claimed(Struct, frozen=True):
+    """The event that the claims on shared tickets, or the highest stamp heard of, have changed."""
+
+    claims: dict[str, str]
+    stamp: int
+
+
+class Placed(Struct, frozen=True):
+    """The event that another Mac's grant is accepted, if its ticket still waits."""
+
+    placement: Placement
+
+
+class PlacementEnded(Struct, frozen=True):
+    ticket_id: str
+    code: str
+    why: str
+
+
+class Visited(Struct, frozen=True):
+    """The event that other machines' tickets come or go, and what each may do from now on."""
+
+    arrivals: tuple[Ticket, ...]
+    departures: tuple[str, ...]
+    gates: dict[str, Gate]
+
+
+class Accepted(Struct, frozen=True):
+    """The event that a visitor's home has accepted this Mac's grant."""
+
+    ticket_id: str
+
+
+FleetEvent = Claimed | Placed | PlacementEnded | Visited | Accepted
+
 Event = (
     Requested
     | Polled
@@ -133,6 +170,7 @@ Event = (
     | ChoreRequested
     | QuarantineLifted
     | Ticked
+    | FleetEvent
 )
 
 

@@ -67,7 +67,11 @@ def why_waiting(state: State, ticket: Ticket) -> str:
         return _progress(state, Expectation(lease.udid, state.devices[lease.udid].identity.title))
     if expectation := state.expecting.get(ticket.id):
         return _progress(state, expectation)
-    if ticket.wanted.kind not in state.surveyed:
+    if host := state.claims.get(ticket.id):
+        return f"{host} is getting a simulator ready for this request"
+    if ticket.is_visiting and (ticket.id in state.turns or ticket.id not in state.gates):
+        return f"{ticket.borrower} has yet to say whether it wants this Mac's simulator"
+    if ticket.wanted.kind not in state.surveyed and not ticket.matches_elsewhere:
         return "the daemon has not yet listed what there is"
     matches = [] if ticket.wanted.fresh else candidates(state, ticket.wanted)
     on = [device for device in matches if device_status(state, device) != "off"]
@@ -76,6 +80,8 @@ def why_waiting(state: State, ticket: Ticket) -> str:
     if len(on) > MAX_NAMED:
         reasons.append(f"{len(on) - MAX_NAMED} more are busy")
     reasons += _why_no_other(state, ticket, some_are_off=len(on) < len(matches))
+    if ticket.matches_elsewhere:
+        reasons.append("no other Mac has offered one yet; pool_status shows each")
     return "; ".join(reasons + _own_lease(state, ticket)) or "its matches are changing state"
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import chain
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.model.records import Criteria, Device, Identity, Rules, State
 from sim_mcp.core.model.slim_features import lacking
 
@@ -130,7 +130,7 @@ def no_match(state: State, wanted: Criteria) -> Failure:
     step = (
         "Ask for one of `choices`." if allowed else f"{_TO_GET_ONE[wanted.kind]}, then ask again."
     )
-    return Failure("no_match", f"{problem} {step}", choices=_choices(allowed))
+    return Failure(Code.NO_MATCH, f"{problem} {step}", choices=choices(allowed))
 
 
 def describe(wanted: Criteria) -> str:
@@ -144,7 +144,7 @@ def describe(wanted: Criteria) -> str:
     return " with ".join([*conditions, *wanted.requires]) + ", fresh" * wanted.fresh
 
 
-def _choices(simulators: Iterable[Identity]) -> list[str]:
+def choices(simulators: Iterable[Identity]) -> list[str]:
     versions: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     # Those that exist come first, as the list is cut.
     for identity in sorted(

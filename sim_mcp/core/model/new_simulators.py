@@ -8,7 +8,15 @@ from msgspec.structs import replace
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.model.matching import candidates, has_exact_name, is_excluded, matches, offered
 from sim_mcp.core.model.memory import GB, gigabytes
-from sim_mcp.core.model.records import CREATED_MARK, Criteria, Custody, Device, Identity, State
+from sim_mcp.core.model.records import (
+    CREATED_MARK,
+    Criteria,
+    Custody,
+    Device,
+    Identity,
+    State,
+    Ticket,
+)
 
 LEAST_FREE_DISK = 5 * GB
 
@@ -30,6 +38,11 @@ def creatable(state: State, wanted: Criteria) -> list[Device]:
 
 def needs_a_new_one(state: State, wanted: Criteria) -> bool:
     return wanted.fresh or not candidates(state, wanted)
+
+
+def has_no_other_hope(state: State, ticket: Ticket) -> bool:
+    """Whether only a simulator that this Mac creates could serve it."""
+    return needs_a_new_one(state, ticket.wanted) and not ticket.matches_elsewhere
 
 
 def could_be_met(state: State, wanted: Criteria) -> bool:

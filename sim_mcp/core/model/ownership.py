@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.model import events
-from sim_mcp.core.model.new_simulators import needs_a_new_one
+from sim_mcp.core.model.new_simulators import has_no_other_hope
 from sim_mcp.core.model.records import Creation, CreationFailure, Custody, Device, Identity
 from sim_mcp.core.model.transaction import Transaction
 
@@ -47,7 +47,7 @@ def give_up(transaction: Transaction, failure: Failure, ticket_ids: list[str]) -
     )
     code = Code.LOW_DISK if failure.code == Code.LOW_DISK else Code.CREATE_FAILED
     for id in ticket_ids:
-        if needs_a_new_one(transaction.state, transaction.state.tickets[id].wanted):
+        if has_no_other_hope(transaction.state, transaction.state.tickets[id]):
             transaction.finish(id, code, f"no simulator could be created. {failure}")
 
 

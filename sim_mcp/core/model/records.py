@@ -17,6 +17,10 @@ ChoreKind = Literal["boot", "shutdown", "slim", "call", "delete"]
 Lack = Literal["slot", "memory", "reading", "other_boots", "quota"]
 """What a boot waits for: a slot under the cap, memory or a reading of it, the end of another boot,
 or the deletion that lets one more simulator be created."""
+Gate = Literal["asking", "cleared"]
+"""What a visitor may do when its turn comes: hold a device while its home is asked, or take it."""
+Turn = Literal["warm", "cold"]
+"""Whether the device that is held for a visitor could be granted at once."""
 Pressure = Literal["normal", "warning", "critical"]
 
 CREATED_MARK = " (sim-mcp "
@@ -137,6 +141,19 @@ class Ticket(Struct, frozen=True, kw_only=True):
     stream: bool = False
     borrower: str | None = None
     """The other machine that asked, and that alone may use it."""
+    stamp: int = 0
+    """Its place in a fleet's one queue: microseconds, but later than every stamp seen before."""
+    is_shared: bool = False
+    """Whether other Macs are offered it too."""
+    matches_elsewhere: bool = False
+    """Whether one of them had a match, so that it may wait even if this Mac cannot serve it."""
+    is_visiting: bool = False
+    """Whether it stands for a shared ticket of `borrower`, which has accepted no grant of ours."""
+
+    @property
+    def place(self) -> tuple[int, int]:
+        """What the queue is sorted by."""
+        return self.stamp, self.number
 
     @property
     def is_for_the_daemon(self) -> bool:
@@ -171,6 +188,20 @@ class Lease(Struct, frozen=True):
     @property
     def kind(self) -> Kind:
         return self.ticket.wanted.kind
+
+
+class Placement(Struct, frozen=True):
+    """Another Mac's grant for a shared ticket, kept for as long as that Mac's lease lasts."""
+
+    ticket: Ticket
+    host: str
+    ticket_id: str
+    """As that Mac knows it, like the next."""
+    lease_id: str
+    simulator: Identity
+    is_collected: bool = False
+    is_wanted: bool = True
+    """False once the ticket has ended here, until that Mac confirms the release."""
 
 
 class Ending(Struct, frozen=True):
@@ -422,6 +453,20 @@ class State(Struct, frozen=True):
     """The generation at which the daemon last switched any device, or a reservation ended."""
     surveyed: frozenset[Kind] = frozenset()
     """The kinds that have been listed since the start. No other is dispatched."""
+    stamp: int = 0
+    """The highest that has been given or seen."""
+    claims: dict[str, str] = {}
+    """By ticket id: the Mac that is getting a simulator ready for a shared ticket."""
+    placements: dict[str, Placement] = {}
+    """By ticket id."""
+    gates: dict[str, Gate] = {}
+    """By ticket id. A visitor that has none is passed over."""
+    turns: dict[str, Turn] = {}
+    """By ticket id: the visitors for which a device is held. Each dispatch works this out anew."""
+
+    def placement_for(self, ticket_id: str) -> Placement | None:
+        placement = self.placements.get(ticket_id)
+        return placement if placement and placement.is_wanted else None
 
     def lease_for(self, ticket_id: str) -> Lease | None:
         return next((x for x in self.leases.values() if x.ticket.id == ticket_id), None)
@@ -429,6 +474,7 @@ class State(Struct, frozen=True):
     def requests(self) -> Iterator[Ticket]:
         """Every live ticket, those that have become leases first."""
         yield from (lease.ticket for lease in self.leases.values())
+        yield from (each.ticket for each in self.placements.values() if each.is_wanted)
         yield from self.tickets.values()
 
     def earlier_request(self, retry: Ticket) -> Ticket | None:
@@ -439,8 +485,8 @@ class State(Struct, frozen=True):
         return next((t for t in self.requests() if key(t) == key(retry)), None)
 
     def request(self, ticket_id: str) -> Ticket | None:
-        lease = self.lease_for(ticket_id)
-        return lease.ticket if lease else self.tickets.get(ticket_id)
+        grant = self.lease_for(ticket_id) or self.placement_for(ticket_id)
+        return grant.ticket if grant else self.tickets.get(ticket_id)
 
     def holder_of(self, device: Device) -> Lease | None:
         return self.leases[device.holder] if device.holder else None

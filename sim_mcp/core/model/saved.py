@@ -16,6 +16,7 @@ from sim_mcp.core.model.records import (
     Identity,
     Lease,
     Moment,
+    Placement,
     Rules,
     State,
     Ticket,
@@ -40,6 +41,7 @@ class SavedPool(Struct, frozen=True):
     creations: tuple[Creation, ...] = ()
     missing: dict[str, Custody] = {}
     footprints: dict[str, int] = {}
+    placements: tuple[Placement, ...] = ()
 
     def __post_init__(self) -> None:
         held = [lease.udid for lease in self.leases]
@@ -88,6 +90,7 @@ def to_saved(state: State) -> SavedPool:
         creations=tuple(state.creations.values()),
         missing=state.missing,
         footprints=state.footprints,
+        placements=tuple(state.placements.values()),
     )
 
 
@@ -104,7 +107,7 @@ def resume(saved: SavedPool, rules: Rules, now: Moment) -> State:
     return State(
         rules,
         devices,
-        tickets={t.id: t for t in sorted(saved.tickets, key=lambda ticket: ticket.number)},
+        tickets={t.id: t for t in sorted(saved.tickets, key=lambda ticket: ticket.place)},
         leases={lease.id: lease for lease in saved.leases},
         endings=saved.endings,
         creations={c.identity.name: lose(c, now.clock) for c in saved.creations},
@@ -113,4 +116,6 @@ def resume(saved: SavedPool, rules: Rules, now: Moment) -> State:
         lapses={ticket.id: now.clock + TICKET_LAPSE for ticket in saved.tickets}
         | {x.ticket.id: now.clock + GRANT_LAPSE for x in saved.leases if x.unannounced},
         generation=max((ticket.number for ticket in everyone), default=0),
+        stamp=max((ticket.stamp for ticket in everyone), default=0),
+        placements={each.ticket.id: each for each in saved.placements},
     )

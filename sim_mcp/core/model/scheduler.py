@@ -13,22 +13,22 @@ These hold after every step:
 * A kept simulator is deleted for another only when that one has the memory and the disk.
 * Only what the daemon booted is shut down unasked, and only what it created is deleted.
 * A simulator that was created for a fresh lease has no other holder, before or after.
+* A shared ticket gets a lease or a placement, never both. A visitor takes nothing until cleared.
 
 Results from outside carry the generation that they belong to, and a stale one changes nothing.
 An event that is refused raises `Failure`, and leaves the caller with the state that it had.
 """
 
-from typing import assert_never
-
 from msgspec.structs import replace
 
 from sim_mcp.base.errors import Code, Failure
-from sim_mcp.core.model import events, memory, ownership, reservations
+from sim_mcp.core.model import events, memory, ownership, reservations, sharing
 from sim_mcp.core.model.dispatch import dispatch
 from sim_mcp.core.model.events import Effect, Event
 from sim_mcp.core.model.matching import no_match
 from sim_mcp.core.model.new_simulators import could_be_met, why_kept
 from sim_mcp.core.model.records import (
+    Criteria,
     Custody,
     Device,
     Lease,
@@ -62,6 +62,7 @@ def step(state: State, event: Event, now: Moment) -> tuple[State, list[Effect]]:
             transaction.emit(events.Save())
         case events.Collected(ticket_id):
             transaction.state.lapses.pop(ticket_id, None)
+            transaction.change_placement(ticket_id, is_collected=True)
         case events.Finished(ticket_id, code, why):
             transaction.finish(ticket_id, code, why)
         case events.Surveyed():
@@ -84,7 +85,7 @@ def step(state: State, event: Event, now: Moment) -> tuple[State, list[Effect]]:
         case events.Ticked():
             _lapse(transaction)
         case _:
-            assert_never(event)
+            sharing.apply(transaction, event)
     dispatch(transaction)
     return transaction.state, list(dict.fromkeys(transaction.effects))
 
@@ -104,17 +105,25 @@ def next_tick(state: State, now: Moment) -> float:
 
 
 def _enqueue(transaction: Transaction, ticket: Ticket) -> None:
-    if ticket.wanted.fresh and not transaction.state.rules.max_created:
-        message = "SIM_MCP_MAX_CREATED=0 lets the daemon create no simulator. Ask without `fresh`."
-        raise Failure("creation_off", message)
-    if not could_be_met(transaction.state, ticket.wanted):
-        raise no_match(transaction.state, ticket.wanted)
-    if len(transaction.state.tickets) >= MAX_TICKETS:
+    state, wall = transaction.state, transaction.now.wall
+    if not ticket.matches_elsewhere:
+        _require_a_match(state, ticket.wanted)
+    if len(state.tickets) >= MAX_TICKETS:
         raise Failure("queue_full", f"{MAX_TICKETS:,} tickets are waiting. Try again later.")
-    ticket = replace(ticket, number=transaction.next_generation(), created_at=transaction.now.wall)
+    stamp = max(int(wall * 1e6), state.stamp + 1)
+    ticket = replace(ticket, number=transaction.next_generation(), created_at=wall, stamp=stamp)
+    transaction.update(stamp=stamp)
     transaction.state.tickets[ticket.id] = ticket
     transaction.state.lapses[ticket.id] = transaction.now.clock + TICKET_LAPSE
     transaction.emit(events.Save())
+
+
+def _require_a_match(state: State, wanted: Criteria) -> None:
+    if wanted.fresh and not state.rules.max_created:
+        message = "SIM_MCP_MAX_CREATED=0 lets the daemon create no simulator. Ask without `fresh`."
+        raise Failure("creation_off", message)
+    if not could_be_met(state, wanted):
+        raise no_match(state, wanted)
 
 
 def _lapse(transaction: Transaction) -> None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from sim_mcp.base.errors import Code
 from sim_mcp.core.model import events, ownership
 from sim_mcp.core.model.new_simulators import could_be_met
 from sim_mcp.core.model.records import Device, Identity, ListedTarget
@@ -31,10 +32,9 @@ def take_survey(transaction: Transaction, survey: events.Surveyed) -> None:
             vanished |= udid not in transaction.state.devices
     if vanished:
         for ticket in list(transaction.state.tickets.values()):
-            if ticket.wanted.kind == survey.kind and not could_be_met(
-                transaction.state, ticket.wanted
-            ):
-                transaction.finish(ticket.id, "no_match", "everything that it matched has gone")
+            needs_this_list = ticket.wanted.kind == survey.kind and not ticket.matches_elsewhere
+            if needs_this_list and not could_be_met(transaction.state, ticket.wanted):
+                transaction.finish(ticket.id, Code.NO_MATCH, "everything that it matched has gone")
     transaction.update(surveyed=transaction.state.surveyed | {survey.kind})
 
 

@@ -131,11 +131,14 @@ class Transaction:
 
     def finish(self, ticket_id: str, code: str, why: str) -> None:
         """End a ticket, or the lease that it became."""
-        lease = self.state.lease_for(ticket_id)
-        ticket = lease.ticket if lease else self.state.tickets.pop(ticket_id, None)
-        if not ticket:
+        if not (ticket := self.state.request(ticket_id)):
             return
+        lease = self.state.lease_for(ticket_id)
+        self.state.tickets.pop(ticket_id, None)
         ending = self._ending(ticket, code, why)
+        if placement := self.state.placement_for(ticket_id):
+            ending = replace(ending, udid=placement.simulator.udid)
+            self.change_placement(ticket_id, is_wanted=False)
         if lease:
             title = self.state.devices[lease.udid].identity.title
             ending = replace(ending, udid=lease.udid, granted_at=lease.granted_at, device=title)
@@ -154,9 +157,19 @@ class Transaction:
         if lease.ready:
             self.state.lapses[lease.ticket.id] = self.now.clock + TICKET_LAPSE
             self.emit(LeaseClosed(self._ending(lease.ticket, code, why)), Save())
-        queue = sorted([lease.ticket, *self.state.tickets.values()], key=lambda t: t.number)
-        self.update(tickets={ticket.id: ticket for ticket in queue})
+        self.queue(lease.ticket)
         self.emit(TicketMoved(lease.ticket.id))
+
+    def queue(self, ticket: Ticket) -> None:
+        """Put a ticket in its place, which need not be the last."""
+        queue = sorted([ticket, *self.state.tickets.values()], key=lambda each: each.place)
+        tickets = {each.id: each for each in queue}
+        self.update(tickets=tickets, stamp=max(self.state.stamp, ticket.stamp))
+
+    def change_placement(self, ticket_id: str, **changes: Any) -> None:
+        if before := self.state.placements.get(ticket_id):
+            self.update(placements=self.state.placements | {ticket_id: replace(before, **changes)})
+            self.emit(Save())
 
     def _ending(self, ticket: Ticket, code: str, why: str) -> Ending:
         return Ending(

@@ -4,6 +4,8 @@ import logging
 from functools import partial
 from typing import TypeVar, assert_never
 
+from msgspec.structs import replace
+
 from actors import Exit, Job, Policy, Ref, Reply, Request, answers, receives
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.actor import DaemonActor, ask, now
@@ -21,6 +23,7 @@ from sim_mcp.core.pool.inventory import Inventory, ListSoon, ListTargets
 from sim_mcp.core.pool.messages import (
     Acquire,
     Admit,
+    Apply,
     DoChore,
     Finish,
     Happened,
@@ -62,6 +65,9 @@ class Pool(DaemonActor):
     async def start(self) -> None:
         daemon = self._daemon
         resumed = resume(daemon.ledger.pool, Rules.of(daemon.settings), now())
+        if not daemon.fleet:
+            # This machine has left its fleet, and with it what it had borrowed.
+            resumed = replace(resumed, placements={})
         daemon.state = carry_over(resumed, daemon.state)
         self._inventory("simulator")
         for ticket in daemon.state.requests():
@@ -109,7 +115,11 @@ class Pool(DaemonActor):
     def _finish(self, request: Finish, reply: Reply[Warnings]) -> None:
         ticket, state = self._find(request.ticket_id), self._daemon.state
         lease = state.lease_for(ticket.id)
-        if request.only_if_waiting and lease and ticket.id not in state.lapses:
+        if placement := state.placements.get(ticket.id):
+            is_collected = placement.is_collected
+        else:
+            is_collected = ticket.id not in state.lapses
+        if request.only_if_waiting and is_collected:
             message = f"Ticket {ticket.handle} has become a lease. End it with lease_release."
             raise Failure("already_assigned", message)
         self._apply(events.Finished(ticket.id, request.code, request.why))
@@ -147,6 +157,11 @@ class Pool(DaemonActor):
         except Failure:
             del self._chores[chore_id]
             raise
+
+    @answers(Apply)
+    def _apply_for(self, request: Apply, reply: Reply[None]) -> None:
+        self._apply(request.event)
+        reply.send(None)
 
     @answers(LiftQuarantine)
     def _lift_quarantine(self, request: LiftQuarantine, reply: Reply[None]) -> None:
@@ -218,6 +233,7 @@ class Pool(DaemonActor):
         # The ledger goes first: the other effects may flush it.
         for effect in sorted(effects, key=lambda effect: not isinstance(effect, events.Save)):
             self._carry_out(effect)
+        self._daemon.on_pool_change()
 
     def _carry_out(self, effect: Effect) -> None:
         match effect:

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from actors import Message, Request
 from sim_mcp.core.model.events import ChoreRequested, Event
-from sim_mcp.core.model.records import Criteria, Kind, Lease, LeaseSpec, Ticket
+from sim_mcp.core.model.records import Criteria, Kind, Lease, LeaseSpec, Placement, Ticket
 
 
 class TicketStatus(Struct, frozen=True):
@@ -15,6 +15,8 @@ class TicketStatus(Struct, frozen=True):
     position: int | None
     reason: str | None
     reused: bool
+    placement: Placement | None = None
+    """In place of a lease, if another Mac has granted it."""
 
 
 class Patience(Struct, frozen=True):
@@ -47,6 +49,12 @@ class DoChore(Request[None]):
     """A request for a chore, answered when it is done. It goes on if the asker leaves."""
 
     event: ChoreRequested
+
+
+class Apply(Request[None]):
+    """A request that is answered once the state reflects the event."""
+
+    event: Event
 
 
 class LiftQuarantine(Request[None]):

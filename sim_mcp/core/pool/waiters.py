@@ -14,15 +14,18 @@ import trio
 from actors import Actor, Job, Reply
 from sim_mcp.base.errors import Failure
 from sim_mcp.core import undo_log
+from sim_mcp.core.actor import PATIENCE
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.model.events import Announcing, Collected, Event, Finished
 from sim_mcp.core.model.explain import why_waiting
-from sim_mcp.core.model.records import Lease, Ticket
+from sim_mcp.core.model.records import Lease, Placement, Ticket
 from sim_mcp.core.model.refusals import ticket_over
 from sim_mcp.core.pool.messages import Patience, TicketStatus
 
 # Most grants are ready in a moment, and a lease is a better answer than a ticket.
 PREPARATION_GRACE = 2
+# Another Mac that has a simulator to spare claims a ticket within this.
+CLAIM_GRACE = 1.5
 
 
 @dataclass(eq=False)
@@ -62,16 +65,21 @@ class Waiters:
     def _consider(self, waiter: Waiter) -> None:
         state, ticket_id = self._daemon.state, waiter.ticket.id
         lease = state.lease_for(ticket_id)
-        if not lease and ticket_id not in state.tickets:
+        if not state.request(ticket_id):
             self._forget(waiter)
             waiter.reply.fail(ticket_over(state.ending_of(ticket_id)))
             return
-        if lease and lease.ready:
+        if self._grant(waiter):
             self._store_then_answer(waiter)
             return
         patience = waiter.patience.in_queue
-        if lease or ticket_id in state.expecting:
+        if lease or ticket_id in state.expecting or ticket_id in state.claims:
             patience = max(waiter.patience.while_on_its_way, PREPARATION_GRACE if lease else 0)
+        elif waiter.ticket.matches_elsewhere and not waiter.ticket.may_queue:
+            # It is about to be claimed or refused.
+            patience = PATIENCE
+        elif waiter.ticket.matches_elsewhere and waiter.is_first:
+            patience = max(patience, min(waiter.patience.while_on_its_way, CLAIM_GRACE))
         due = waiter.arrived + patience
         if due <= trio.current_time():
             self._store_then_answer(waiter)
@@ -81,25 +89,27 @@ class Waiters:
 
     def _store_then_answer(self, waiter: Waiter) -> None:
         waiter.answering = True
-        if (lease := self._ready_lease(waiter)) and lease.unannounced:
+        if isinstance(lease := self._grant(waiter), Lease) and lease.unannounced:
             self._apply(Announcing(lease.id))
         job = self._pool.job(
             f"store {waiter.ticket.handle}",
             self._daemon.ledger.flush,
-            done=partial(self._answer, waiter, self._ready_lease(waiter)),
+            done=partial(self._answer, waiter, self._grant(waiter)),
             failed=partial(self._refuse, waiter),
             expected=5,
         )
         self._await(waiter, job)
 
-    def _answer(self, waiter: Waiter, stored: Lease | None, _: None) -> None:
+    def _answer(self, waiter: Waiter, stored: Lease | Placement | None, _: None) -> None:
         state, ticket = self._daemon.state, waiter.ticket
-        if self._ready_lease(waiter) != stored or not state.request(ticket.id):
+        if self._grant(waiter) != stored or not state.request(ticket.id):
             # It moved on during the write, so the disk is behind again.
             waiter.answering = False
             self._consider(waiter)
             return
-        if stored:
+        if isinstance(stored, Placement):
+            status = TicketStatus(ticket, None, None, None, waiter.reused, stored)
+        elif stored:
             status = TicketStatus(ticket, stored, None, None, waiter.reused)
         else:
             ahead = list(state.tickets).index(ticket.id) if ticket.id in state.tickets else 0
@@ -110,7 +120,7 @@ class Waiters:
             self._left(waiter)
             return
         self._forget(waiter)
-        if stored:
+        if isinstance(stored, Lease):
             self._daemon.live_leases[stored.id].renew()
             if ticket.id in state.lapses:
                 # Only now, so that a grant that nobody collects does not swallow the news.
@@ -128,9 +138,10 @@ class Waiters:
         if self._forget(waiter) and waiter.is_first and not waiter.ticket.request_id:
             self._apply(Finished(waiter.ticket.id, "abandoned", "its caller left unanswered"))
 
-    def _ready_lease(self, waiter: Waiter) -> Lease | None:
-        lease = self._daemon.state.leases.get(waiter.ticket.lease_id)
-        return lease if lease and lease.ready else None
+    def _grant(self, waiter: Waiter) -> Lease | Placement | None:
+        state = self._daemon.state
+        lease = state.leases.get(waiter.ticket.lease_id)
+        return lease if lease and lease.ready else state.placement_for(waiter.ticket.id)
 
     def _await(self, waiter: Waiter, job: Job | None, due: float | None = None) -> None:
         if waiter.pending:

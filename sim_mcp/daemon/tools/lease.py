@@ -33,7 +33,8 @@ from sim_mcp.toolkit import (
     fit_rows,
 )
 from sim_mcp.toolkit.arguments import invalid
-from sim_mcp.toolkit.replies import MAX_CHARS
+from sim_mcp.toolkit.replies import MAX_CHARS, present
+from sim_mcp.toolkit.router import acquire_anywhere, shared_queue
 
 toolset = Toolset("lease", kinds=EVERY_KIND)
 
@@ -121,9 +122,11 @@ async def lease_acquire(daemon: Daemon, args: LeaseAcquire) -> Fields:
         stream=args.stream,
         borrower=calling_machine(),
     )
-    status = await pool_client.acquire(daemon, ticket, _spec(args), args.wait_sec)
-    reused = status.reused or None
-    return {"queued": not status.lease, **_status(daemon, status), "reused": reused}
+    deadline = _deadline(args.wait_sec)
+    acquire = pool_client.acquire if args.host else acquire_anywhere
+    status = await acquire(daemon, ticket, _spec(args), args.wait_sec)
+    fields = await _status(daemon, status, deadline, is_first=not status.reused)
+    return {"queued": "lease_id" not in fields, **fields, "reused": status.reused or None}
 
 
 async def _resume(daemon: Daemon, args: LeaseAcquire) -> Fields:
@@ -131,12 +134,22 @@ async def _resume(daemon: Daemon, args: LeaseAcquire) -> Fields:
     chooses = args.kind or wanted.udid or wanted.device or wanted.os_version or wanted.platform
     ticket, fields = resume.find(daemon, args.session_id, wanted if chooses else None)
     patience = Patience(args.wait_sec or 0, PATIENCE if args.wait_sec is None else args.wait_sec)
+    deadline = _deadline(args.wait_sec)
     status = await ask(daemon.pool, Poll(ticket.id, patience))
     recap = resume.recap(daemon, ticket.lease_id) if status.lease else {}
-    return {"queued": not status.lease, **_status(daemon, status), **fields, **recap}
+    found = await _status(daemon, status, deadline, resumes=True)
+    return {"queued": "lease_id" not in found, **found, **present(fields), **recap}
 
 
-def _status(daemon: Daemon, status: TicketStatus) -> Fields:
+def _deadline(wait: float | None) -> float:
+    """Until when a call waits for a Mac that has granted its ticket, and then fallen silent."""
+    return trio.current_time() + (wait or 0)
+
+
+async def _status(daemon: Daemon, status: TicketStatus, deadline: float, **how: bool) -> Fields:
+    if status.placement:
+        wait = deadline - trio.current_time()
+        return await shared_queue(daemon).collect(status.placement, wait, **how)
     if status.lease:
         return views.grant(daemon, status.lease)
     return {
@@ -196,9 +209,9 @@ class LeaseList(Arguments):
 
 @toolset.tool(Effect.READS)
 async def lease_list(daemon: Daemon, args: LeaseList) -> Fields:
-    leases = daemon.state.leases.values()
-    rows = (views.lease_row(daemon, lease) for lease in leases)
-    return fit_rows("leases", rows, len(leases), args.max_chars)
+    rows = [views.lease_row(daemon, lease) for lease in daemon.state.leases.values()]
+    rows += views.borrowed_rows(daemon.state)
+    return fit_rows("leases", rows, len(rows), args.max_chars)
 
 
 class QueueStatus(Arguments):
@@ -217,8 +230,9 @@ async def queue_status(daemon: Daemon, args: QueueStatus) -> Fields:
         rows = (views.ticket_row(state, t, n) for n, t in enumerate(state.tickets.values(), 1))
         return fit_rows("waiting", rows, len(state.tickets), args.max_chars)
     poll = Poll(args.ticket_id, Patience(args.wait_sec, args.wait_sec))
-    status = await ask(daemon.pool, poll)
-    return {"status": "assigned" if status.lease else "waiting", **_status(daemon, status)}
+    deadline = _deadline(args.wait_sec)
+    fields = await _status(daemon, await ask(daemon.pool, poll), deadline)
+    return {"status": "assigned" if "lease_id" in fields else "waiting", **fields}
 
 
 class QueueCancel(Arguments):

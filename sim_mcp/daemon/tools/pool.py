@@ -20,6 +20,7 @@ from sim_mcp.kinds.simulator.programs import SIMSLIM
 from sim_mcp.kinds.simulator.slimming import Categories, split_categories
 from sim_mcp.toolkit import Arguments, Effect, Fields, MaxChars, Name, Toolset, doc, fit_rows
 from sim_mcp.toolkit.replies import MAX_CHARS, present
+from sim_mcp.toolkit.router import router_of
 
 toolset = Toolset("pool")
 
@@ -57,7 +58,15 @@ async def pool_status(daemon: Daemon, args: PoolStatus) -> Fields:
         "queue": {"waiting": len(state.tickets)},
         **fit_rows("simulators", rows, len(simulators), args.max_chars),
         "others": others or None,
+        "fleet": _fleet(daemon, args.max_chars),
     }
+
+
+def _fleet(daemon: Daemon, max_chars: int) -> Fields | None:
+    if not (router := router_of(daemon)):
+        return None
+    machines = (fleet := router.overview())["machines"]
+    return present(fleet | fit_rows("machines", machines, len(machines), max_chars))
 
 
 async def _refresh_with_phones(daemon: Daemon) -> None:
@@ -82,6 +91,7 @@ async def sessions_list(daemon: Daemon, args: SessionsList) -> Fields:
     by_session = defaultdict(list)
     for ticket in state.requests():
         by_session[ticket.session_id].append(ticket)
+    borrowed = views.borrowed_rows(state)
     positions = {ticket_id: number for number, ticket_id in enumerate(state.tickets, 1)}
     rows = (
         {
@@ -91,7 +101,8 @@ async def sessions_list(daemon: Daemon, args: SessionsList) -> Fields:
                 views.lease_row(daemon, state.leases[ticket.lease_id])
                 for ticket in tickets
                 if ticket.lease_id in state.leases
-            ],
+            ]
+            + [row for row in borrowed if row["session_id"] == session_id],
             "tickets": [
                 present(
                     {"handle": ticket.handle, "position": positions[ticket.id], "task": ticket.task}

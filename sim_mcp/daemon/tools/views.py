@@ -77,6 +77,15 @@ def lease_row(daemon: Daemon, lease: Lease) -> Fields:
     )
 
 
+def borrowed_rows(state: State) -> list[Fields]:
+    """The leases that other Macs have granted to this machine's queue."""
+    return [
+        present({**requester(each.ticket), "udid": each.simulator.udid, "host": each.host})
+        for each in state.placements.values()
+        if each.is_wanted
+    ]
+
+
 def _feature_fields(daemon: Daemon, lease: Lease) -> Fields:
     features = daemon.features_for(lease.kind)
     return {k: v for feature in features for k, v in feature.lease_fields(daemon, lease).items()}

@@ -4,6 +4,9 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
+from sim_mcp.core.model.records import Identity
+from sim_mcp.fleet.model.summaries import Load, Stamp, Waiting
+
 PROTOCOL = 1
 """Raised when an older daemon would misread a message. A new field with a default is no reason."""
 EVERYONE = "all"
@@ -44,6 +47,12 @@ class Beat(Message, frozen=True):
     """Random, and new at each start of the daemon."""
     clock: float = 0
     lends_to: tuple[str, ...] = ()
+    tickets: tuple[Waiting, ...] = ()
+    stamp: Stamp = 0
+    """That of the last ticket in its queue, shared or not."""
+    stock: bytes = b""
+    """A lender's packed `Stock`, once it has listed its simulators."""
+    load: Load | None = None
 
 
 class Call(Message, frozen=True):
@@ -101,3 +110,44 @@ class Chunk(Message, frozen=True):
     id: int
     data: bytes | None
     """None if that content is not on offer to the reader."""
+
+
+class Claim(Message, frozen=True):
+    """A Mac's request to serve a listed ticket, repeated until it has a grant to offer."""
+
+    kind = "claim"
+    handle: str
+    ticket_id: str
+    """That of the visitor which stands for it on that Mac, as in the messages below."""
+
+
+class Agreement(Message, frozen=True):
+    kind = "answer"
+    ticket_id: str
+    token: str | None
+    """None refuses the claim."""
+
+
+class Offer(Message, frozen=True):
+    """A stored grant, repeated until it has a verdict. With no token it only asks for that."""
+
+    kind = "grant"
+    ticket_id: str
+    token: str | None
+    lease_id: str
+    simulator: Identity | None
+
+
+class Verdict(Message, frozen=True):
+    """Whether the home wants a grant. One that it has accepted is repeated until it has ended."""
+
+    kind = "answer"
+    ticket_id: str
+    keep: bool
+
+
+class Ended(Message, frozen=True):
+    kind = "grant"
+    ticket_id: str
+    code: str
+    why: str

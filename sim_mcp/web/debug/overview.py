@@ -22,6 +22,7 @@ from sim_mcp.daemon.tools.views import milliseconds
 from sim_mcp.daemon.tree_warnings import find_warnings
 from sim_mcp.toolkit import Fields
 from sim_mcp.toolkit.replies import present
+from sim_mcp.toolkit.router import router_of
 from sim_mcp.web.debug.budget import budget
 from sim_mcp.web.debug.screenshots import Screenshot
 from sim_mcp.web.debug.tree import measured, resident_bytes
@@ -44,6 +45,8 @@ def overview(daemon: Daemon, screenshots: Mapping[str, Screenshot]) -> Fields:
     for span in timeline:
         story = latest[span["udid"]] = daemon.stories.known(span["handle"])
         span |= present({"trouble": story and story.trouble})
+    fleet = router.overview() if (router := router_of(daemon)) else None
+    hub_problem = [fleet["problem"]] if fleet and "problem" in fleet else []
     return {
         "server": {
             **version_info(),
@@ -62,13 +65,14 @@ def overview(daemon: Daemon, screenshots: Mapping[str, Screenshot]) -> Fields:
             "max_sims": state.rules.max_booted or None,
         },
         "memory": budget(state),
-        "warnings": [*daemon.notices, *find_warnings(tree, state)],
+        "warnings": [*daemon.notices, *hub_problem, *find_warnings(tree, state)],
         "devices": [
             _device(daemon, d, screenshots.get(d.udid), latest.get(d.udid)) for d in devices
         ],
         "queue": [present(views.ticket_row(state, t, n)) for n, t in enumerate(tickets, 1)],
         "work": [_work(operation) for operation in daemon.operations.values()],
         "timeline": timeline,
+        "fleet": fleet,
         "tree": measured(tree),
     }
 

@@ -5,6 +5,7 @@ import { bar, headline, title, warnings } from "./bar.js";
 import { ask } from "./daemon.js";
 import { devices } from "./devices.js";
 import { h, render } from "./dom.js";
+import { fleet } from "./fleet.js";
 import { memory } from "./memory.js";
 import { queue } from "./queue.js";
 import { signedOut, signIn } from "./signin.js";
@@ -54,6 +55,7 @@ function show() {
       warnings(state.warnings),
       wall(state),
       devices(state),
+      fleet(state),
       work(state),
       h("div.pair", {}, queue(state), timeline(state)),
       stories(state),
