@@ -20,7 +20,7 @@ class Referee:
         self.unused = set()
         """The handles of tickets that were cancelled, released or robbed of their simulator."""
         self.begun, self.given_up = set(), set()
-        self.unserved_since = {}
+        self.unserved_since, self.stamps = {}, {}
 
     def note(self, *what):
         self.history.append((self.world.now, *what))
@@ -65,6 +65,8 @@ class Referee:
     def stepped(self, machine, before, event):
         state, now = machine.state, self.world.now
         self.note(machine.name, event)
+        if isinstance(event, events.Requested):
+            self.stamps[event.ticket.handle] = state.request(event.ticket.id).stamp
         if isinstance(event, events.Surveyed):
             robbed = (x for x in before.leases.values() if x.udid not in machine.booted)
             self.unused.update(lease.handle for lease in robbed)
@@ -84,8 +86,10 @@ class Referee:
         served = {state.tickets[id].handle for id in state.turns | state.expecting}
         served.update(lease.handle for lease in state.leases.values())
         for home, waiting in self.unserved_since.items():
-            for id, since in waiting.items() if home.name in mac.lends_to else ():
+            for id, since in waiting.items() if home is mac or home.name in mac.lends_to else ():
                 other = home.state.tickets[id]
-                is_ahead = other.stamp < granted.stamp and other.wanted == granted.wanted
+                is_ahead = (
+                    other.stamp < self.stamps[granted.handle] and other.wanted == granted.wanted
+                )
                 if is_ahead and since < self.world.now - HEARD:
                     self.require(other.handle in served, "a later ticket went first")

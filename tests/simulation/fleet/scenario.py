@@ -28,6 +28,7 @@ class World:
         self.now, self._agenda, self._numbers = 0.0, [], count()
         [(self.most_agents, self.calm_from)] = random.choices([*SIZES], SIZES.values())
         self.loss, self.slowness = random.choice([0, 0.1, 0.3]), random.choice([0, 0.05, 0.2])
+        self.fragility = random.choice([0, 0.1, 0.25])
         self.referee = Referee(self)
         self.cut_off_until = {}
         self.agents = 0
@@ -57,6 +58,9 @@ class World:
 
     def transmit(self, sender, to, kind, body):
         self.referee.overhear(sender, to, kind, body)
+        if kind in ("grant", "answer") and self.chance(self.fragility):
+            # Just after it has spoken is when a daemon may have promised more than it has stored.
+            self.after(0, self.kill, self.machines[sender], 0.2)
         for name in self.machines if to == EVERYONE else (to,):
             cut_until = max(self.cut_off_until.get(name, 0), self.cut_off_until.get(sender, 0))
             if name == sender or self.now < cut_until or self.chance(self.loss):
@@ -91,15 +95,20 @@ class World:
         states = (machine.state for machine in self.machines.values())
         return [x for s in states for x in (s.tickets, s.leases, s.placements, s.claims) if x]
 
+    def kill(self, machine, seconds):
+        if machine.is_awake:
+            self.referee.note("killed", machine.name)
+            machine.kill()
+            self.after(min(seconds, self.calm_from - self.now), machine.start)
+
     def cause_a_fault(self):
         random = self.random
         machine = random.choice(list(self.machines.values()))
         seconds = min(random.choice([0.2, 3, 7, 12]), self.calm_from - self.now)
         fault = random.choice(["kill", "kill", "sleep", "cut off", "hub", "shut down"])
         self.referee.note(fault, machine.name, seconds)
-        if fault == "kill" and machine.is_awake:
-            machine.kill()
-            self.after(seconds, machine.start)
+        if fault == "kill":
+            self.kill(machine, seconds)
         elif fault == "sleep":
             machine.sleep(seconds)
         elif fault in ("cut off", "hub"):
