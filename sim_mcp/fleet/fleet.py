@@ -4,7 +4,6 @@ import secrets
 import sys
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
 
 import msgspec
 import trio
@@ -133,12 +132,21 @@ class Fleet:
         except Failure as failure:
             if failure.code != Code.NOTHING_TO_RESUME:
                 raise
-            for host in self.member.lenders():
-                with suppress(Failure):
+            member = self.member
+            doubts = [member.hub_problem] if member.hub_problem else []
+            lenders = [name for name, x in member.peers.items() if member.name in x.beat.lends_to]
+            for host in lenders if self.membership.borrows and not doubts else ():
+                try:
                     answer = await self._call(host, tool, arguments | {"host": host})
-                    if answer.fields.get("code") not in (Code.NOTHING_TO_RESUME, Code.NOT_LENT):
-                        return answer
-            raise
+                except Failure as unasked:
+                    doubts.append(str(unasked))
+                    continue
+                if answer.fields.get("code") not in (Code.NOTHING_TO_RESUME, Code.NOT_LENT):
+                    return answer
+            if not (doubts and self.membership.borrows):
+                raise
+            message = f"{failure} But it may hold one on a Mac that could not be asked. {doubts[0]}"
+            raise Failure(failure.code, message) from failure
 
 
 def _as_decoded(args: Arguments, given: Fields) -> Fields:

@@ -3,6 +3,7 @@
 import trio
 
 from sim_mcp.fleet import fleet as fleet_module
+from sim_mcp.fleet.model.wire import Beat
 from sim_mcp.toolkit.spread import Borrower, Item, spread
 from tests.fleet.machines import LONG, QUICK, Background, Clock, in_touch
 from tests.support.rig import open_rig
@@ -52,7 +53,7 @@ async def test_a_request_gets_a_local_simulator_then_a_warm_one_then_its_turn_an
     assert there.id.endswith("@studio") and there.grant["host"] == "studio"
     await there.ok("lease_heartbeat", session_id="second")
     assert (await laptop.acquire("second", request_id="r")).id == there.id
-    resumed = await laptop.acquire("second", resume=True)
+    resumed = await laptop.acquire("second", resume=True, udid=there.udid)
     assert (resumed.id, resumed.grant["task"]) == (there.id, "A task")
     assert not mini.mac.calls("simctl", "boot")
 
@@ -90,7 +91,9 @@ async def test_a_request_gets_a_local_simulator_then_a_warm_one_then_its_turn_an
     await eventually(shown)
 
 
-async def test_refusals_come_soon_and_a_grant_that_nobody_wants_goes_back(machines, nursery):
+async def test_refusals_come_soon_and_a_grant_that_nobody_wants_goes_back(
+    machines, nursery, monkeypatch
+):
     laptop = await machines.borrower()
     laptop.daemon.started -= fleet_module.FIRST_BEATS_SECONDS
     await eventually(lambda: not laptop.member.hub_problem)
@@ -108,12 +111,36 @@ async def test_refusals_come_soon_and_a_grant_that_nobody_wants_goes_back(machin
     await laptop.ok("queue_cancel", ticket_id=ticket["ticket_id"])
     await eventually(lambda: not (mini.daemon.state.leases or laptop.daemon.state.placements))
 
-    await laptop.acquire(queue=False)
+    holder = await laptop.acquire(queue=False)
     impatient = Background(nursery, laptop, "lease_acquire", session_id="s", queue=False)
     await in_line(mini, "s@laptop")
     laptop.clock.now += 3 * QUICK.beat
     assert (await impatient.result())["code"] == "busy"
     assert not unwilling.daemon.state.tickets and not unwilling.daemon.state.leases
+
+    # An acceptance that is not on disk is told to nobody, for as many beats as that lasts.
+    ticket = await laptop.enqueue()
+    disk, may_write, beats = laptop.daemon.ledger.disk, trio.Event(), []
+
+    async def write_late(content, write=disk.write_state):
+        await may_write.wait()
+        await write(content)
+
+    monkeypatch.setattr(disk, "write_state", write_late)
+    try:
+        await holder.ok("lease_release")
+        await eventually(lambda: laptop.daemon.state.placement_for(ticket["ticket_id"]))
+        mini.member.on(Beat, lambda sender, _: beats.append(sender))
+        await eventually(lambda: beats.count("laptop") > 2)
+        assert [lease.ticket.is_visiting for lease in mini.daemon.state.leases.values()] == [True]
+    finally:
+        may_write.set()
+    await laptop.collect(ticket)
+
+    await machines.fleet.stop()
+    await eventually(lambda: laptop.member.hub_problem)
+    lost = await laptop.fails("nothing_to_resume", "lease_acquire", session_id="lost", resume=True)
+    assert "could not be asked" in lost["error"]
 
 
 async def test_a_sleeping_borrower_is_passed_over_and_a_sleeping_macs_claim_lapses(machines):

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.model.matching import describe, matches
-from sim_mcp.core.model.records import Criteria, State, Ticket
+from sim_mcp.core.model.records import Criteria, Identity, State, Ticket
 from sim_mcp.core.model.refusals import how_it_ended
 from sim_mcp.core.remote import calling_machine
 from sim_mcp.daemon.tools import views
@@ -24,7 +24,7 @@ def find(daemon: Daemon, session_id: str, wanted: Criteria | None) -> tuple[Tick
     asked_there = (each for each in state.requests() if each.borrower == calling_machine())
     own = [each for each in asked_there if each.is_resumable_by(session_id)]
     chosen = [each for each in own if not wanted or _is_meant(state, each, wanted)]
-    leases = [each for each in chosen if each.lease_id in state.leases]
+    leases = [each for each in chosen if _held(state, each)]
     if not own:
         raise _nothing(state, session_id)
     if len(best := leases or chosen) != 1:
@@ -48,24 +48,31 @@ def recap(daemon: Daemon, lease_id: str) -> Fields:
 
 
 def _is_meant(state: State, ticket: Ticket, wanted: Criteria) -> bool:
-    lease = state.leases.get(ticket.lease_id)
-    if lease and wanted.udid:
-        return lease.udid.upper() == wanted.udid.upper()
+    identity = _held(state, ticket)
+    if identity and wanted.udid:
+        return identity.udid.upper() == wanted.udid.upper()
     if ticket.wanted == wanted:
         return True
-    if not lease:
+    if not identity:
         return bool(wanted.udid and wanted.udid.upper() == (ticket.wanted.udid or "").upper())
-    identity = state.devices[lease.udid].identity
     # With its platform named, a request that names no model means an iPad too.
     return matches(replace(wanted, platform=wanted.platform or identity.platform), identity)
 
 
+def _held(state: State, ticket: Ticket) -> Identity | None:
+    """The target that it has been granted, by this Mac or another."""
+    if placement := state.placements.get(ticket.id):
+        return placement.simulator
+    lease = state.leases.get(ticket.lease_id)
+    return state.devices[lease.udid].identity if lease else None
+
+
 def _row(daemon: Daemon, ticket: Ticket) -> Fields:
-    if lease := daemon.state.leases.get(ticket.lease_id):
-        live = daemon.live_leases.get(lease.id)
+    if identity := _held(daemon.state, ticket):
+        live = daemon.live_leases.get(ticket.lease_id)
         row = {
-            "udid": lease.udid,
-            "name": daemon.state.devices[lease.udid].identity.title,
+            "udid": identity.udid,
+            "name": identity.title,
             "idle_sec": views.idle_seconds(live) if live else None,
         }
     else:
