@@ -123,6 +123,7 @@ class Daemon:
         creation_failure, reading = self.state.creation_failure, self.state.reading
         is_recent = creation_failure and trio.current_time() < creation_failure.retry
         unmeasured = reading and not self.state.rules.memory_budget and reading.problem
+        only_borrows = self.fleet and not self.state.devices
         troubles = (
             self.ledger.notice,
             self.folder_failure or self.ledger.write_failure,
@@ -130,6 +131,8 @@ class Daemon:
             creation_failure
             and is_recent
             and f"No simulator could be created. {creation_failure.problem}",
-            unmeasured and f"Boots are not checked against memory. {unmeasured}",
+            not only_borrows
+            and unmeasured
+            and f"Boots are not checked against memory. {unmeasured}",
         )
         return [str(trouble) for trouble in troubles if trouble]

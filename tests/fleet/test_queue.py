@@ -178,8 +178,8 @@ async def test_a_sleeping_borrower_is_passed_over_and_a_sleeping_macs_claim_laps
         studio.relay.cut()
 
         def has_lapsed():
-            laptop.clock.now += LONG
-            return not laptop.daemon.state.claims
+            laptop.clock.now += LONG * bool(claims := laptop.daemon.state.claims)
+            return not claims and mini.daemon.state.gates
 
         await eventually(has_lapsed)
         await in_line(mini, "later", "claimed@laptop")
@@ -201,8 +201,12 @@ async def test_tickets_and_grants_outlast_the_borrowers_restart(machines, monkey
         await eventually(lambda: laptop.daemon.state.placements)
         waiting = await laptop.enqueue("waiting")
         await in_line(mini, "waiting@laptop")
-    mini.clock.now += LONG
-    await in_line(mini)
+
+    def is_absent():
+        mini.clock.now += LONG * ("laptop" in mini.member.present())
+        return not mini.daemon.state.tickets
+
+    await eventually(is_absent)
     await mini.enqueue("later")
 
     async with open_rig(mac) as laptop:

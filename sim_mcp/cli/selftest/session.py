@@ -18,7 +18,7 @@ import trio
 from rich.console import Console
 from rich.text import Text
 
-from sim_mcp.base.errors import Failure
+from sim_mcp.base.errors import Code, Failure
 from sim_mcp.base.findings import SELFTEST_SIMULATOR
 from sim_mcp.base.settings import Settings
 from sim_mcp.base.version import version_info
@@ -104,7 +104,10 @@ async def _until_signal(
                 await _with_simulator(settings, environment, transcript, results)
             except Failure as failure:
                 step = "delete" if "create" in results.verdicts else "create"
-                results.add(step, "FAIL", str(failure))
+                if failure.code == Code.MISSING_PROGRAM and home and home.membership.exists():
+                    results.add(step, "skip", "without Xcode, this machine can only borrow")
+                else:
+                    results.add(step, "FAIL", str(failure))
             nursery.cancel_scope.cancel()
     return results
 
