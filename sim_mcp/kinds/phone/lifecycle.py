@@ -36,6 +36,7 @@ ORIENTATIONS = {
     "landscape_left": "LANDSCAPE",
     "landscape_right": "UIA_DEVICE_ORIENTATION_LANDSCAPERIGHT",
 }
+_BY_DEGREES = {90: "landscape_right", 180: "portrait_upside_down", 270: "landscape_left"}
 
 
 class PhoneState:
@@ -70,7 +71,9 @@ class PhoneState:
         await undo_log.before_changing(self._daemon, self.link.udid, "clipboard", "")
 
     async def rotate(self, orientation: str) -> None:
-        former = decode(await self.send(Call("/orientation")), str)
+        # GET /orientation has one word for both landscapes.
+        degrees = decode(await self.send(Call("/rotation")), dict[str, int]).get("z", 0)
+        former = ORIENTATIONS[_BY_DEGREES.get(degrees, "portrait")]
         await undo_log.before_changing(self._daemon, self.link.udid, "orientation", former)
         await self.send(Call("/orientation", {"orientation": ORIENTATIONS[orientation]}, acts=True))
 

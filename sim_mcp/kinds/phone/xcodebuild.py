@@ -32,6 +32,10 @@ EXITED = "runner_exited"
 _STOP = Stop(signal.SIGINT, 5)
 _READY = re.compile(r"ServerURLHere->\w+://\[?(.*?)]?:(\d+)/?<-ServerURLHere")
 _LONGEST_LINE = 4000
+# The project makes an error of every warning that clang has, and each Xcode has new ones. Older
+# releases are for iOS 13, which Xcode 27 refuses.
+_FOR_ANY_XCODE = ("GCC_TREAT_WARNINGS_AS_ERRORS=NO", "IPHONEOS_DEPLOYMENT_TARGET=15.0")
+_NEVER_READY = "Timed out while starting the TCP listener"
 _WEB_SERVER = "WebDriverAgentLib/Routing/FBWebServer.m"
 _STARTS_THE_STREAM = re.compile(rb"\[\s*self\s+initScreenshotsBroadcaster\s*]\s*;")
 _LIBRARY = "Build/Products/*-iphoneos/WebDriverAgentLib.framework/WebDriverAgentLib"
@@ -102,6 +106,7 @@ class RunnerBuilds:
             *("-allowProvisioningUpdates", "-allowProvisioningDeviceRegistration"),
             *("CODE_SIGN_STYLE=Automatic", f"DEVELOPMENT_TEAM={team}"),
             f"PRODUCT_BUNDLE_IDENTIFIER=com.{team}.WebDriverAgentRunner",
+            *_FOR_ANY_XCODE,
         )
         said = _Said()
 
@@ -138,7 +143,7 @@ class RunnerBuilds:
             if ready and _is_same_address(ready[1], address):
                 has_started, limit.deadline = True, float("inf")
                 listening(int(ready[2]))
-            elif verdict := self._condemn(udid, ready[1]) if ready else _verdict(line):
+            elif verdict := self._condemn(udid, ready[1]) if ready else _verdict(said):
                 limit.cancel()
 
         # Xcode's record of a run holds whatever was typed.
@@ -207,14 +212,17 @@ class _Said(deque[str]):
         return " ".join(dict.fromkeys((errors or list(self))[-4:]))[-1000:] or "it said nothing."
 
 
-def _verdict(line: str) -> Failure | None:
+def _verdict(said: _Said) -> Failure | None:
+    line = said[-1]
     if "enabling automation mode" in line:
         return phones.not_authorised()
     if re.search(r"because the device is locked|Unlock .+ to Continue", line):
         return phones.locked()
     if re.search(r"[Cc]ertificate is not trusted|explicitly trusted", line):
         return phones.needs_owner(Code.NOT_TRUSTED, "The phone distrusts the runner.", phones.TRUST)
-    if "Last attempt to start web server failed" in line:
+    # At an address that has gone, it would wait 5 s for each of a hundred ports.
+    keeps_waiting = _NEVER_READY in line and sum(_NEVER_READY in each for each in said) > 1
+    if keeps_waiting or "Last attempt to start web server failed" in line:
         problem = "The runner could not open its port on the tunnel, and may listen nowhere else."
         return phones.needs_owner(CANNOT_LISTEN, problem, phones.FREE_THE_PORT)
     return None

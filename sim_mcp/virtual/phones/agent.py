@@ -264,6 +264,10 @@ class Agent:
     def _orientation(self, display: Display, given: Json) -> str:
         return "LANDSCAPE" if display.turns % 2 else "PORTRAIT"
 
+    @_route("GET /rotation", needs_session=False)
+    def _rotation(self, display: Display, given: Json) -> Json:
+        return {"x": 0, "y": 0, "z": -90 * display.turns % 360}
+
     @_route("POST /orientation", needs_session=False)
     def _rotate(self, display: Display, given: Json) -> None:
         if given["orientation"] not in _ORIENTATIONS:

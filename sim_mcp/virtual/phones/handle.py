@@ -63,8 +63,8 @@ class Phones:
 
         With `automation` False a runner starts and is refused everything; with None it fails to
         start. `binds` is whether a runner can listen on the tunnel alone; with None it does not
-        try. `transport` is "localNetwork" for Wi-Fi. A `system_alert` is its text and then its
-        buttons; it is in no tree, and swallows touches.
+        try, and with "never ready" each try times out. `transport` is "localNetwork" for Wi-Fi. A
+        `system_alert` is its text and then its buttons; it is in no tree, and swallows touches.
         """
         with self.host.device(udid) as phone:
             if unknown := state.keys() - phone.data.keys() - {"upright_screenshots"}:

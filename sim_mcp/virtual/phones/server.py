@@ -82,6 +82,8 @@ def serve(host: Host, udid: str, only_at: str | None, fixed_port: str | None, re
     phone, server = agent.phone(), None
     address, began_in = phone.data["address"], tunnel.identity(phone)
     can_bind = not only_at or (phone.data["binds"] and began_in and only_at == address)
+    if only_at and phone.data["binds"] == "never ready":
+        _time_out_on_each_port()
     ports = [int(fixed_port)] if fixed_port else range(8100, 8200)
     for port in ports if can_bind else ():
         with contextlib.suppress(OSError):
@@ -99,6 +101,14 @@ def serve(host: Host, udid: str, only_at: str | None, fixed_port: str | None, re
     server.server_close()
     _note(agent, None)
     signal.pause()
+
+
+def _time_out_on_each_port() -> None:
+    """Network.framework may wait for an address that is not there, and not fail."""
+    cause = 'Error Domain=FBTCPSocket Code=3 "Timed out while starting the TCP listener"'
+    for port in 8100, 8101:
+        print(f"Failed to start web server on port {port} with error {cause}", flush=True)
+    signal.pause()  # The other 98 take minutes.
 
 
 def _note(agent: Agent, listening: object) -> None:

@@ -13,6 +13,7 @@ _PATHS = ("-project", "-derivedDataPath", "-xctestrun", "-resultBundlePath")
 _VALUED = ("-scheme", "-destination", *_PATHS)
 _FLAGS = ("-allowProvisioningUpdates", "-allowProvisioningDeviceRegistration")
 _SETTINGS = ("CODE_SIGN_STYLE", "DEVELOPMENT_TEAM", "PRODUCT_BUNDLE_IDENTIFIER")
+_OVERRIDES = ("GCC_TREAT_WARNINGS_AS_ERRORS", "IPHONEOS_DEPLOYMENT_TARGET")
 _FAILED = "** TEST EXECUTE FAILED **"
 _RUNNER = {"CFBundleExecutable": "WebDriverAgentRunner-Runner", "ApplicationType": "User"}
 
@@ -21,7 +22,7 @@ def run(host: Host, args: list[str]) -> None:
     action, options, words = "".join(args[:1]), {}, iter(args[1:])
     for word in words:
         name, _, value = word.partition("=")
-        if word not in (*_VALUED, *_FLAGS) and name not in _SETTINGS:
+        if word not in (*_VALUED, *_FLAGS) and name not in (*_SETTINGS, *_OVERRIDES):
             raise NotModelled("xcodebuild", word)
         options[name] = next(words, "") if word in _VALUED else value
     if action not in ("build-for-testing", "test-without-building"):
@@ -43,6 +44,10 @@ def _build(phone: Device, options: dict[str, str]) -> None:
     if options.get("-scheme") != "WebDriverAgentRunner" or "-derivedDataPath" not in options:
         raise NotModelled("xcodebuild of another scheme, or into Xcode's own folder")
     print("CompileC FBWebServer.o FBWebServer.m normal arm64 objective-c", flush=True)
+    # Its Xcode is taken to be newer than the project, which turns on every warning.
+    if options.get("GCC_TREAT_WARNINGS_AS_ERRORS") not in ("NO", "0"):
+        print("FBWebServer.m:1:1: error: a warning that is new [-Werror,-Weverything]")
+        raise Exit(65, "** TEST BUILD FAILED **")
     if not options.get("DEVELOPMENT_TEAM") or _FLAGS[0] not in options:
         print('error: Signing for "WebDriverAgentRunner" requires a development team.')
         raise Exit(65, "** TEST BUILD FAILED **")

@@ -20,8 +20,9 @@ async def runner_finding(phone):
     return next(check for check in checks if check["name"].endswith(", runner"))
 
 
-async def test_a_runner_that_cannot_listen_on_the_tunnel_listens_nowhere(lease):
-    phone = await lease({"binds": False}, SIM_MCP_DEVICE_WRITES="")
+@pytest.mark.parametrize("binds", [False, "never ready"])
+async def test_a_runner_that_cannot_listen_on_the_tunnel_listens_nowhere(lease, binds):
+    phone = await lease({"binds": binds}, SIM_MCP_DEVICE_WRITES="")
     await phone.fails("cannot_listen", "ui_describe")
     assert (phone.state["listening"], len(phone.runners)) == (None, 1)
     assert "stop any other runner" in (await runner_finding(phone))["fix"]

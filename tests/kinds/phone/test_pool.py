@@ -114,11 +114,13 @@ async def test_what_a_phone_cannot_do_is_unsupported(phone):
 
 async def test_a_hand_over_waits_for_the_last_input_turns_back_and_quits_nothing(phone, nursery):
     await phone.open("controls")
-    await phone.ok("sim_rotate", orientation="landscape_right")
+    phone.mac.phones.set(phone.udid, orientation="landscape_right")
+    await phone.ok("sim_rotate", orientation="landscape_left")
     assert (await phone.ok("ui_describe"))["size"] == [874, 402]
+    assert phone.state["orientation"] == "landscape_left"
     await phone.ok("lease_release")
     successor = await phone.rig.acquire(kind="device")
-    assert (phone.state["orientation"], phone.app["screen"]) == ("portrait", "controls")
+    assert (phone.state["orientation"], phone.app["screen"]) == ("landscape_right", "controls")
 
     with phone.mac.inject("wda", "/actions", hang=True):
         nursery.start_soon(lambda: successor.call("ui_tap", id="save"))
