@@ -15,6 +15,7 @@ import trio
 import wsproto
 from wsproto import events
 
+from sim_mcp.features.proxy import mitmdump
 from sim_mcp.virtual.origin import HEADLINE
 from tests.features.proxy.support import client, roots, rule
 from tests.support.waiting import eventually
@@ -125,6 +126,31 @@ async def test_the_mocks_that_teams_need_over_both_versions_of_http(holder, mac,
         assert not origin.requests
         for failure in "offline", "timeout":
             assert (await newest(holder, failure, "ms"))["error"].startswith(failure)
+
+
+async def test_a_lasting_http2_connection_survives_a_failure_and_an_upgrade_and_can_upload(
+    holder, mac, origin, tmp_path, monkeypatch
+):
+    package = mitmdump.ADDON.parents[3]
+    (installed := tmp_path / "sim_mcp").symlink_to(package)
+    monkeypatch.setattr(mitmdump, "ADDON", installed / mitmdump.ADDON.relative_to(package))
+    # The delay is longer than mitmproxy takes to notice that its script has gone.
+    rules = [rule("/slow", delay_ms=1500, body="late"), rule("/pay", body="mocked")]
+    port = (await holder.ok("net_proxy_start", rules=rules))["port"]
+    installed.unlink()
+
+    async def of_unknown_length():
+        yield b"one, "
+        yield b"two"
+
+    async with client(port, roots(mac, holder), http2=True) as web:
+        assert (await web.get(f"{origin.url}/feed")).status_code == 502
+        await start(holder, origin, *rules)
+        echo = await web.post(f"{origin.url}/echo", content=of_unknown_length())
+        assert (echo.http_version, echo.status_code) == ("HTTP/2", 200)
+        assert echo.json()["body"] == "one, two"
+        await web.get(f"{origin.url}/slow")
+        assert (await web.get(f"{origin.url}/pay")).text == "mocked"
 
 
 async def tunnel(port, origin):

@@ -3,10 +3,14 @@
 mitmproxy holds a whole body if an addon answers or replaces it, while a hook or a connection is
 awaited, and when an HTTP/2 peer reads slowly. Here a body that nobody needs is dropped, one that
 must wait does so on disk, and a file is sent piece by piece.
+
+Two faults of its HTTP/2 are mended here too: see `Stream.make_server_connection` and
+`_GetConnection`.
 """
 
 # mypy: disable-error-code="import-not-found, misc"
 import asyncio
+import math
 import pickle
 import tempfile
 from collections import defaultdict, deque
@@ -16,6 +20,7 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from mitmproxy import ctx
+from mitmproxy.addons import script
 from mitmproxy.proxy import commands
 from mitmproxy.proxy.layers import http as layers
 from mitmproxy.proxy.layers.http import _http2
@@ -134,6 +139,15 @@ class Stream(layers.HttpStream):
         self.flow.metadata["stream"] = self
         return super().check_invalid(request)
 
+    def make_server_connection(self) -> Generator[Any, Any, bool]:
+        is_made: bool = yield from super().make_server_connection()
+        request = self.flow.request
+        is_unframed = request.raw_content is None and "content-length" not in request.headers
+        # HTTP/2 needs no length. Passed on as it is, an HTTP/1 server would see no body.
+        if is_made and is_unframed and request.is_http2 and self.context.server.alpn != b"h2":
+            request.headers["transfer-encoding"] = "chunked"
+        return is_made
+
     def state_consume_request_body(self, event: Any) -> Commands:
         if not isinstance(event, layers.RequestData):
             yield from super().state_consume_request_body(event)
@@ -171,6 +185,16 @@ class Stream(layers.HttpStream):
         yield from super().send_response(already_streamed or bool(self.file))
 
 
+class _GetConnection(layers.GetHttpConnection):
+    """A request for a server connection that is not answered with an earlier one's failure.
+
+    mitmproxy repeats that for as long as the app keeps its own connection, as HTTP/2 does.
+    """
+
+    def connection_spec_matches(self, connection: Any) -> bool:
+        return not connection.error and super().connection_spec_matches(connection)
+
+
 class _H2Connection(_http2.BufferedH2Connection):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
@@ -179,6 +203,9 @@ class _H2Connection(_http2.BufferedH2Connection):
 
 def install() -> None:
     layers.HttpStream, _http2.BufferedH2Connection = Stream, _H2Connection
+    layers.GetHttpConnection = _GetConnection
+    # It would drop the addon, and so the rules, when an upgrade replaces or moves the script.
+    script.ReloadInterval = math.inf
 
 
 def _handler(client_id: str) -> Any:
