@@ -12,7 +12,7 @@ from typing import Any
 
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.cli.install.clients import jsonc
-from sim_mcp.cli.install.clients.blocks import Block
+from sim_mcp.cli.install.clients.blocks import MANAGED, Block
 from sim_mcp.cli.install.clients.document import Document
 from sim_mcp.cli.install.clients.table import Client
 from sim_mcp.cli.install.clients.text import Malformed, value_at
@@ -22,6 +22,7 @@ ATTEMPTS = 5
 # Claude Code renews its lock while it lives, and takes over one that is this old.
 STALE_LOCK_SECONDS = 10
 APPLICATIONS = Path("/Applications")
+MANAGED_SETTINGS = Path("/Library/Application Support")
 
 
 class ClientFile:
@@ -55,10 +56,22 @@ class ClientFile:
     def blocks(self, url: str) -> Iterator[tuple[Path, Block]]:
         """The settings that keep the client from loading our entry, each with its file."""
         for block in self.client.blocks:
-            path = self._settings_folder / block.file if block.file else self.path
-            value = value_at(_settings(path) if block.file else self.read().data, block.keys)
+            path = self._locate(block.file) if block.file else self.path
+            settings = _settings(path) if block.file else self.read().data
+            value = value_at(settings, block.keys)
+            if (
+                block.joins
+                and isinstance(value, list)
+                and not settings.get(block.exclusive_if or "")
+            ):
+                more = value_at(_settings(self._locate(block.joins)), block.keys)
+                value = value + more if isinstance(more, list) else value
             if value is not None and block.applies(value, url):
                 yield path, block
+
+    def _locate(self, name: str) -> Path:
+        folder = MANAGED_SETTINGS if name.startswith(MANAGED) else self._settings_folder
+        return folder / name.removeprefix(MANAGED)
 
     def rewrite(self, edit: Callable[[Document], bytes | None], *, private: bool) -> None:
         """Apply `edit`, whose None deletes the file. If a client writes meanwhile, repeat."""

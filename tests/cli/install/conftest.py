@@ -57,4 +57,5 @@ def user(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("PATH", str(home / "bin"))
     monkeypatch.setattr(client_files, "APPLICATIONS", tmp_path / "Applications")
+    monkeypatch.setattr(client_files, "MANAGED_SETTINGS", home / "managed")
     return User(home, capsys)

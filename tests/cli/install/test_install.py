@@ -276,6 +276,7 @@ def ours(*section, **fields):
 
 
 CLAUDE = ".claude/settings.json"
+POLICY = "managed/ClaudeCode/managed-settings.json"
 BY_NAME = {"serverName": "apple-debug"}
 
 
@@ -297,6 +298,13 @@ BY_NAME = {"serverName": "apple-debug"}
         ("claude-code", CLAUDE, {"deniedMcpServers": [{"serverUrl": "http://127.*"}]}, "Servers"),
         ("claude-code", CLAUDE, {"allowedMcpServers": [BY_NAME]}, None),
         ("claude-code", CLAUDE, {"allowedMcpServers": [BY_NAME, {"serverUrl": "x"}]}, "Servers"),
+        ("claude-code", CLAUDE, {"deniedMcpServers": [{"serverUrl": "HTTP://*.1"}]}, "Servers"),
+        ("claude-code", CLAUDE, {"deniedMcpServers": [{"serverUrl": "http://127.0.0.1"}]}, None),
+        ("claude-code", CLAUDE, {"allowedMcpServers": [{"serverUrl": "*://127.*.1/mcp"}]}, None),
+        ("claude-code", POLICY, {"deniedMcpServers": [BY_NAME]}, "deniedMcpServers"),
+        ("claude-code", POLICY, {"allowedMcpServers": []}, "allowedMcpServers"),
+        ("claude-code", "managed/ClaudeCode/managed-mcp.json", {"mcpServers": {}}, "mcpServers"),
+        ("gemini", "managed/GeminiCli/settings.json", {"mcp": {"allowed": ["a"]}}, "mcp.allowed"),
     ],
 )
 def test_a_setting_that_keeps_the_entry_from_loading_is_named(user, client, name, content, setting):
@@ -306,6 +314,14 @@ def test_a_setting_that_keeps_the_entry_from_loading_is_named(user, client, name
         assert ("will not load" in output) == bool(setting)
         assert not setting or f"{setting} in {path}. " in output
     assert ("installed" in output) == (not setting)
+
+
+@pytest.mark.parametrize("is_exclusive", [False, True])
+def test_a_users_allow_list_adds_to_the_administrators_if_that_lets_it(user, is_exclusive):
+    user.write(CLAUDE, json.dumps({"allowedMcpServers": [BY_NAME]}))
+    policy = {"allowedMcpServers": [], "allowManagedMcpServersOnly": is_exclusive}
+    user.write(POLICY, json.dumps(policy))
+    assert ("will not load" in user.install("claude-code")) == is_exclusive
 
 
 @pytest.mark.parametrize(

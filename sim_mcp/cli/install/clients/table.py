@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from sim_mcp.cli.install.clients.blocks import (
     CLAUDE_CODE_RULES,
+    MANAGED,
     Block,
     allow_list,
     deny_list,
@@ -134,6 +135,8 @@ _CLIENTS = (
         blocks=(
             allow_list(("mcp", "allowed")),
             deny_list(("mcp", "excluded")),
+            allow_list(("mcp", "allowed"), f"{MANAGED}GeminiCli/settings.json"),
+            deny_list(("mcp", "excluded"), f"{MANAGED}GeminiCli/settings.json"),
             switch((SERVER, "enabled"), off=False, file="mcp-server-enablement.json"),
         ),
     ),
