@@ -64,5 +64,7 @@ class Hooks(Struct, frozen=True, kw_only=True):
     """Fields for the grant and for every listing of the lease. They hold no secret."""
     on_remote_reply: Callable[["Daemon", dict[str, Any]], Awaitable[None]] = _nothing
     """Adds what only this machine knows to the fields of a reply from another Mac."""
+    before_remote_release: Callable[["Daemon", "LiveLease"], Awaitable[None]] = _nothing
+    """`news.tell`s of files that a borrower could not fetch once its lease has ended."""
     recap: Callable[["Daemon", "LiveLease"], dict[str, Any]] = lambda daemon, live: {}
     """What a holder that has lost its context needs to know of this feature's state."""

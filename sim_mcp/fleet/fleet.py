@@ -30,7 +30,10 @@ FIRST_BEATS_SECONDS = 3
 """How long after the daemon's start a call waits for a Mac that has not been heard yet."""
 
 # trio's clock stands still while the machine sleeps, and a call from before that must look old.
-_CLOCK = time.CLOCK_BOOTTIME if sys.platform == "linux" else time.CLOCK_MONOTONIC
+if sys.platform == "linux":
+    _CLOCK = time.CLOCK_BOOTTIME
+else:
+    _CLOCK = time.CLOCK_MONOTONIC
 
 
 def clock() -> float:

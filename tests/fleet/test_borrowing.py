@@ -83,7 +83,8 @@ async def test_a_machine_without_xcode_drives_another_macs_simulator(machines, t
     assert (await laptop.ok("lease_acquire", session_id="me", resume=True))["lease_id"] == holder.id
     await mini.fails("nothing_to_resume", "lease_acquire", session_id="me@laptop", resume=True)
     ticket = await laptop.enqueue(host="mini")
-    await holder.ok("lease_release", session_id="me")
+    await holder.ok("video_start")
+    assert is_on(laptop, (await holder.ok("lease_release", session_id="me"))["video"])
     assert (await laptop.collect(ticket)).udid == holder.udid
     await holder.fails("lease_ended", "ui_describe")
     await holder.fails("lease_ended", "app_install", app_path=str(app))

@@ -33,6 +33,7 @@ from sim_mcp.toolkit import (
     fit_rows,
 )
 from sim_mcp.toolkit.arguments import invalid
+from sim_mcp.toolkit.remote import Remote
 from sim_mcp.toolkit.replies import MAX_CHARS, present
 from sim_mcp.toolkit.router import acquire_anywhere, shared_queue
 
@@ -167,10 +168,12 @@ class LeaseRelease(Leased):
     session_id: OwnSession = None
 
 
-@toolset.tool(Effect.DESTROYS, core=True)
+@toolset.tool(Effect.DESTROYS, core=True, remote=Remote(results=("video",)))
 async def lease_release(daemon: Daemon, args: LeaseRelease) -> Fields:
     lease = (live := daemon.live_lease(args.lease_id)).record
     require_session(lease.ticket, args.session_id, "Lease")
+    for feature in daemon.features_for(lease.kind) if lease.ticket.borrower else ():
+        await feature.before_remote_release(daemon, live)
     await news.gather(daemon, live)
     last_news = news.with_news(daemon, live, {})
     warnings = await ask(daemon.pool, Finish(lease.ticket.id, "released", "it was released"))

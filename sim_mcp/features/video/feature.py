@@ -19,6 +19,7 @@ FEATURE = Feature(
     on_daemon_start=stream_keys.replace_outdated,
     before_grant=stream.order_if_asked,
     on_lease_start=_start,
+    before_remote_release=recording.stop_for_borrower,
     lease_fields=lambda daemon, lease: {"streamUrl": stream.url_of(daemon, lease)},
     services=(SimulatorRecordings(),),
     toolsets=(recording.toolset, stream_tools.toolset),

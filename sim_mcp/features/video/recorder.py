@@ -10,6 +10,7 @@ from msgspec import Struct
 from actors import Policy, Reply, Request, answers
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.actor import DaemonActor, ask
+from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease import news
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.undo_log import HelperRecord
@@ -95,6 +96,11 @@ async def tell_if_ended(lease: LeaseContext) -> None:
     if _path(lease):
         ended = "The recording ended as the daemon restarted. video_stop gives its file."
         news.tell(lease.daemon, lease.live, {"video_ended": ended})
+
+
+def is_wanted(daemon: Daemon, udid: str) -> bool:
+    """Whether a recording was started, and its file not yet asked for."""
+    return bool(_FILE.read(daemon, udid))
 
 
 def _path(lease: LeaseContext) -> Path | None:

@@ -1,7 +1,12 @@
 """Recording the screen of a leased simulator."""
 
+from contextlib import suppress
+
 from sim_mcp.base.actions import Action
+from sim_mcp.base.errors import Failure
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.lease import news
+from sim_mcp.core.lease.live import LiveLease
 from sim_mcp.core.remote import calling_machine
 from sim_mcp.features.video import recorder
 from sim_mcp.toolkit import Effect, Fields, Leased, Toolset, perform
@@ -11,7 +16,7 @@ from sim_mcp.toolkit.saving import SaveTo, destination, saved
 toolset = Toolset("ui")
 
 _ENDED_EARLY = "It had already ended: after an hour, or as the simulator or the daemon restarted."
-_COMES_LATER = "Call video_stop before the lease ends: that brings the file to your machine."
+_COMES_LATER = "video_stop or lease_release brings the file to your machine."
 
 
 class VideoStart(Leased):
@@ -42,3 +47,13 @@ async def video_stop(daemon: Daemon, args: VideoStop) -> Fields:
         "bytes": movie.size,
         "note": _ENDED_EARLY if movie.ended_early else None,
     }
+
+
+async def stop_for_borrower(daemon: Daemon, live: LiveLease) -> None:
+    """Finish a recording that is under way, so that the release's reply takes its file along."""
+    if recorder.is_wanted(daemon, live.record.udid):
+        action = Action("video_stop", "")
+        with suppress(Failure):
+            # Not as an input: a release must not wait for a long one.
+            movie = await perform(daemon, live.record.id, action, recorder.stop, is_input=False)
+            news.tell(daemon, live, {"video": str(movie.path)})
