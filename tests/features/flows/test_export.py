@@ -152,6 +152,31 @@ def exported(tmp_path, *actions):
     return plan.flows[0], text
 
 
+def test_only_a_list_that_has_moved_is_searched_for_a_target(tmp_path):
+    def action(line, page=1, **facts):
+        return Action("ui", "", steps=[line], size=(400, 800), page=page, **facts)
+
+    tap = {"selector": {"id": "a"}, "in_list_at": (200, 700)}
+    slider = {"element": {"role": "slider"}, "strokes": [(100, 300, 250, 300)]}
+    _, text = exported(
+        tmp_path,
+        action("set-value --id volume --value 80", **slider),
+        action("tap --id a", **tap),
+        action("scroll down", strokes=[(200, 600, 200, 200)]),
+        action("tap --id a", page=2, **tap),
+        action("tap --id a", **tap),
+    )
+    search = {"element": {"id": "a"}, "direction": "DOWN", "visibilityPercentage": 30}
+    assert list(yaml.safe_load_all(text))[1][1:] == [
+        {"swipe": {"start": "100,300", "end": "250,300", "duration": 450}},
+        {"tapOn": {"id": "a"}},
+        {"swipe": {"start": "50%,75%", "end": "50%,25%", "duration": 1200}},
+        {"tapOn": {"id": "a"}},
+        {"scrollUntilVisible": search},
+        {"tapOn": {"id": "a"}},
+    ]
+
+
 def test_any_text_is_written_so_that_it_stays_itself(tmp_path):
     texts = [*TEXTS, "a\nb\t", " \x85\u2028\x7f\ufeff😀 ", "null", "${a$b}", "x" * 300]
     lines = [f"type --clear -- '{text}'" for text in texts if "'" not in text]

@@ -52,7 +52,7 @@ class Inputs:
     def write_scrolling(self, action: Action) -> None:
         """What is left of an input that failed: the lists that it moved."""
         self._action = action
-        self._repeat_strokes(action.strokes)
+        self._repeat_scrolling()
 
     def write(self, action: Action, line: str) -> None:
         self._action, is_hidden = action, is_secret(line)
@@ -71,14 +71,14 @@ class Inputs:
             case c.SetValue(attribute=None):
                 self._set_value(command)
             case c.Swipe(start, end, seconds):
-                self._swipe(start, end, round((seconds or _SWIPE_SECONDS) * 1000))
+                self._flick(start, end, seconds)
             case c.Gesture(preset, seconds) if preset.startswith(("scroll", "swipe")):
-                start, end = command.path(self._bounds)
-                self._swipe(start, end, round((seconds or _SWIPE_SECONDS) * 1000))
+                self._flick(*command.path(self._bounds), seconds)
             case c.Scroll():
                 self._scroll(command)
             case c.Touch("drag", hold=None | 0) if action.point and action.to:
-                self._repeat_strokes([*action.strokes, (*action.point, *action.to)])
+                self._repeat_scrolling()
+                self._repeat_strokes([(*action.point, *action.to)])
             case c.Keys(chords):
                 self._keys(chords)
             case c.Button("home" | "lock" as name):
@@ -117,7 +117,7 @@ class Inputs:
             is_plain = spot.index is None or not point
             target = action.selector or (translated(spot) if is_plain else None)
         if not target or "index" in target:
-            self._repeat_strokes(action.strokes)
+            self._repeat_scrolling()
         elif action.strokes:
             self._scroll_to(target, _direction(action.strokes[0]))
         elif action.page in self._anchors and action.in_list_at:
@@ -149,10 +149,22 @@ class Inputs:
         if target and "index" not in target and not scroll.within:
             self._scroll_to(target, scroll.direction)
         elif action.strokes or target:
-            self._repeat_strokes(action.strokes)
+            self._repeat_scrolling()
         else:
             finger = {"down": "UP", "up": "DOWN", "left": "RIGHT", "right": "LEFT"}
             self._draft.add("swipe", {"direction": finger[scroll.direction]})
+
+    def _repeat_scrolling(self) -> None:
+        if strokes := self._action.strokes:
+            self._repeat_strokes(strokes)
+            is_sideways = _direction(strokes[-1]) in ("left", "right")
+            self._anchors[self._action.page] = self._bounds.centre, is_sideways
+
+    def _flick(self, start: Point, end: Point, seconds: float | None) -> None:
+        self._swipe(start, end, round((seconds or _SWIPE_SECONDS) * 1000))
+        # One that goes sideways more often turns a page or opens a row than scrolls.
+        if _direction((*start, *end)) in ("up", "down"):
+            self._anchors[self._action.page] = self._bounds.centre, False
 
     def _repeat_strokes(self, strokes: Sequence[tuple[float, float, float, float]]) -> None:
         for stroke in strokes:
@@ -164,8 +176,6 @@ class Inputs:
 
     def _swipe(self, start: Point, end: Point, ms: int) -> None:
         self._draft.add("swipe", self._ends(start, end) | {"duration": ms})
-        is_sideways = abs(end.x - start.x) > abs(end.y - start.y)
-        self._anchors[self._action.page] = self._bounds.centre, is_sideways
 
     def _ends(self, start: Point, end: Point) -> dict[str, Any]:
         """In percentages, which fit any screen, unless the stroke was aimed at an element."""
