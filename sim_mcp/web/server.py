@@ -37,8 +37,12 @@ async def open_daemon(
     Raises `Failure` if the daemon cannot start, and `GaveUp` if its tree fails for good.
     """
     finder = Finder(environment.get("PATH", ""), settings.programs)
-    if not home.membership.exists():
-        # A member of a fleet may have no simulators, and only borrow.
+    if home.membership.exists():
+        # A member needs no Xcode, as it may only borrow. It does need this file to be whole.
+        from sim_mcp.fleet.trust.membership import Membership
+
+        Membership.read(home.membership)
+    else:
         finder.find(XCRUN)
     # Helpers have no use for the token, and some print their environment.
     environment = {key: value for key, value in environment.items() if key != "SIM_MCP_TOKEN"}

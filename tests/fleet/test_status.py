@@ -2,9 +2,14 @@
 
 from datetime import timedelta
 
+import pytest
+
+from sim_mcp.base.errors import Failure
 from sim_mcp.cli import status
 from sim_mcp.cli.selftest.fleet import try_fleet
 from sim_mcp.fleet.trust import authority
+from sim_mcp.host.home import Home
+from tests.support.rig import environment_for, open_rig
 from tests.support.waiting import eventually
 
 
@@ -46,3 +51,12 @@ async def test_the_machines_a_lost_hub_and_an_old_certificate_are_reported(machi
     assert (await checks(laptop))["fleet"]["status"] == "fail"
     verdict, detail = await try_fleet(*selftest)
     assert verdict == "FAIL" and "fleet hub --launchd" in detail
+
+
+async def test_a_damaged_membership_is_named_before_the_daemon_starts(make_mac):
+    membership = Home.locate(environment_for(mac := make_mac([]))).membership
+    membership.parent.mkdir(parents=True)
+    membership.write_text("{}")
+    with pytest.raises(Failure, match="not a whole join file"):
+        async with open_rig(mac):
+            pass
