@@ -26,4 +26,4 @@ def test_a_fleet_grants_once_and_starves_nobody_on_a_bad_network(first):
     referees = {seed: fleet.simulate(seed) for seed in range(first, first + 50)}
     assert {seed: each.fouls for seed, each in referees.items() if each.fouls} == {}
     assert any(host == "mini" for each in referees.values() for host, _ in each.grants.values())
-    assert fleet.simulate(first).history == referees[first].history
+    assert repr(fleet.simulate(first).history) == repr(referees[first].history)
