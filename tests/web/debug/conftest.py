@@ -37,7 +37,7 @@ def page(browser):
     with browser.new_context() as context:
         context.set_default_timeout(PATIENCE_MS)
         tab = context.new_page()
-        tab.on("pageerror", faults.append)
+        tab.on("pageerror", lambda error: faults.append(error))
         tab.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
         yield tab
     assert not faults

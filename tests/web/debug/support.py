@@ -4,7 +4,7 @@ import os
 from itertools import product
 from pathlib import Path
 
-MARKUP = "<img src=x onerror=window.ran=true> **bold** [link](x)"
+MARKUP = "<img src=x onerror=window.ran=true> **bold** [link](x) `code`"
 NARROW, WIDE = {"width": 320, "height": 700}, {"width": 1280, "height": 800}
 
 

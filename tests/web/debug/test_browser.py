@@ -333,8 +333,10 @@ def test_another_origin_gets_nothing_from_a_signed_in_browser(page, watch, run, 
         other.evaluate(attempt, [end + query, post])
     run(holder.ok, "lease_heartbeat")
 
-    with other.expect_console_message(lambda said: "frame-ancestors" in said.text):
-        other.set_content(f'<iframe src="{rig.url}/debug"></iframe>')
+    requested = []
+    other.on("request", lambda request: requested.append(request.url))
+    other.set_content(f'<iframe src="{rig.url}/debug"></iframe>')
+    assert [each for each in requested if each.startswith(rig.url)] == [f"{rig.url}/debug"]
 
 
 def test_open_signs_in_for_good_and_the_page_outlasts_a_restart(

@@ -104,7 +104,8 @@ def test_the_viewer_follows_a_live_lease_and_opens_only_when_asked(page, watch, 
 def test_stories_of_every_kind_are_found_and_stay_text_however_long(page, watch, run):
     rig = watch()
     findings = [Event(kind, MARKUP, MARKUP) for kind in ("log_error", "crash")]
-    marked = dict.fromkeys(("message", "target", "changes"), MARKUP)
+    marked = {"target": MARKUP, "changes": MARKUP, "error": "not_found"}
+    marked["message"] = f'Nothing is "{MARKUP}". Run `sim-mcp doctor`.'
 
     def tell(kind, task, actions):
         with rig.daemon.stories.telling(kind, task) as log:
@@ -135,7 +136,8 @@ def test_stories_of_every_kind_are_found_and_stay_text_however_long(page, watch,
     rows.click()
     expect(chosen(page)).to_contain_text(f"3000ui_tap{MARKUP}")
     expect(chosen(page)).to_be_in_viewport()
-    expect(page.locator(".callout p")).to_have_text([MARKUP, MARKUP])
+    message = f'Nothing is "{MARKUP}". Run sim-mcp doctor.'
+    expect(page.locator(".callout p")).to_have_text([message, MARKUP, MARKUP])
     look(page, "long")
     page.keyboard.press("End")
     expect(chosen(page)).to_contain_text("Row 5000")

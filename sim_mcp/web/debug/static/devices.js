@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { endLease, liftQuarantine } from "./operator.js";
 import { picture } from "./pictures.js";
 import { addressOf } from "./viewer/address.js";
-import { hue, prose, section, shortId, span, system, who } from "./words.js";
+import { hue, prose, section, shortId, span, system, trouble, who } from "./words.js";
 
 const AT_REST = ["off", "excluded"];
 // Any other status is a passing one.
@@ -96,16 +96,17 @@ function figure({ udid, name, lease, story, screenshot_at }, now) {
   );
 }
 
-function trouble({ story, lease }) {
-  const text = story?.trouble && `${lease ? "" : "Last lease: "}${story.trouble}`;
-  return text && h("a.error.task", { href: addressOf(story.handle), title: text }, text);
+function alarm({ story, lease }) {
+  if (!story?.trouble) return null;
+  const link = { href: addressOf(story.handle), title: story.trouble };
+  return h("a.error.task", link, !lease && "Last lease: ", trouble(story));
 }
 
 function unheld(device) {
   const note = device.passed_over ?? NOTES[device.status];
   return [
     note && h("p.note", { title: note }, prose(note)),
-    device.status === "free" && trouble(device),
+    device.status === "free" && alarm(device),
     device.status === "quarantined" && h("div.buttons", {}, liftQuarantine(device)),
   ];
 }
@@ -116,7 +117,7 @@ function holding(device, actor, now) {
   return [
     who(lease),
     lease.task && h("p.task", { title: lease.task, dir: "auto" }, lease.task),
-    trouble(device),
+    alarm(device),
     h("div.foot", {}, doing(lease, actor, now), "expires_in_ms" in lease && timeLeft(lease)),
     h(
       "div.buttons",

@@ -78,7 +78,7 @@ function pause() {
 
 async function arrive() {
   await signIn();
-  if (state) followAddress();
+  followAddress();
 }
 
 function refresh() {
@@ -90,14 +90,13 @@ addEventListener("outdated", refresh);
 addEventListener("hashchange", () => arrive().then(refresh));
 document.addEventListener("visibilitychange", refresh);
 
-await signIn();
+await arrive();
 for (;;) {
   isOutdated = false;
-  const isFirst = !state;
+  // These read the disk, which may be slow, so the rest of the page does not wait for them.
+  updateViewer();
   await poll();
   show();
-  // These read the disk, which may be slow, and the rest of the page does not wait for that.
-  if (state) (isFirst ? followAddress : updateViewer)();
   if (link === "live") updateStories().then(show, console.warn);
   await new Promise((resolve) => {
     wake = resolve;

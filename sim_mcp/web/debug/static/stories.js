@@ -3,7 +3,7 @@
 import { ask } from "./daemon.js";
 import { h } from "./dom.js";
 import { addressOf } from "./viewer/address.js";
-import { dayAndClock, outcome, section, span, STORY_KINDS, who } from "./words.js";
+import { dayAndClock, outcome, section, span, STORY_KINDS, trouble, who } from "./words.js";
 
 const FIRST_ROWS = 8;
 const MOST_ROWS = 1000;
@@ -92,7 +92,7 @@ function row(story, now) {
           story.session_id && who(story),
           h("bdi.line", {}, story.task),
         ),
-        story.trouble && h("p.error.line", { title: story.trouble }, story.trouble),
+        story.trouble && h("p.error.line", { title: story.trouble }, trouble(story)),
       ),
       h("span.faint.line", {}, story.device),
       h("span.faint", {}, `${calls} · ${lasted}`),

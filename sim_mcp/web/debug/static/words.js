@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 const HUES = [262, 150, 40, 320, 205, 85, 355, 178, 292, 120, 232, 62];
 const KINDS = { device: "Physical", mac: "Mac app", harness: "Harnessed app" };
 const UDID_TAIL = /(?<=[0-9A-F]{8})-[-0-9A-F]{27}$/;
+const CODE_OR_QUOTE = /(`[^`]+`|"(?:[^"\\]|\\.)*")/;
 const OUTCOME_TONES = { running: "accent", ok: "good", failed: "bad", crashed: "bad" };
 const hues = new Map();
 
@@ -54,9 +55,15 @@ export function hue({ session_id }) {
   return hues.get(session_id);
 }
 
-/** One of the daemon's own sentences, in which backticks mark code. */
+/** One of the daemon's own sentences. Backticks mark code there, except in what it quotes. */
 export function prose(sentence) {
-  return sentence?.split(/`([^`]+)`/).map((text, index) => (index % 2 ? h("code", {}, text) : text));
+  const piece = (text, index) => (index % 2 && text[0] === "`" ? h("code", {}, text.slice(1, -1)) : text);
+  return sentence?.split(CODE_OR_QUOTE).map(piece);
+}
+
+/** The reason for a crash is in the app's words. */
+export function trouble(story) {
+  return story.crashes ? story.trouble : prose(story.trouble);
 }
 
 /** Several devices may have one name and one system. */

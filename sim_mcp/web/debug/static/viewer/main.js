@@ -2,7 +2,7 @@
 // or a flow. Only the address opens it.
 
 import { h, render } from "../dom.js";
-import { dayAndClock, outcome, shortId, span, STORY_KINDS, who } from "../words.js";
+import { dayAndClock, outcome, shortId, span, STORY_KINDS, trouble, who } from "../words.js";
 import { addressed, addressOf } from "./address.js";
 import { list, reveal, slider } from "./list.js";
 import { Record } from "./record.js";
@@ -55,6 +55,8 @@ export async function followAddress() {
 
 export async function updateViewer() {
   await record?.update();
+  // The page behind says how to sign in.
+  if (record?.isForbidden) record = null;
   // The address may name a step from before those that are fetched at first.
   if (record?.skipped && parseInt(wanted) <= record.skipped) await fetchAll();
   show();
@@ -111,7 +113,7 @@ function sheet({ handle, story, steps, problem }, chosen) {
       h("button", { onclick: close }, "Close"),
     ),
     story && facts(story),
-    story?.trouble && !steps.some(failed) && h("p.error", {}, story.trouble),
+    story?.trouble && !steps.some(failed) && h("p.error", {}, trouble(story)),
     problem && h("p.silence", { role: "alert" }, problem),
     chosen === null
       ? !problem && h("p.empty", {}, story ? "No call has been made." : "Loading…")
@@ -133,7 +135,7 @@ function facts(story) {
   const lasted = span((story.ended_at ?? Date.now()) - story.began_at);
   return definitions({
     Holder: story.session_id && who(story),
-    Task: story.task && h("bdi", {}, story.task),
+    Task: story.task && h("bdi.task", { title: story.task }, story.task),
     Device: story.udid && h("span", { title: story.udid }, story.device, " ", h("code", {}, shortId(story.udid))),
     Lease: story.lease && h("a", { href: addressOf(story.lease) }, story.lease),
     Build: story.build && h("span", { title: path }, Object.values(build).join(" · ") || path),

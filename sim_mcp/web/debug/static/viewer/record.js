@@ -16,6 +16,7 @@ export class Record {
   /** How many earlier calls are not fetched. */
   skipped = 0;
   problem = null;
+  isForbidden = false;
   #calls = [];
   #isFetching = false;
 
@@ -32,6 +33,7 @@ export class Record {
       await this.#fetch();
       this.problem = null;
     } catch (error) {
+      this.isForbidden = error.code === "bad_token";
       this.problem = error instanceof Refusal ? error.message : "The daemon is not answering.";
     }
     this.#isFetching = false;
