@@ -3,7 +3,9 @@
 import shutil
 import statistics
 import time
+from contextlib import suppress
 
+import psutil
 import trio
 from playwright.sync_api import sync_playwright
 
@@ -40,22 +42,32 @@ def _browse(address, token, handle):
         page.wait_for_selector("#history a")
 
         def until_painted(act):
-            began = time.perf_counter()
+            time.sleep(0.5)
+            cpu, began = _cpu_seconds(), time.perf_counter()
             act()
             page.evaluate(UNTIL_PAINTED)
-            return (time.perf_counter() - began) * 1000
+            return (time.perf_counter() - began) * 1000, (_cpu_seconds() - cpu) * 1000
 
         def one_round():
             opened = until_painted(lambda: page.goto(f"{address}#lease={handle}"))
             loaded = until_painted(page.reload)
-            stepped = until_painted(lambda: page.keyboard.press("Home"))
             page.keyboard.press("Escape")
-            return opened, loaded, stepped
+            return *opened, *loaded
 
         rounds = [one_round() for _ in range(ROUNDS)]
-    opened, loaded, stepped = map(statistics.median, zip(*rounds, strict=True))
+    opened, opened_cpu, loaded, loaded_cpu = map(statistics.median, zip(*rounds, strict=True))
     return [
         Figure(f"opening {ACTIONS:,} taps from the page, median", opened, "ms", at_most=1000),
+        Figure("CPU for that, in all processes", opened_cpu, "ms"),
         Figure("loading the whole page at their address", loaded, "ms", at_most=1000),
-        Figure("going from the last to the first", stepped, "ms"),
+        Figure("CPU for that, in all processes", loaded_cpu, "ms"),
     ]
+
+
+def _cpu_seconds():
+    """Of the daemon, Playwright and the browser. Other work on the machine does not swell it."""
+    total = 0
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:2])
+    return total

@@ -15,12 +15,13 @@ const OUTCOMES = {
 export function screens(steps, index) {
   const step = steps[index];
   const before = step.before && (step.point || step.picture) && step.before !== step.picture;
+  const after = step.point && !before ? "After, with where the touch was" : "After";
   const earlier = !before && !step.picture && steps.slice(0, index).findLast((each) => each.picture);
   return h(
     "div.screens",
     {},
     before && screen(step.before, "Before", step),
-    step.picture && screen(step.picture, "After", !before && step),
+    step.picture && screen(step.picture, after, !before && step),
     earlier && screen(earlier.picture, `As of step ${earlier.name}`),
     step.withheld && h("p.empty", {}, "No picture was kept, as it might show a secret."),
     !(before || earlier || step.picture || step.withheld) && h("p.empty", {}, "No picture."),
