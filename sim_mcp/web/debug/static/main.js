@@ -36,8 +36,7 @@ async function poll() {
   }
   if (link !== "signed-out") return;
   // Only a new document is sure to hold nothing of what the old key fetched.
-  if (state) location.reload();
-  state = null;
+  if (state) await new Promise(() => location.reload());
   render(element("signed-out"), await signedOut());
 }
 
