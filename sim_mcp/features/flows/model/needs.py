@@ -55,7 +55,7 @@ def require(flow: s.Flow, variant: Variant, kind: Kind, abilities: frozenset[Nee
 
 def walk(flow: s.Flow) -> Iterator[s.Step]:
     """Every step that may run on our platform. A sub-flow's come once, however often it is used."""
-    seen = {flow.file}
+    seen = set[int]()
 
     def of_flow(flow: s.Flow) -> Iterator[s.Step]:
         return within((*flow.on_flow_start, *flow.steps, *flow.on_flow_complete))
@@ -67,8 +67,8 @@ def walk(flow: s.Flow) -> Iterator[s.Step]:
                 continue
             yield step
             yield from within(getattr(step, "steps", ()))
-            if (inner := getattr(step, "flow", None)) and inner.file not in seen:
-                seen.add(inner.file)
+            if (inner := getattr(step, "flow", None)) and id(inner) not in seen:
+                seen.add(id(inner))
                 yield from of_flow(inner)
 
     return of_flow(flow)

@@ -21,15 +21,16 @@ def pack(flow: steps.Flow) -> list[Any]:
     A value that JSON lacks is a list of its type's name and its content.
     """
     packed: list[Any] = []
-    places: dict[Path, int] = {}
+    # Not by file, as a step with its own mocks is a flow in the file of another.
+    places: dict[int, int] = {}
 
     def of(value: Any) -> Any:
         match value:
             case steps.Flow():
-                if value.file not in places:
+                if id(value) not in places:
                     packed.append(of(structs.asdict(value)))
-                    places[value.file] = len(packed) - 1
-                return ["Flow", places[value.file]]
+                    places[id(value)] = len(packed) - 1
+                return ["Flow", places[id(value)]]
             case Struct():
                 return [type(value).__name__, of(structs.asdict(value))]
             case Path():
