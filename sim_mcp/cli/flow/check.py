@@ -33,6 +33,9 @@ def check(
         )
     except Failure as failure:
         _complain(str(failure))
+        if missing := failure.details.get("only_missing"):
+            files = f"{len(missing)} files are" if missing[1:] else "1 file is"
+            _complain(f"The only fault is that {files} missing: {', '.join(missing)}")
         return 1
     for warning in plan.warnings:
         _complain(f"warning: {warning}")

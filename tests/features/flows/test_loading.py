@@ -348,6 +348,21 @@ def test_flow_check_prints_faults_and_exits_with_1(write, tmp_path, capsys, monk
     assert check(tmp_path) == 1
     assert "Did you mean status?" in capsys.readouterr().err
 
+    for more, is_all in {"": True, "- scrol": False}.items():
+        write("bad.yaml", f"- runScript: keys.js\n- runScript: keys.js\n{more}", HEADER)
+        assert check(tmp_path) == 1
+        said = capsys.readouterr().err
+        assert said.endswith("The only fault is that 1 file is missing: keys.js\n") == is_all
+
+
+def test_a_web_flow_is_passed_over_among_others(write, tmp_path):
+    write("web.yaml", "url: https://example.com\n---\n- tapOn: {css: a}")
+    assert "is for a web browser" in refusal(tmp_path)
+    write("app.yaml", "- back", HEADER)
+    plan = load_plan([tmp_path])
+    assert [flow.name for flow in plan.flows] == ["app"]
+    assert "web.yaml:1: A flow with a url is for a web browser" in plan.warnings[0]
+
 
 def test_the_header_adds_to_steps_by_their_labels(write):
     text = """

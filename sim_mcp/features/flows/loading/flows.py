@@ -74,6 +74,18 @@ class _Lacking(Fault):
     """Something that Maestro has and we do not."""
 
 
+class ForTheWeb(Fault):
+    """A flow for a browser."""
+
+
+class _Missing(Fault):
+    """A file that a flow names, and that is not there."""
+
+    def __init__(self, place: Place, problem: str, path: Path) -> None:
+        super().__init__(place, problem)
+        self.path = path
+
+
 class TooManyFaults(Exception):
     """There are `MAX_FAULTS`, so looking for more is a waste."""
 
@@ -91,7 +103,8 @@ class Loader:
     """
 
     def __init__(self) -> None:
-        self.faults: dict[str, None] = {}
+        self.faults: dict[str, Path | None] = {}
+        """Each with its file, if it is that one is missing."""
         self.warnings: list[str] = []
         self.loaded: dict[tuple[Path, bool], _Loaded] = {}
         self.including: list[Path] = []
@@ -107,7 +120,7 @@ class Loader:
             self.note(fault)
 
     def note(self, fault: Fault) -> None:
-        self.faults[str(fault)] = None
+        self.faults[str(fault)] = fault.path if isinstance(fault, _Missing) else None
         if len(self.faults) >= MAX_FAULTS:
             raise TooManyFaults
 
@@ -143,7 +156,7 @@ class FlowReader(Reader):
         """The flow, to be run by itself."""
         if self.header.url and not self.header.app_id:
             problem = "A flow with a url is for a web browser, which sim-mcp does not drive."
-            raise self.fault(self._keys["url"], f"{problem} Give an appId, or leave it out.")
+            raise ForTheWeb(Place(self.file, self._keys["url"].line), problem)
         return self._load().flow
 
     def _load(self) -> _Loaded:
@@ -217,10 +230,9 @@ class FlowReader(Reader):
         path = self._loader.locate(self.file.parent / text)
         if not os.path.isfile(path):  # noqa: PTH113 (Path's own raises for a name that is too long.)
             if "${" in text:
-                advice = " A path cannot hold a variable."
-            else:
-                advice = _nearest_file(path) or f" It would be {path}."
-            raise self.fault(node, f"There is no file {text}.{advice}")
+                raise self.fault(node, f"There is no file {text}. A path cannot hold a variable.")
+            advice = _nearest_file(path) or f" It would be {path}."
+            raise _Missing(Place(self.file, node.line), f"There is no file {text}.{advice}", path)
         self._reads.add(path)
         return path
 

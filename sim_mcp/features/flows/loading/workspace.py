@@ -12,7 +12,7 @@ from sim_mcp.base.errors import Failure, suggestion
 from sim_mcp.features.flows.loading import globs
 from sim_mcp.features.flows.loading.documents import Fault, documents, read_text
 from sim_mcp.features.flows.loading.fields import Reader, fields_of
-from sim_mcp.features.flows.loading.flows import MAX_FAULTS, Loader, TooManyFaults
+from sim_mcp.features.flows.loading.flows import MAX_FAULTS, ForTheWeb, Loader, TooManyFaults
 from sim_mcp.features.flows.model.steps import Flow, Plan
 
 BAD_FLOW = "bad_flow"
@@ -55,6 +55,7 @@ def load_plan(
     """Load the flows of some files and folders.
 
     Raises `Failure` with the code `BAD_FLOW` and a line for each fault, or if nothing is selected.
+    If every fault is a file that is not there, its detail `only_missing` lists them.
     """
     planner = _Planner(include_tags, exclude_tags, config)
     with suppress(TooManyFaults):
@@ -74,6 +75,7 @@ class _Planner:
         self._flows: dict[Path, Flow] = {}
         self._sequence: dict[Path, Flow] = {}
         self._tags_seen: set[str] = set()
+        self._for_the_web: list[str] = []
         self._continues = True
         self._output_folder: Path | None = None
 
@@ -123,6 +125,9 @@ class _Planner:
                 ):
                     return None
                 self._flows[file] = reader.whole()
+            except ForTheWeb as fault:
+                self._for_the_web.append(str(fault))
+                return None
             except Fault:
                 if _is_config(file):
                     return None
@@ -144,16 +149,23 @@ class _Planner:
         if len(faults) >= MAX_FAULTS:
             faults.append("There may be more.")
         if not faults and not self._flows:
+            faults += self._for_the_web[:MAX_FAULTS]
             tags = ", ".join(sorted(self._tags_seen))[:500] or "none"
             faults.append(f"No flow is selected. Check the tags; these flows have: {tags}.")
         if faults:
-            raise Failure(BAD_FLOW, "\n".join(faults), outcome="refused")
+            files = dict.fromkeys(map(self.loader.faults.get, faults))
+            missing = None if None in files else list(map(str, files))
+            raise Failure(BAD_FLOW, "\n".join(faults), outcome="refused", only_missing=missing)
+        warnings = [
+            *(f"{each} It is left out." for each in self._for_the_web),
+            *self.loader.warnings,
+        ]
         return Plan(
             sequence=tuple(self._sequence.values()),
             others=tuple(flow for file, flow in self._flows.items() if file not in self._sequence),
             continue_on_failure=self._continues,
             output_folder=self._output_folder,
-            warnings=tuple(dict.fromkeys(self.loader.warnings))[:MAX_WARNINGS],
+            warnings=tuple(dict.fromkeys(warnings))[:MAX_WARNINGS],
         )
 
 
