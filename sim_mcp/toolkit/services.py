@@ -5,9 +5,11 @@ an input of that lease.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
+
+from msgspec import Struct
 
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease.context import LeaseContext
@@ -25,11 +27,19 @@ class Service:
         return next(each for each in offered if isinstance(each, cls))
 
 
+class BuiltApp(Struct, frozen=True):
+    path: Path
+    changed_code: Callable[[], Awaitable[list[str]]]
+    """Gives the source files that have changed since the build."""
+
+
 class Builder(Service, ABC):
     """Builds of apps for the simulator."""
 
     @abstractmethod
-    async def build_app(self, daemon: Daemon, path: Path) -> Path:
+    async def build_app(
+        self, daemon: Daemon, path: Path, scheme: str | None, build_env: Mapping[str, str]
+    ) -> BuiltApp:
         """Build a worktree, and return its app. The caller's operation gets the progress."""
 
 

@@ -8,14 +8,16 @@ async def test_with_no_daemon_one_command_runs_flows_and_writes_junit(shell, tmp
     header = 'name: "<b> & ]]>"\ntags: [smoke]\nproperties: {junitClassname: Login, team: Growth}'
     missing = "- launchApp\n- extendedWaitUntil: {visible: '${WORD}', timeout: 1}"
     write(tmp_path / "flows/bad.yaml", missing, header)
-    write(tmp_path / "flows/good.yaml", "- launchApp\n- assertVisible: ${MAESTRO_TITLE}")
+    write(tmp_path / "flows/good.yaml", "- launchApp\n- assertVisible: ${MAESTRO_SIGN} ${TITLE}")
     # The virtual Mac of a private daemon takes its temporary files with it.
     options = "--virtual", "-e", "WORD=</failure>\x1b", "--junit", "out/junit.xml"
+    options += "-e", "TITLE"
     output = await shell.run(
         *("flow", "run", "flows", *options, "--output", "out"),
         cwd=tmp_path,
         code=1,
-        MAESTRO_TITLE="Sign in",
+        MAESTRO_SIGN="Sign",
+        TITLE="in",
     )
     assert "of 2 done" in output and "1 passed, 1 failed" in output
     assert f"{tmp_path}/flows/bad.yaml:7: error: Nothing visible matches" in output

@@ -24,6 +24,7 @@ Fields = dict[str, Any]
 
 TITLE = "sim-mcp flow run"
 _OUTCOMES: Fields = {"passed": "passed", "failed": "failure", "not_run": "skipped"}
+_FOR_BUILDS = ("PATH", "DEVELOPER_DIR")
 _PICTURES = ("difference", "actual", "baseline")
 
 
@@ -32,6 +33,7 @@ def run(
     /,
     *,
     app: Path | None = None,
+    scheme: str | None = None,
     device: Repeated = (),
     simulators: int | None = None,
     variant: Repeated = (),
@@ -53,6 +55,8 @@ def run(
         A flow, or a folder of them.
     app
         A .app or an archive to install, or a worktree to build.
+    scheme
+        The one to build, if `--app` is a worktree. The build gets your PATH and DEVELOPER_DIR.
     device
         Run every flow on this one: a name, NAME@VERSION, a UDID, phone:NAME or mac:BUNDLE_ID.
         It can be repeated. The default is any iPhone.
@@ -62,7 +66,8 @@ def run(
         Run every flow in this one: default, dark, large-text, landscape or a language such as de.
         It can be repeated.
     env
-        KEY=VALUE for the flows. The shell's MAESTRO_* are passed on anyway.
+        KEY=VALUE for the flows, or KEY alone for the shell's value, which keeps a secret out of
+        the list of processes. The shell's MAESTRO_* are passed on anyway.
     junit
         Write the results to this file, also if nothing could run.
     output
@@ -74,6 +79,8 @@ def run(
         "path": _absolute(path),
         "session_id": f"{TITLE} {os.getpid()}",
         "app": app and _absolute(app),
+        "scheme": scheme,
+        "build_env": {name: os.environ[name] for name in _FOR_BUILDS if name in os.environ},
         "devices": device,
         "simulators": simulators,
         "variants": [name for each in variant for name in tags(each)],
@@ -111,9 +118,10 @@ def _variables(env: tuple[str, ...]) -> dict[str, str]:
     variables = {name: value for name, value in os.environ.items() if name.startswith("MAESTRO_")}
     for each in env:
         name, equals, value = each.partition("=")
-        if not (name and equals):
-            raise Failure("usage", f"-e takes KEY=VALUE. Got {each!r}.")
-        variables[name] = value
+        if not (name and (equals or name in os.environ)):
+            message = f"-e takes KEY=VALUE, or the KEY of a variable of the shell. Got {name!r}."
+            raise Failure("usage", message)
+        variables[name] = value if equals else os.environ[name]
     return variables
 
 

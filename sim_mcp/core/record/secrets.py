@@ -45,16 +45,16 @@ class Secrets:
     def occur_in(self, texts: Iterable[str]) -> bool:
         return bool(self._texts) and any(s in text for text in texts for s in self._texts)
 
+    def hide(self, text: str) -> str:
+        return _without(text, sorted(self._texts, key=len, reverse=True))
+
     def mask(self, action: Action) -> None:
         """Take secrets out of an action, and then cut its texts to their limits."""
         secrets = sorted({*self._texts, *_spellings(action.private)}, key=len, reverse=True)
 
         def hide(text: str, limit: int = LINE_CHARS) -> str:
             text = text[: limit + 4 * LONGEST].encode(errors="replace").decode()
-            for secret in (each for each in secrets if each in text):
-                # An identifier is the app's own, even where the password is "password".
-                text = re.sub(rf"(?<!#)(?<!--id ){re.escape(secret)}", MASK, text)
-            text = _IDS.sub(r"\1_...", text)
+            text = _IDS.sub(r"\1_...", _without(text, secrets))
             return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
         def hide_all(text: str, limit: int) -> str:
@@ -94,6 +94,13 @@ class Secrets:
         if isinstance(value, list):
             return [self._mask_within(each) for each in value]
         return MASK if isinstance(value, str) and value in self._texts else value
+
+
+def _without(text: str, secrets: Iterable[str]) -> str:
+    for secret in (each for each in secrets if each in text):
+        # An identifier is the app's own, even where the password is "password".
+        text = re.sub(rf"(?<!#)(?<!--id ){re.escape(secret)}", MASK, text)
+    return text
 
 
 def _is_syntax(earlier: str, word: str) -> bool:

@@ -44,21 +44,22 @@ if TYPE_CHECKING:
 toolset = Toolset("flow", kinds=EVERY_KIND)
 for_peers = Toolset(FOR_PEERS)
 
-Names = Annotated[tuple[Name, ...], Meta(max_length=64)]
+Names = tuple[Name, ...]
 
 
 class FlowRun(Arguments, kw_only=True):
-    """Run a Maestro YAML flow or folder on your lease_id, or give a session_id to borrow
-    simulators. Each runs on every device, in every variant."""
+    """Run a Maestro flow or folder on your lease_id or on simulators borrowed for a session_id."""
 
     path: str
     lease_id: str | None = None
     session_id: Name | None = None
     app: Annotated[str | None, doc(".app, or worktree to build")] = None
-    devices: Names = ()
+    scheme: Name | None = None
+    build_env: dict[str, str] = {}  # noqa: RUF012
+    devices: Annotated[Names, Meta(max_length=64)] = ()
     simulators: Annotated[int, Meta(ge=1, le=64)] | None = None
     variants: Annotated[Names, doc("default, dark, large-text, landscape, de")] = ()
-    env: Annotated[dict[str, Word], Meta(max_length=500)] = {}  # noqa: RUF012
+    env: dict[str, Word] = {}  # noqa: RUF012
     tags: Annotated[Names, doc("!tag excludes")] = ()
     config: str | None = None
     allow_http: bool = False
@@ -86,6 +87,8 @@ async def flow_run(daemon: Daemon, args: FlowRun) -> Answer | Fields:
         plan=plan,
         variants=variants,
         app=app,
+        scheme=args.scheme,
+        build_env=args.build_env,
         env={name: word_text("env", value) for name, value in args.env.items()},
         allow_http=args.allow_http,
         lease_id=args.lease_id,
@@ -103,7 +106,12 @@ async def flow_run(daemon: Daemon, args: FlowRun) -> Answer | Fields:
         Lasting((request, stamp), "running"),
         patience=max(deadline - trio.current_time(), 0),
     )
-    return ran if isinstance(ran, dict) else _answer(ran, plan)
+    if isinstance(ran, dict):
+        return ran
+    warnings = list(plan.warnings)
+    if ran.built and (changed := await ran.built.changed_code()):
+        warnings.insert(0, f"{changed[0]} changed after the app was built. Run again to test it.")
+    return _answer(ran, warnings)
 
 
 class OneFlow(Leased, kw_only=True):
@@ -161,8 +169,8 @@ async def _cancel_outdated(daemon: Daemon, request: bytes, stamp: Hashable) -> N
             await operation.cancel()
 
 
-def _answer(ran: "Ran", plan: "Plan") -> Answer:
-    fields, screens = summarise(ran.results, plan.warnings)
+def _answer(ran: "Ran", warnings: list[str]) -> Answer:
+    fields, screens = summarise(ran.results, warnings)
     fields |= {
         "devices": ran.leases if ran.leases > 1 else None,
         "sec": round(ran.seconds, 1),

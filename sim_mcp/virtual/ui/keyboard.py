@@ -72,7 +72,7 @@ def _paste(app: App) -> None:
 
 def answer_paste_prompt(app: App, button: str) -> None:
     """What is pasted is what the clipboard holds now."""
-    app.state["alert"] = None
+    app.state |= {"alert": None, "answer": button}
     if button == _ALLOW_PASTE and app.state["focus"]:
         edit(app, app.device.data["clipboard"])
 

@@ -114,7 +114,7 @@ async def test_a_tap_on_a_covered_element_never_passes(serve, mac, app, tmp_path
 async def test_a_keyboard_that_the_tree_lacks_is_hidden_and_lost_text_fails(flows, mac, app):  # noqa: F811
     mac.set_companion(flows.holder.udid, keyboard="absent")
     commands = "- launchApp\n- tapOn: Email\n- hideKeyboard\n- inputText: lost"
-    assert (await flows.fails("unmet", commands))["step"] == "inputText: lost"
+    assert (await flows.fails("unmet", commands))["line"] == 7
     assert (app()["focus"], app()["fields"]["email"]) == (None, "")
 
 
@@ -195,9 +195,49 @@ async def test_what_would_never_end_is_ended(serve, mac, tmp_path, monkeypatch):
     count = 'commands: [{evalScript: "${output.n = (output.n || 0) + 1}"}]'
     loop = f'- repeat: {{while: {{true: "${{output.n != -1}}"}}, {count}}}'
     assert "30 rounds" in (await flows.fails("endless", loop))["error"]
+    monkeypatch.setattr(interpreter, "MOST_SLOW_ROUNDS", 5)
+    assert "5 rounds" in (await flows.fails("endless", loop))["error"]
     await flows.fails("endless", f"- repeat: {{times: 1000000000, {count}}}")
     far = f"{launch('list', rows=20)}\n- scrollUntilVisible: {{element: Row 21, timeout: 500000}}"
     assert "reached the end" in (await flows.fails("not_found", far))["error"]
+
+
+@pytest.mark.usefixtures("no_screenshots")
+async def test_secrets_are_masked_and_an_unset_variable_is_a_warning(serve, mac, tmp_path):  # noqa: F811
+    flows = await on_an_iphone(rig := await serve(mac), tmp_path)
+    commands = f"""
+        {launch("controls")}
+        - tapOn: {{id: notes}}
+        - inputText: ${{API_TOKEN}}
+        - evalScript: ${{console.log(API_TOKEN, JSON.stringify({{password:"made-s3cret"}}))}}
+        - assertNotVisible: ${{MISSPELT}}
+        - extendedWaitUntil: {{visible: "It is true: ${{PASSWORD}}", timeout: 1}}
+    """
+    header = "env: {PASSWORD: header-s3cret, HAS_TOKEN: true}"
+    reply = await flows.run(commands, header, env={"API_TOKEN": f"{'x' * 200}given-s3cret"})
+    assert 'matches text "It is true: ' in reply["error"] and "#notes" in reply.text
+    assert "s3cret" not in f"{reply}{reply.text}{Path(reply['report']).read_text()}"
+    records = [file.read_text() for file in rig.daemon.home.folder.rglob("leases/*.json*")]
+    assert records and "s3cret" not in str(records)
+    assert reply["warnings"] == ["flow.yaml:8: ${MISSPELT} is undefined, and stands as that word."]
+
+
+async def test_the_systems_prompts_are_answered_and_the_apps_own_are_not(flows, mac, app):  # noqa: F811
+    def ask(title, system):
+        with mac.host.device(flows.holder.udid) as iphone:
+            alert = {"title": title, "message": "", "buttons": ["Don\u2019t Allow", "Allow"]}
+            iphone.running()[SAMPLE_BUNDLE_ID]["state"]["alert"] = alert | {"system": system}
+
+    await flows.passes(launch("controls"))
+    ask("“Sample” Would Like to Send You Notifications", system=True)
+    await flows.passes("- setPermissions: {permissions: {notifications: deny}}\n- tapOn: Save")
+    assert (app()["answer"], app()["counts"]) == ("Don\u2019t Allow", {"save": 1})
+    allow = "- setPermissions: {permissions: {faceid: allow}}"
+    ask("Do you want to allow “Sample” to use Face ID?", system=True)
+    await flows.passes(f"{allow}\n- tapOn: {{point: '1%,99%'}}")
+    assert (app()["answer"], app()["alert"]) == ("Allow", None)
+    ask("Would you like to use Face ID?", system=False)
+    await flows.passes(f"{allow}\n- assertVisible: Would you like to use Face ID?")
 
 
 async def test_a_failure_has_its_evidence_and_a_last_crash_counts(flows, mac):  # noqa: F811

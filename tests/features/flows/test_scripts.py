@@ -131,14 +131,14 @@ async def test_scripts_see_what_maestro_gives_them(runner):
     assert not script_processes()
 
 
-@pytest.mark.parametrize(
-    "code", ["for (;;) try { for (;;); } catch {}", "/(a+)+b/.test('a'.repeat(99))"]
-)
-async def test_an_endless_script_is_stopped(runner, code):
+async def test_an_endless_script_is_stopped_and_later_ones_keep_the_output(runner):
     async with open_scripts(runner, {"A": "b"}, cpu_seconds=0.1) as scripts:
-        assert "setup.js computed for over 0.1 s" in await error_of(scripts.run(script(code)))
-        assert "an earlier script was stopped" in await error_of(scripts.fill("${output.id}"))
-        assert await scripts.fill("${A}") == "b"
+        await scripts.evaluate("${output.loop = output, output.user = {id: 7}}")
+        for code in ("for (;;) try { for (;;); } catch {}", "/(a+)+b/.test('a'.repeat(99))"):
+            assert "setup.js computed for over 0.1 s" in await error_of(scripts.run(script(code)))
+        # `onFlowComplete` has yet to delete that user.
+        assert await scripts.fill("${output.user.id + A}") == "7b"
+    assert not script_processes()
 
 
 async def test_cancelling_a_script_ends_its_process(runner):

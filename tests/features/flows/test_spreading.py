@@ -1,8 +1,13 @@
 import json
 import os
+import shutil
+from functools import partial
 from pathlib import Path
 
-from sim_mcp.virtual import DeviceSpec
+import trio
+from PIL import Image
+
+from sim_mcp.virtual import SAMPLE_BUNDLE_ID, DeviceSpec
 from tests.features.builds.project import Project
 from tests.features.flows.running import (
     SHORT_WAITS,
@@ -27,6 +32,9 @@ async def test_each_flow_runs_on_each_device_and_none_is_held_idle(rig, tmp_path
     other = await rig.acquire("other", device="iPhone 17")
     arguments = {"path": str(folder), "session_id": "me", "app": str(project.folder)}
     arguments |= {"devices": ["iPhone 17", "iPhone 17 Pro"], "tags": ["!slow"]}
+    project.copy_scheme("Staging")
+    project.add_script("Mark", f'echo "$MARK" > {tmp_path}/mark')
+    arguments |= {"scheme": "Staging", "build_env": {"MARK": "mine"}}
 
     async def only_waits():
         reply = await rig.ok("flow_run", wait_sec=0.1, **arguments)
@@ -34,12 +42,31 @@ async def test_each_flow_runs_on_each_device_and_none_is_held_idle(rig, tmp_path
         return is_half_done and len(rig.daemon.state.leases) == 1
 
     await eventually(only_waits)
+    assert "Staging" in project.builds()[0].args and (tmp_path / "mark").read_text() == "mine\n"
+    project.title("Edited")
     await other.ok("lease_release")
     reply = await rig.ok("flow_run", **TO_THE_END, **arguments)
-    assert (reply["passed"], reply["devices"], len(json.dumps(reply)) < 400) == (4, 2, True)
+    assert (reply["passed"], reply["devices"], len(json.dumps(reply)) < 500) == (4, 2, True)
+    assert "SampleApp.swift changed after the app was built" in reply["warnings"][0]
     ran = {(run["flow"], run["device"]) for run in runs_of(reply)}
     assert ran == {(flow, device) for flow in "ab" for device in arguments["devices"]}
     assert not (rig.daemon.state.leases or rig.daemon.state.tickets)
+
+
+async def test_every_device_gets_the_build_that_the_run_began_with(rig, tmp_path):
+    app = Path(shutil.copytree(rig.mac.sample_app, tmp_path / "Sample.app"))
+    (app / "edition").write_text("first")
+    other = await rig.acquire("other", device="iPhone 17 Pro")
+    arguments = {"path": write(tmp_path / "flow.yaml", "- launchApp"), "app": str(app)}
+    arguments |= {"session_id": "me", "devices": [other.udid], **TO_THE_END}
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(partial(rig.ok, "flow_run", **arguments))
+        await eventually(lambda: rig.daemon.state.tickets)
+        (app / "edition").write_text("second")
+        await other.ok("lease_release")
+    installed = rig.mac.host.device(other.udid).data["apps"][SAMPLE_BUNDLE_ID]["Path"]
+    assert Path(installed, "edition").read_text() == "first"
+    assert not list(rig.daemon.home.folder.rglob("edition"))
 
 
 async def test_a_sequence_stops_at_a_failure_and_a_lost_lease_costs_no_run(rig, tmp_path):
@@ -100,6 +127,11 @@ async def test_variants_have_their_own_baselines_and_leave_no_trace(serve, make_
         (image := picture(plain)).paste("black", (0, top, 402, bottom))
         image.save(plain)
 
+    Image.new("RGB", (30, 30)).save(flows.file.with_name("other.png"))
+    assert (
+        "other.png has another shape"
+        in (await flows.passes("- assertScreenshot: other"))["warnings"][0]
+    )
     paint(0, 54)
     assert "new_baselines" not in await flows.passes(commands)
     paint(600, 620)

@@ -27,7 +27,7 @@ from sim_mcp.features.builds.actor import Finished
 from sim_mcp.features.builds.building import Built
 from sim_mcp.features.builds.metro import with_metro
 from sim_mcp.features.builds.schemes import Recipe
-from sim_mcp.features.builds.sources import Mark, Sources
+from sim_mcp.features.builds.sources import Mark, Sources, is_code
 from sim_mcp.features.builds.stories import recorded_build
 from sim_mcp.features.builds.tools.common import Building, WaitSeconds, origin
 from sim_mcp.toolkit import (
@@ -45,6 +45,7 @@ from sim_mcp.toolkit.holding import holding
 from sim_mcp.toolkit.remote import FOR_PEERS, Remote
 from sim_mcp.toolkit.replies import present
 from sim_mcp.toolkit.router import forward, host_of
+from sim_mcp.toolkit.services import BuiltApp
 
 toolset = Toolset("build")
 for_peers = Toolset(FOR_PEERS)
@@ -96,9 +97,9 @@ async def _build(
     )
 
 
-async def build_app(daemon: Daemon, path: Path) -> Path:
+async def build_app(daemon: Daemon, args: Building) -> BuiltApp:
     """Build a worktree's app for another feature, whose operation gets the progress."""
-    recipe = Recipe(container=await actor.locate(path, wants_app=True))
+    recipe = await args.recipe()
     context = contextvars.copy_context()
     token = progress_listener.set(lambda text: context.run(report_progress, text))
     try:
@@ -106,7 +107,12 @@ async def build_app(daemon: Daemon, path: Path) -> Path:
     finally:
         progress_listener.reset(token)
     assert isinstance(done, Finished)
-    return _app_of(done.result)[0]
+    built = done.result
+
+    async def changed_code() -> list[str]:
+        return list(filter(is_code, await _changed_since(daemon, recipe, built)))
+
+    return BuiltApp(_app_of(built)[0], changed_code)
 
 
 def _app_of(built: Built) -> tuple[Path, str]:
@@ -221,6 +227,11 @@ async def run_built(daemon: Daemon, args: RunBuilt) -> Answer:
 
 
 async def _is_current(daemon: Daemon, recipe: Recipe, built: Built) -> bool:
+    changed = await _changed_since(daemon, recipe, built)
+    return not changed and await trio.Path(built.app or "").exists()
+
+
+async def _changed_since(daemon: Daemon, recipe: Recipe, built: Built) -> list[str]:
     sources = Sources(recipe.container.worktree, daemon.home.folder)
     _, changed = await sources.survey(Mark.parse(built.facts["sources"]))
-    return not changed and await trio.Path(built.app or "").exists()
+    return changed

@@ -67,7 +67,8 @@ def answer_for(screen: Screen, answers: Mapping[str, bool]) -> AnswerAlert | Non
     if not (alert := alert_text(screen)):
         return None
     for words, allows in answers.items():
-        if words in alert.title.lower():
+        # The system's prompt quotes the app's name. An app's own may ask in the same words.
+        if any(f"{quote} {words}" in alert.title.lower() for quote in '”"'):
             if allows and "Allow" in alert.buttons:
                 return AnswerAlert("Allow")
             return AnswerAlert(verdict="accept" if allows else "dismiss")

@@ -154,10 +154,7 @@ class RunContext:
         """As `ScreenCall.until`, but it answers prompts for permission, and ends at a crash."""
 
         async def past_prompts(screen: Screen) -> T:
-            if answer := permissions.answer_for(screen, self.prompt_answers):
-                await carry_out(call, answer, wait=0, observe=True)
-                call.sent, screen = False, await call.current()
-            return await attempt(screen)
+            return await attempt(await self._past_prompts(call, screen))
 
         try:
             return await call.unless_blocked(lambda: call.until(past_prompts, seconds))
@@ -165,6 +162,20 @@ class RunContext:
             await self.check_app()
             self.lease.observers.check()
             return await call.until(past_prompts, 0)
+
+    async def answer_prompts(self, call: ScreenCall) -> None:
+        """For a step that looks for no element, and can do without a reading."""
+        if self.prompt_answers and (screen := await call.glance()):
+            await self._past_prompts(call, screen)
+
+    async def _past_prompts(self, call: ScreenCall, screen: Screen) -> Screen:
+        # An app may ask for one after another.
+        for _ in self.prompt_answers:
+            if not (answer := permissions.answer_for(screen, self.prompt_answers)):
+                break
+            await carry_out(call, answer, wait=0, observe=True)
+            call.sent, screen = False, await call.current()
+        return screen
 
     async def matches(self, screen: Screen, selector: Selector) -> list[Element]:
         # A pattern may take a second before it is given up.

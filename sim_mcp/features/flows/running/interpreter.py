@@ -31,6 +31,8 @@ MOST_RETRIES = 3
 MOST_STEPS = 20_000
 MOST_ROUNDS = 1000
 """Of a `repeat` that has no `times`."""
+MOST_SLOW_ROUNDS = 100
+"""Of one that has also lasted as long as a lookup may."""
 ROUNDS_ALIKE = 10
 """A `repeat` with no `times` that begins this often in one state, for long enough, is endless."""
 
@@ -172,10 +174,17 @@ class Interpreter:
             run.result.steps += 1
             self._on_step(step)
             with run.recording_step(step):
-                own = step if isinstance(step, _ONLY_SCRIPTS) else await run.scripts.filled(step)
+                own = step if isinstance(step, _ONLY_SCRIPTS) else await self._filled(step)
                 await COMMANDS[type(step)](run, own)
                 if not isinstance(step, _ONLY_SCRIPTS):
                     await run.check_app()
+
+    async def _filled(self, step: s.Step) -> s.Step:
+        filled = await self._run.scripts.filled(step)
+        # With a misspelt name, `assertNotVisible` would pass in silence.
+        for code in self._run.scripts.undefined:
+            self._run.warn(f"${{{code[:100]}}} is undefined, and stands as that word.")
+        return filled
 
     async def _count(self) -> None:
         await trio.lowlevel.checkpoint()
@@ -235,14 +244,15 @@ class _LoopGuard:
     def __init__(self, run: RunContext) -> None:
         self._run = run
         self._rounds = Counter[Hashable]()
-        self._news_at = trio.current_time()
+        self._began = self._news_at = trio.current_time()
 
     async def begin_round(self) -> None:
         state, now = await self._state(), trio.current_time()
         self._rounds[state] += 1
         self._news_at = now if self._rounds[state] == 1 else self._news_at
         rounds = self._rounds.total() - 1
-        if rounds >= MOST_ROUNDS:
+        is_slow = now - self._began > self._run.lookup_seconds
+        if rounds >= MOST_ROUNDS or (is_slow and rounds >= MOST_SLOW_ROUNDS):
             problem = f"has not ended in {rounds:,} rounds"
         elif self._rounds[state] > ROUNDS_ALIKE and now - self._news_at > self._run.lookup_seconds:
             problem = f"has come to no new screen or `output` for {now - self._news_at:.0f} s"

@@ -1,6 +1,7 @@
 """One flow on one lease of this Mac."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -8,7 +9,6 @@ from msgspec import Struct
 
 from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Code, Failure, failing_on_os_errors
-from sim_mcp.base.secret_names import Secrecy, secrecy_of
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.lease import news
 from sim_mcp.core.lease.context import LeaseContext
@@ -20,7 +20,7 @@ from sim_mcp.features.flows.model.needs import Need
 from sim_mcp.features.flows.model.results import Result
 from sim_mcp.features.flows.model.steps import Flow, Step
 from sim_mcp.features.flows.model.variants import DEFAULT, Variant
-from sim_mcp.features.flows.running import device, faults, pictures
+from sim_mcp.features.flows.running import device, faults, masking, pictures
 from sim_mcp.features.flows.running.context import RunContext
 from sim_mcp.features.flows.running.interpreter import FlowFailed, Interpreter
 from sim_mcp.features.flows.scripting.engine import open_scripts
@@ -45,6 +45,8 @@ class Assignment(Struct, frozen=True, kw_only=True):
     env: dict[str, str] = {}
     app: Path | None = None
     """A bundle or an archive to install first, unless the device has it."""
+    app_origin: Path | None = None
+    """Where `app` was copied from."""
     allow_http: bool = False
     keeps_settings: bool = False
     """Whether what the flow sets, such as the orientation, stays for the lease's holder."""
@@ -111,18 +113,21 @@ async def _run(lease: LeaseContext, action: Action, assignment: Assignment, say:
         return result
     if assignment.app:
         say(f"installing {assignment.app.name} on {result.device}")
-        await _install(lease, assignment.app)
+        await _install(lease, assignment.app, assignment.app_origin)
 
     def on_step(step: Step) -> None:
         say(f"{result.title}: line {step.at.line}, {step.word}")
 
     variables = templates.starting_variables({}, assignment.env, flow, lease.udid, assignment.shard)
     result.warnings += templates.overridden(flow, assignment.env)
-    for name, value in assignment.env.items():
-        if secrecy_of(name) is not Secrecy.NONE:
-            lease.live.actions.secrets.add(value)
+    secrets = lease.live.actions.secrets
     with record_steps.flow(lease, action, flow.name) as record:
-        async with open_scripts(daemon.runner, variables, allow_http=assignment.allow_http) as js:
+        async with open_scripts(
+            daemon.runner,
+            variables,
+            allow_http=assignment.allow_http,
+            on_variables=partial(masking.note_secrets, secrets),
+        ) as js:
             run = RunContext(
                 lease, js, action, record, result, assignment.variant, assignment.folder
             )
@@ -140,6 +145,7 @@ async def _run(lease: LeaseContext, action: Action, assignment: Assignment, say:
     if failed and failed.failure.code in (Code.NOT_BOOTED, Code.UNREACHABLE):
         raise failed.failure
     result.verdict, result.fault = ("failed", failed.fault) if failed else ("passed", None)
+    masking.mask_result(result, secrets)
     result.seconds = round(trio.current_time() - began, 3)
     return result
 
@@ -165,9 +171,9 @@ async def _interpret(
     return failed
 
 
-async def _install(lease: LeaseContext, app: Path) -> None:
+async def _install(lease: LeaseContext, app: Path, origin: Path | None) -> None:
     if lease.record.kind == "simulator":
-        await install(lease, app, unless_installed=True)
+        await install(lease, app, origin=origin, unless_installed=True)
     else:
         await apps_of(lease).install(app)
 

@@ -37,6 +37,7 @@ _UNFIT_FOR_A_NAME = re.compile(r"[^\w .,()+-]")
 
 async def take_screenshot(run: RunContext, step: s.TakeScreenshot) -> None:
     target, call = _output(run, step.path, ".png"), run.screen_call(run.patience_of(step))
+    await run.answer_prompts(call)
     if step.crop_on:
         await save(target, (await _shoot(run, call, step, call.driver.usual_scale)).data)
     else:
@@ -54,6 +55,7 @@ async def assert_screenshot(run: RunContext, step: s.AssertScreenshot) -> None:
     if not 0 <= least <= 1:
         raise values.bad_value(step.threshold_percentage, "a percentage from 0 to 100")
     call = run.screen_call(run.patience_of(step))
+    await run.answer_prompts(call)
     named = step.at.file.parent / _without_nul(step.path).removesuffix(".png")
     # Each major version of the system draws its controls anew.
     system = run.result.os.partition(".")[0]
@@ -68,6 +70,7 @@ async def assert_screenshot(run: RunContext, step: s.AssertScreenshot) -> None:
             return
         if difference.has_same_shape or baseline == own:
             raise await _differs(run, shot, baseline, difference, least)
+        run.warn(f"{baseline.name} has another shape than this picture, so nothing was compared.")
     await _await_stillness(run, call, run.condition_seconds)
     if run.copies is not None:
         run.copies[own] = stand_in_for_a_baseline(run.folder, len(run.result.new_baselines))

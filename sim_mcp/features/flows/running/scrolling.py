@@ -25,6 +25,7 @@ _WAYS = {"down": (0, 1), "up": (0, -1), "right": (1, 0), "left": (-1, 0)}
 
 async def scroll(run: RunContext, step: s.Scroll) -> None:
     call = run.screen_call()
+    await run.answer_prompts(call)
     await run.send(call, c.Scroll(distance=(await call.current()).bounds.height * _SCROLL_SHARE))
 
 

@@ -6,6 +6,7 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import AsyncExitStack
 from itertools import count, product
 from pathlib import Path
 
@@ -22,13 +23,13 @@ from sim_mcp.features.flows.model import needs
 from sim_mcp.features.flows.model.results import FOLDER, Result
 from sim_mcp.features.flows.model.steps import Flow, Plan
 from sim_mcp.features.flows.model.variants import Variant
-from sim_mcp.features.flows.running import devices, pictures
+from sim_mcp.features.flows.running import app_copy, devices, pictures
 from sim_mcp.features.flows.running.on_other_mac import run_there
 from sim_mcp.features.flows.running.one_flow import TOOL, Assignment, abilities_of, run_here
 from sim_mcp.toolkit.arguments import invalid
 from sim_mcp.toolkit.holding import holding
 from sim_mcp.toolkit.router import host_of
-from sim_mcp.toolkit.services import Builder
+from sim_mcp.toolkit.services import Builder, BuiltApp
 from sim_mcp.toolkit.spread import Borrower, Item, Loan, spread
 
 MOST_RUNS = 10_000
@@ -43,6 +44,8 @@ class Order(Struct, frozen=True, kw_only=True):
     plan: Plan
     variants: tuple[Variant, ...]
     app: Path | None
+    scheme: str | None
+    build_env: dict[str, str]
     env: dict[str, str]
     allow_http: bool
     lease_id: str | None
@@ -58,6 +61,7 @@ class Ran(Struct, frozen=True):
     leases: int
     seconds: float
     report: Path
+    built: BuiltApp | None
 
 
 class _Run(Struct):
@@ -85,25 +89,31 @@ class _Runs:
         self._running = 0
         self._shards: dict[str, int] = {}
         self._installed: set[str] = set()
+        self._built: BuiltApp | None = None
+        self._origin: Path | None = None
         self._app: Path | None = None
         self._context = contextvars.copy_context()
 
     async def run(self, own: Loan | None) -> Ran:
-        order, began, failure = self._order, trio.current_time(), None
+        daemon, order, began, failure = self._daemon, self._order, trio.current_time(), None
         if (runs := len(order.plan.flows) * len(order.variants) * len(self._wanted)) > MOST_RUNS:
             raise invalid(f"That makes {runs:,} runs, and the limit is {MOST_RUNS:,}. Split it.")
         await self._refuse_what_cannot_run()
-        self._app = order.app and await self._bundle_of(order.app)
-        await trio.Path(self._folder).mkdir(0o700, parents=True)
-        items = list(self._items())
-        try:
-            await (self._on_the_lease(own, items) if own else self._on_loans(items))
-        except Failure as cut_short:
-            failure = cut_short
+        self._app = self._origin = order.app and await self._bundle_of(order.app)
+        async with AsyncExitStack() as stack:
+            # The caller's own lease installs it once, and at once.
+            if self._app and not own:
+                self._app = await stack.enter_async_context(app_copy.copy_of(daemon, self._app))
+            await trio.Path(self._folder).mkdir(0o700, parents=True)
+            items = list(self._items())
+            try:
+                await (self._on_the_lease(own, items) if own else self._on_loans(items))
+            except Failure as cut_short:
+                failure = cut_short
         results = [run.result for run in self._runs]
         await pictures.save(self._folder / REPORT, msgspec.json.encode(results, enc_hook=str))
         seconds = trio.current_time() - began
-        return Ran(results, failure, len(self._shards), seconds, self._folder / REPORT)
+        return Ran(results, failure, len(self._shards), seconds, self._folder / REPORT, self._built)
 
     async def _refuse_what_cannot_run(self) -> None:
         order = self._order
@@ -123,7 +133,9 @@ class _Runs:
             raise invalid(f"`app` names nothing: {app}. Pass a .app, an archive or a worktree.")
         if _is_packaged(app):
             return app
-        return await Builder.of(self._daemon).build_app(self._daemon, app)
+        daemon, order = self._daemon, self._order
+        self._built = await Builder.of(daemon).build_app(daemon, app, order.scheme, order.build_env)
+        return self._built.path
 
     def _items(self) -> Iterator[Item[list[_Run]]]:
         """The workspace's sequence is one item, as its flows share a device and an order."""
@@ -175,7 +187,7 @@ class _Runs:
         try:
             for run in runs:
                 app = None if loan.lease_id in self._installed else self._app
-                assignment = replace(run.assignment, app=app, shard=shard)
+                assignment = replace(run.assignment, app=app, app_origin=self._origin, shard=shard)
                 result = await run_on(self._daemon, loan.lease_id, assignment, self._say)
                 # A sequence starts again if its lease is lost.
                 self._counts[run.result.verdict] -= 1

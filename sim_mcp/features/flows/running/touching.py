@@ -58,6 +58,7 @@ async def tap(run: RunContext, step: s.Tap) -> None:
 async def swipe(run: RunContext, step: s.Swipe) -> None:
     seconds = min(step.duration / 1000, LONGEST_SWIPE_SECONDS)
     call = run.screen_call(run.patience_of(step) + seconds)
+    await run.answer_prompts(call)
     start = await _aim(run, call, step, as_point=True) if step.element else None
     bounds = (await call.glance() or await call.look()).bounds
     if step.direction:
@@ -94,6 +95,7 @@ async def _aim(
 ) -> c.Spot:
     """Wait until the step's element can be touched, and return how to name it in a command."""
     if not (selector := step.element):
+        await run.answer_prompts(call)
         bounds = (await call.glance() or await call.look()).bounds
         return _place(bounds, step.point or _MIDDLE)
 

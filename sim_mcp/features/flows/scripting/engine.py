@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager
 from typing import Any, TypeVar
 
@@ -18,7 +18,10 @@ from sim_mcp.host.runner import Runner
 SCRIPT_ERROR = "script_error"
 MAX_TEXT = 2**20
 MAX_LOG_LINES = 100
+UNDEFINED = "undefined"
 
+OnVariables = Callable[[Mapping[str, str]], None]
+"""Given variables as they are defined."""
 _Filled = TypeVar("_Filled", bound=Step | Selector | Condition)
 
 # They are not the flow's own text, or are filled in at another time.
@@ -33,11 +36,17 @@ class Scripts:
     A script that throws or passes a limit raises `Failure` with the code `SCRIPT_ERROR`.
     """
 
-    def __init__(self, process: ScriptProcess, variables: Mapping[str, str]) -> None:
+    def __init__(
+        self, process: ScriptProcess, variables: Mapping[str, str], on_variables: OnVariables
+    ) -> None:
+        on_variables(variables)
+        self._on_variables = on_variables
         self._process = process
         self._variables = dict(variables)
         self._log = deque[str](maxlen=MAX_LOG_LINES)
         self.copied_text: str | None = None
+        self.undefined: list[str] = []
+        """The expressions that had no value in what `filled` last gave."""
 
     @property
     def log(self) -> list[str]:
@@ -51,12 +60,18 @@ class Scripts:
         pieces, size = [], 0
         for part in parts(text):
             pieces.append(part if isinstance(part, str) else await self._value(part.code))
+            if isinstance(part, Expression) and pieces[-1] == UNDEFINED:
+                self.undefined.append(part.code)
             if (size := size + len(pieces[-1])) > MAX_TEXT:
                 raise Failure(SCRIPT_ERROR, f"{text[:100]} gives over {MAX_TEXT:,} characters.")
         return "".join(pieces)
 
     async def filled(self, part: _Filled) -> _Filled:
         """A copy with its text and selectors filled in, but not its steps, script or condition."""
+        self.undefined = []
+        return await self._filled(part)
+
+    async def _filled(self, part: _Filled) -> _Filled:
         names = (name for name in part.__struct_fields__ if name not in _LEFT_ALONE)
         changes = {name: await self._fill_any(getattr(part, name)) for name in names}
         return structs.replace(part, **changes)
@@ -68,6 +83,7 @@ class Scripts:
         try:
             for env in envs:
                 defined = {name: await self.fill(text) for name, text in env.items()}
+                self._on_variables(defined)
                 self._variables = self._variables | defined
             yield
         finally:
@@ -88,7 +104,7 @@ class Scripts:
             case str():
                 return await self.fill(value)
             case Selector():
-                return await self.filled(value)
+                return await self._filled(value)
             case tuple():
                 return tuple([await self._fill_any(item) for item in value])
             case dict():
@@ -100,7 +116,7 @@ class Scripts:
         if code in self._variables and code.isidentifier() and code not in _PROVIDED:
             return self._variables[code]
         if _CAPITALS.fullmatch(code) and not self._process.has_started:
-            return "undefined"
+            return UNDEFINED
         return await self._evaluate(code, is_wanted=True)
 
     async def _evaluate(self, code: str, *, is_wanted: bool, file: str | None = None) -> str:
@@ -127,6 +143,7 @@ async def open_scripts(
     *,
     allow_http: bool = False,
     cpu_seconds: float = CPU_SECONDS,
+    on_variables: OnVariables = lambda variables: None,
 ) -> AsyncIterator[Scripts]:
     async with aclosing(ScriptProcess(runner, allow_http, cpu_seconds)) as process:
-        yield Scripts(process, variables)
+        yield Scripts(process, variables, on_variables)

@@ -8,12 +8,16 @@ class Evaluate(Struct, frozen=True):
     variables: dict[str, str]
     copied_text: str | None
     is_wanted: bool
-    """Whether to send its value back."""
+    """Whether to send its value back. If not it is run for its effects, and `output` is sent."""
+    output: str | None = None
+    """For a new process, what `output` held in the last one."""
 
 
 class Value(Struct, frozen=True, tag=True):
     text: str
     log: tuple[str, ...] = ()
+    output: str | None = None
+    """As JSON, without the members that JSON cannot hold or that are too large."""
 
 
 class Thrown(Struct, frozen=True, tag=True):

@@ -33,7 +33,8 @@ class Stopped(Exception):
 class ScriptProcess:
     """A process that starts when first needed.
 
-    An evaluation that is cancelled or passes a limit ends it for good, as `output` goes with it.
+    An evaluation that is cancelled or passes a limit ends it. The next starts another, with the
+    data that `output` held, so that `onFlowComplete` can still undo what the flow set up.
     """
 
     def __init__(self, runner: Runner, allow_http: bool, cpu_seconds: float) -> None:
@@ -42,21 +43,20 @@ class ScriptProcess:
         self._cpu_seconds = cpu_seconds
         self._stack = AsyncExitStack()
         self._process: trio.Process | None = None
-        self._is_closed = False
+        self._output: str | None = None
 
     @property
     def has_started(self) -> bool:
         return self._process is not None
 
     async def aclose(self) -> None:
-        self._is_closed = True
+        self._process = None
         await self._stack.aclose()
 
     async def evaluate(self, script: Evaluate) -> Value | Thrown:
         """Raises `Stopped`, or `Failure` if the process cannot start."""
-        if self._is_closed:
-            raise Stopped("cannot run, as an earlier script was stopped and `output` went with it")
         if not self._process:
+            script = msgspec.structs.replace(script, output=self._output)
             arguments = "-P", "-m", _MODULE, str(self._cpu_seconds), str(MEMORY)
             opening = self._runner.open(_PROGRAM, *arguments, stop=Stop(signal.SIGKILL))
             self._process = await self._stack.enter_async_context(opening)
@@ -79,6 +79,8 @@ class ScriptProcess:
             heard = await self._exchange(process, await http.fetch(heard))
         if isinstance(heard, Request):
             raise Stopped(f"made over {MAX_REQUESTS:,} requests, and was stopped")
+        if isinstance(heard, Value) and heard.output:
+            self._output = heard.output
         return heard
 
     async def _exchange(self, process: trio.Process, message: object) -> Value | Thrown | Request:

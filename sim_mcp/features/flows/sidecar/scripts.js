@@ -3,6 +3,7 @@
 ((enclose) => {
   const MAX_LOG_LINES = 100;
   const MAX_LINE = 1000;
+  const MAX_SAVED = 2 ** 20;
 
   const { parse, stringify } = JSON;
   const { ask } = globalThis;
@@ -145,14 +146,36 @@
   });
   const run = enclose(scope);
 
+  function savedOutput() {
+    const members = [];
+    let room = MAX_SAVED;
+    for (const name of Object.keys(global.output ?? {})) {
+      let left = room;
+      const measure = (key, value) => {
+        left -= key.length + (typeof value === "string" ? value.length : 0) + 8;
+        if (left < 0) throw new RangeError();
+        return value;
+      };
+      try {
+        members.push(stringify({ [name]: global.output[name] }, measure).slice(1, -1));
+        room = left;
+      } catch {
+        // It is too large, or holds itself.
+      }
+    }
+    return `{${members.filter(Boolean).join()}}`;
+  }
+
   return (line) => {
     const request = parse(line);
+    if (request.output) Object.assign(provided.output, parse(request.output));
     variables = Object.assign(Object.create(null), request.variables);
     maestro.copiedText = request.copied_text;
     let result;
     try {
       const value = run(request.code);
       result = { type: "Value", text: request.is_wanted ? show(value) : "" };
+      if (!request.is_wanted) result.output = savedOutput();
     } catch (error) {
       // Every frame has the same file name, so only the outermost is known to be the script's.
       const stack = error?.stack ?? "";
