@@ -130,7 +130,7 @@ class Machine:
                 self.is_measuring = True
                 self.after(0.05, self.measure)
             case events.Create(model):
-                self.after(0.5, self.create, model)
+                self.after(0, self.flush, lambda: self.after(0.5, self.create, model))
             case events.Reassign(udid) if device := self.state.devices.get(udid):
                 if device.work and device.work not in self.begun:
                     self.begun.add(device.work)
@@ -167,6 +167,8 @@ class Machine:
             self.apply(events.WorkFailed(udid, work.generation, Failure("simctl_failed", "no")))
             return
         if work.kind == "boot":
+            # As in the daemon, whose boot it is goes to disk first.
+            self.write()
             self.booted.add(udid)
         elif work.kind in ("shutdown", "delete"):
             self.booted.discard(udid)

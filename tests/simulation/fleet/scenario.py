@@ -40,8 +40,7 @@ class World:
         types = random.choices(TYPES, k=random.choice([0, 0, 1] if name == "laptop" else [1, 1, 2]))
         cap, max_created = random.choice([0, 1, 1, 2]), random.choice([0, 0, 0, 1])
         lends_to = [other for other in names if other != name and (types or random.random() < 0.5)]
-        # With adoption, a boot that a kill kept off the disk does not strand its simulator.
-        return Machine(self, name, types, Rules(cap, adopt=True, max_created=max_created), lends_to)
+        return Machine(self, name, types, Rules(cap, max_created=max_created), lends_to)
 
     @property
     def is_faulty(self):
