@@ -1,12 +1,10 @@
 from pathlib import Path
-from types import SimpleNamespace
-from unittest.mock import AsyncMock
 
 import pytest
 from PIL import Image
 
 from sim_mcp.features.flows.model import steps
-from sim_mcp.features.flows.running import faults, interpreter
+from sim_mcp.features.flows.running import interpreter
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID
 from sim_mcp.virtual.apps.feed import BUNDLE_ID as FEED
 from sim_mcp.virtual.origin import Origin
@@ -37,12 +35,6 @@ async def flows(serve, mac, tmp_path):  # noqa: F811
 @pytest.fixture
 def app(mac):  # noqa: F811
     return lambda: mac.app_state(mac.udids[0])
-
-
-@pytest.fixture
-def no_screenshots(monkeypatch):
-    """A failure's screenshot takes more processor time than most of these flows."""
-    monkeypatch.setattr(faults, "pictures", SimpleNamespace(save_screen=AsyncMock()))
 
 
 def test_every_step_that_loads_has_a_command():
@@ -197,6 +189,8 @@ async def test_what_would_never_end_is_ended(serve, mac, tmp_path, monkeypatch):
     assert "30 rounds" in (await flows.fails("endless", loop))["error"]
     monkeypatch.setattr(interpreter, "MOST_SLOW_ROUNDS", 5)
     assert "5 rounds" in (await flows.fails("endless", loop))["error"]
+    fixed = '- repeat: {while: {true: "${MODE != 1}"}, commands: [{tapOn: Absent}]}'
+    assert "nothing that can change" in (await flows.fails("endless", fixed))["error"]
     await flows.fails("endless", f"- repeat: {{times: 1000000000, {count}}}")
     far = f"{launch('list', rows=20)}\n- scrollUntilVisible: {{element: Row 21, timeout: 500000}}"
     assert "reached the end" in (await flows.fails("not_found", far))["error"]
@@ -240,7 +234,7 @@ async def test_the_systems_prompts_are_answered_and_the_apps_own_are_not(flows, 
     await flows.passes(f"{allow}\n- assertVisible: Would you like to use Face ID?")
 
 
-async def test_a_failure_has_its_evidence_and_a_last_crash_counts(flows, mac):  # noqa: F811
+async def test_a_failure_has_its_evidence_and_a_last_crash_counts(flows, request):
     failure = await flows.fails(
         "not_found",
         f"""
@@ -253,6 +247,7 @@ async def test_a_failure_has_its_evidence_and_a_last_crash_counts(flows, mac):  
     assert (failure["line"], failure["step"][:17]) == (7, "extendedWaitUntil")
     assert "Sync failed" in failure["log_errors"][0] and "Save" in failure["nearest"][0]
     assert 'button "Crash"' in failure["screen"] and picture(failure["screenshot"]).width
+    request.getfixturevalue("no_screenshots")
     failure = await flows.fails("app_stopped", "- tapOn: {text: Crash, optional: true}")
     assert "Index out of range" in failure["crash"]["reason"]
     # Neither that crash nor one between flows is the next flow's.

@@ -84,6 +84,7 @@ async def test_a_random_walk_replays_to_the_same_screen(rig, tmp_path, seed):
     assert [replayed.get(key) for key in WHAT_SHOWS] == [walked.get(key) for key in WHAT_SHOWS]
 
 
+@pytest.mark.usefixtures("no_screenshots")
 async def test_launches_settings_secrets_scrolls_and_waits_replay(rig, tmp_path):
     holder = await rig.acquire()
     rig.mac.install(holder.udid)

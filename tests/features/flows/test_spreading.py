@@ -4,6 +4,7 @@ import shutil
 from functools import partial
 from pathlib import Path
 
+import pytest
 import trio
 from PIL import Image
 
@@ -69,6 +70,7 @@ async def test_every_device_gets_the_build_that_the_run_began_with(rig, tmp_path
     assert not list(rig.daemon.home.folder.rglob("edition"))
 
 
+@pytest.mark.usefixtures("no_screenshots")
 async def test_a_sequence_stops_at_a_failure_and_a_lost_lease_costs_no_run(rig, tmp_path):
     folder = tmp_path / "flows"
     for name, condition in {"one": "true", "two": "false", "three": "true"}.items():
@@ -107,6 +109,7 @@ async def test_cancelling_or_editing_stops_the_run_and_undoes_its_variant(rig, t
     assert appearance() == "light"
 
 
+@pytest.mark.usefixtures("no_screenshots")
 async def test_variants_have_their_own_baselines_and_leave_no_trace(serve, make_mac, tmp_path):
     rig = await serve(make_mac([DeviceSpec("iPhone 17")]), **SHORT_WAITS)
     flows = await on_an_iphone(rig, tmp_path)

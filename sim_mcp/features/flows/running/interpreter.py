@@ -1,5 +1,6 @@
 """The order of a flow's steps: hooks, sub-flows, conditions, loops, retries and optional steps."""
 
+import re
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable
 from contextlib import asynccontextmanager, suppress
@@ -35,6 +36,8 @@ MOST_SLOW_ROUNDS = 100
 """Of one that has also lasted as long as a lookup may."""
 ROUNDS_ALIKE = 10
 """A `repeat` with no `times` that begins this often in one state, for long enough, is endless."""
+_READS = re.compile(r"[.(\[]|\b(new|output)\b")
+"""A member, a call, or another way for JavaScript to give a new value."""
 
 # Neither `optional` nor `retry` hides a fault of the flow itself, a crash or a lost device.
 _NEVER_EXCUSED = {SCRIPT_ERROR, ENDLESS, BAD_PATTERN, values.BAD_VALUE, APP_STOPPED}
@@ -229,6 +232,9 @@ class Interpreter:
             if not await assertions.holds(run, step.condition):
                 return
             await self._count()
+            if not (is_bounded or _may_change(step.condition)):
+                problem = "This repeat's `while` reads nothing that can change, so it is endless."
+                raise Failure(ENDLESS, f"{problem} Count in `output`, or give it `times`.")
             if not is_bounded:
                 await guard.begin_round()
             before = run.last_screen
@@ -236,6 +242,13 @@ class Interpreter:
             if run.last_screen is before:
                 # Or a round that only waits would judge the same reading again.
                 run.disturbed()
+
+
+def _may_change(condition: s.Condition | None) -> bool:
+    """Whether it reads more than variables, which no round can alter."""
+    if not condition:
+        return False
+    return bool(condition.visible or condition.not_visible or _READS.search(condition.true or ""))
 
 
 class _LoopGuard:
