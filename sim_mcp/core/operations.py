@@ -2,6 +2,7 @@
 
 Inputs run one at a time, in order of arrival. One that has begun runs to its end even if its
 caller leaves, and one that has not is dropped. Reads run beside them, and end with their caller.
+Another machine's leaving shows late, so its input begins only while it is known to wait.
 
 Work that is `Lasting` goes on when a caller's time is up. The caller is told its id and progress,
 and a repeat of the call joins it, or collects its result. A result counts as collected only once
@@ -33,6 +34,8 @@ Listener = Callable[[str], None]
 MAX_OPEN_CALLS = 128
 KEPT_SECONDS = 600
 """After this long, the same call is taken for a new request."""
+RECHECK_SECONDS = 0.1
+"""How often an input that is held for a silent machine is looked at again."""
 
 progress_listener: ContextVar[Listener | None] = ContextVar("progress_listener", default=None)
 """Set in a caller's task, to hear the progress of whatever it waits for."""
@@ -82,7 +85,7 @@ class Operation:
         self.is_promised = False
         """Whether a caller was told to repeat the call."""
         self.progress: str | None = None
-        self.waiters: dict[Reply[Any], tuple[Job, Listener | None]] = {}
+        self.waiters: dict[Reply[Any], tuple[Job, Perform[Any]]] = {}
         self.news: list[dict[str, Any]] = []
         """What its result tells for the first and only time."""
         self.job: Job | None = None
@@ -91,6 +94,11 @@ class Operation:
         )
         self.scope = trio.CancelScope()
         self.ended = trio.Event()
+
+    @property
+    def may_be_unwanted(self) -> bool:
+        callers = (request.caller for _, request in self.waiters.values())
+        return all(caller and caller.may_have_given_up() for caller in callers)
 
     async def work(self, context: object) -> Any:
         _running.set(self)
@@ -110,9 +118,9 @@ def report_progress(text: str) -> None:
     """Say how far the operation that this task belongs to has come."""
     if operation := _running.get(None):
         operation.progress = text
-        for _, listener in operation.waiters.values():
-            if listener:
-                listener(text)
+        for _, request in operation.waiters.values():
+            if request.listener:
+                request.listener(text)
 
 
 def note_news(fields: dict[str, Any]) -> dict[str, Any]:
@@ -153,7 +161,7 @@ class OperationActor(DaemonActor):
             request = replace(request, work=partial(_unless_kept, result, test, request.work))
         operation = self._joinable(key) or self._add(request)
         timer = self.after(request.patience, partial(self._overdue, operation, reply))
-        operation.waiters[reply] = timer, request.listener
+        operation.waiters[reply] = timer, request
         self.if_abandoned(reply, partial(self._part, operation, reply))
         self._advance()
 
@@ -174,6 +182,9 @@ class OperationActor(DaemonActor):
 
     def _advance(self) -> None:
         next_input = next((each for each in self._open if each.request.is_input), None)
+        if next_input and not next_input.job and next_input.may_be_unwanted:
+            next_input = None
+            self.after(RECHECK_SECONDS, self._advance)
         for operation in self._open:
             if not operation.job and (operation is next_input or not operation.request.is_input):
                 if operation.outdates_others:

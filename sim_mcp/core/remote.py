@@ -10,6 +10,9 @@ from sim_mcp.base.errors import Code, Failure
 class RemoteCaller(Protocol):
     machine: str
 
+    def may_have_given_up(self) -> bool:
+        """Whether it may have told its agent `unknown`, after which no input must begin."""
+
     def has_sent(self, path: Path) -> bool:
         """Whether this is where the call's copy of one of the caller's files goes."""
 

@@ -15,6 +15,7 @@ from sim_mcp.base.errors import Failure, failing_on_os_errors
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.operations import progress_listener, report_progress
 from sim_mcp.core.pool_client import calling_client
+from sim_mcp.fleet.followed_files import FollowedFiles
 from sim_mcp.fleet.model import ids, listing
 from sim_mcp.fleet.model.calls import OutgoingCalls
 from sim_mcp.fleet.model.listing import BAD_LISTING, Listing
@@ -28,7 +29,6 @@ from sim_mcp.toolkit.arguments import invalid
 from sim_mcp.toolkit.remote import RECEIVED, Select, change_at, file_read_later
 from sim_mcp.toolkit.saving import destination, saved
 
-MAX_LEASES_IN_STEP = 1000
 STREAM_PLACES = ("streamUrl", "url")
 STREAM_SCHEME = "sim-mcp-stream:"
 """Stands before a live view's key, in place of the lender's own address."""
@@ -38,8 +38,7 @@ class Borrowing:
     def __init__(self, daemon: Daemon, member: Member, transfers: Transfers) -> None:
         self._daemon, self._member, self._transfers = daemon, member, transfers
         self._calls = OutgoingCalls(member)
-        self._in_step: dict[str, dict[str, Listing]] = {}
-        """By lease, the files that its Mac keeps reading, as that Mac has them."""
+        self._followed = FollowedFiles(daemon.home.membership.with_name("followed-files.json"))
 
     async def call(self, host: str, tool: Tool, arguments: Fields) -> Answer:
         """Forward a call. Raises if it got no reply, and returns the tool's own failure."""
@@ -71,8 +70,8 @@ class Borrowing:
         except Failure as failure:
             raise failure.with_details(outcome="unknown") from failure
         fields = self._as_ours(host, msgspec.json.decode(reply.fields))
-        if fields["ok"] and not tool.remote.fetches_inputs:
-            self._note_in_step(lease_id, read_later)
+        if read_later and fields["ok"] and not tool.remote.fetches_inputs:
+            await self._followed.note_sent(lease_id, read_later)
         fields = await self._with_results(host, tool, fields, reply.results, folder)
         if wanted and reply.results:
             fields["path"] = await saved(Path(fields["path"]), wanted)
@@ -91,18 +90,12 @@ class Borrowing:
 
     async def _edits(self, host: str, lease_id: str) -> dict[str, Listing]:
         edited: dict[str, Listing] = {}
-        for path, sent in list(self._in_step.get(lease_id, {}).items()):
+        for path, sent in self._followed.of(lease_id).items():
             # A file that cannot be sent now is no reason to fail some other call.
             with suppress(Failure, OSError):
                 if (now := await self._offer(host, Path(path), file_read_later))[path] != sent:
                     edited |= now
         return edited
-
-    def _note_in_step(self, lease_id: str, files: dict[str, Listing]) -> None:
-        if files:
-            self._in_step[lease_id] = self._in_step.pop(lease_id, {}) | files
-            if len(self._in_step) > MAX_LEASES_IN_STEP:
-                del self._in_step[next(iter(self._in_step))]
 
     async def _ask(self, host: str, request: bytes) -> bytes:
         id, answered, outcomes = secrets.token_hex(12), trio.Event(), list[bytes | Failure]()

@@ -63,7 +63,7 @@ class Fleet:
         self.lending = Lending(daemon, member, self.transfers, tools, call_tool)
         self.on_call: Callable[[IncomingCall], None] = IncomingCall.abandon
         """The actor sets this, to run each call as one of its jobs."""
-        IncomingCalls(member, lambda call: self.on_call(call))
+        self._incoming = IncomingCalls(member, lambda call: self.on_call(call))
         self._borrowing = Borrowing(daemon, member, self.transfers)
         self.queue = SharedQueue(
             daemon, member, self.forward, self._until_heard, borrows=membership.borrows

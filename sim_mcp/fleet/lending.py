@@ -17,10 +17,12 @@ from weakref import WeakValueDictionary
 import msgspec
 import trio
 
+from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure, failing_on_os_errors
+from sim_mcp.core.actor import PATIENCE
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.model.refusals import lease_over, ticket_over
-from sim_mcp.core.operations import progress_listener, report_progress
+from sim_mcp.core.operations import Lasting, progress_listener, report_progress
 from sim_mcp.core.pool_client import calling_client
 from sim_mcp.core.remote import refuse_if_remote, remote_caller
 from sim_mcp.fleet.borrowing import STREAM_PLACES, STREAM_SCHEME
@@ -31,9 +33,11 @@ from sim_mcp.fleet.model.member import OTHER_VERSION, Member
 from sim_mcp.fleet.requests import Result, ToolReply, ToolRequest, seal, unseal
 from sim_mcp.fleet.transfers import Transfers
 from sim_mcp.host.artefacts import CAPTURE
-from sim_mcp.toolkit import Answer, Fields, Tool
+from sim_mcp.toolkit import Answer, Fields, Tool, start_or_collect
 from sim_mcp.toolkit.arguments import decode
 from sim_mcp.toolkit.remote import FOR_PEERS, RECEIVED, change_at, texts_at
+
+STILL_COPYING = "still_copying"
 
 CallTool = Callable[[Daemon, dict[str, Tool], str, Fields | None], Awaitable[Answer]]
 
@@ -60,6 +64,7 @@ class _Caller:
     machine: str
     transfers: Transfers
     report: Callable[[str], None]
+    may_have_given_up: Callable[[], bool]
     mirror: _Mirror | None = None
     roots: tuple[str, ...] = ()
     paths: set[Path] = field(default_factory=set)
@@ -139,7 +144,7 @@ class Lending:
             call.abandon()
 
     async def _reply_to(self, call: IncomingCall) -> ToolReply:
-        caller = _Caller(call.sender, self._transfers, call.report)
+        caller = _Caller(call.sender, self._transfers, call.report, call.may_have_given_up)
         remote_caller.set(caller)
         progress_listener.set(call.report)
         with ExitStack() as stack:
@@ -154,8 +159,8 @@ class Lending:
                     # Copying files must not use up the lease's time.
                     stack.enter_context(live.in_use())
                 arguments = self._stage(caller, live.record.udid, tool, arguments, request.inputs)
-                if not tool.remote.fetches_inputs:
-                    await caller.fetch()
+                if caller.mirror and not tool.remote.fetches_inputs:
+                    await self._fetch_first(caller, tool, request.inputs)
             calling_client.set(request.client)
             answer = await self._call_tool(self._daemon, self._tools, tool.name, arguments)
             results = await self._offer_results(call.sender, udid, tool, answer.fields)
@@ -237,6 +242,28 @@ class Lending:
         for place in tool.remote.inputs:
             arguments = change_at(arguments, place, staged)
         return arguments
+
+    async def _fetch_first(self, caller: _Caller, tool: Tool, inputs: dict[str, Listing]) -> None:
+        """Copy a call's files. An agent is answered in time, and the copying goes on without it."""
+        if tool.toolset != FOR_PEERS:
+            key = caller.mirror and caller.mirror.folder, *inputs.items()
+            unfinished = await start_or_collect(
+                self._daemon,
+                None,
+                Action(tool.name, "copying its files"),
+                lambda _: caller.fetch(),
+                Lasting(key, "copying"),
+                patience=PATIENCE,
+            )
+            if unfinished:
+                message = (
+                    f"{tool.name} has not run, as its files are still on their way to "
+                    f"{self._member.name}. They keep coming. Repeat the call."
+                )
+                progress = unfinished["progress"]
+                raise Failure(STILL_COPYING, message, outcome="refused", progress=progress)
+        # What an earlier call copied may have been replaced since.
+        await caller.fetch()
 
     async def _offer_results(
         self, sender: str, udid: str, tool: Tool, fields: Fields

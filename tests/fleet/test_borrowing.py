@@ -8,6 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from sim_mcp.daemon.catalogue import all_tools, tools_for_peers
+from sim_mcp.fleet import lending
 from sim_mcp.fleet.borrowing import Borrowing
 from sim_mcp.fleet.fleet import Fleet
 from sim_mcp.fleet.model.listing import Entry
@@ -19,6 +20,7 @@ from tests.features.builds.project import APP, BASKET, Project
 from tests.fleet.machines import Background, in_touch
 from tests.support.waiting import eventually
 
+PNG = b"\x89PNG\r\n\x1a\n"
 SAMPLE = {"bundle_id": SAMPLE_BUNDLE_ID}
 
 
@@ -91,8 +93,8 @@ async def test_a_machine_without_xcode_drives_another_macs_simulator(machines, t
     assert "app_install" in {each["tool"] for each in (await holder.ok("lease_actions"))["actions"]}
 
 
-async def test_a_rebuild_sends_only_what_changed_and_a_long_transfer_answers_installing(
-    machines, tmp_path, nursery
+async def test_a_rebuild_sends_only_what_changed_and_a_long_transfer_answers_early(
+    machines, tmp_path, nursery, monkeypatch
 ):
     mini, laptop = await machines.pair()
     holder, app = await laptop.acquire(host="mini"), own_copy(mini.mac, tmp_path)
@@ -115,7 +117,9 @@ async def test_a_rebuild_sends_only_what_changed_and_a_long_transfer_answers_ins
     (app / "new").write_bytes(os.urandom(2**19))
     assert 2**19 < await install(app) < 2**20
     first_copy = Path(mini.mac.calls("simctl", "install")[-1].args[-1])
+    await holder.ok("app_launch", **SAMPLE, observe=False)
     assert (await holder.ok("app_install", app_path=str(app)))["already_installed"]
+    await holder.fails("not_running", "app_terminate", **SAMPLE)
     moved = Path(shutil.copytree(app, tmp_path / "next build" / "Sample.app", symlinks=True))
     (moved / "new").write_text("small")
     assert await install(moved) < 2**19
@@ -134,6 +138,15 @@ async def test_a_rebuild_sends_only_what_changed_and_a_long_transfer_answers_ins
     assert operation.request.lasting.status == "installing"
     mini.relay.mend()
     assert (await slow.result())["status"] == "installed"
+
+    # A tool that cannot answer `installing` has not run yet, and its file goes on coming.
+    (photo := tmp_path / "photo.png").write_bytes(PNG + os.urandom(2**20))
+    with monkeypatch.context() as patch:
+        patch.setattr(lending, "PATIENCE", 0)
+        early = await holder.fails("still_copying", "sim_configure", media=str(photo))
+    assert early["outcome"] == "refused" and not mini.mac.calls("simctl", "addmedia")
+    await eventually(lambda: list(mini.daemon.temporary_folder.rglob(photo.name)))
+    await holder.ok("sim_configure", media=str(photo))
 
 
 def content_of(folder):

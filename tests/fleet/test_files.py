@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.daemon.catalogue import all_tools
+from sim_mcp.fleet.borrowing import Borrowing
 from sim_mcp.fleet.fleet import Fleet
 from sim_mcp.fleet.transfers import Parcel
 from sim_mcp.toolkit.remote import Remote
@@ -37,10 +38,17 @@ async def test_a_mocked_file_follows_its_edits_and_no_key_leaves_the_machine(mac
             status = await holder.ok("net_proxy_status")
             assert status["mocks"][0]["action"]["map_local"] == str(body)
             assert (await web.get(url)).text == "edited"
-    await holder.ok("net_assert_flow", url_regex="/feed", min_count=2, timeout_sec=60)
+
+            # As after a restart, when the borrower knows only what it has stored.
+            fleet = Fleet.of(laptop.daemon)
+            fleet._borrowing = Borrowing(laptop.daemon, fleet.member, fleet.transfers)
+            body.write_text("edited again")
+            await holder.ok("lease_heartbeat")
+            assert (await web.get(url)).text == "edited again"
+    await holder.ok("net_assert_flow", url_regex="/feed", min_count=3, timeout_sec=60)
     har = Path((await holder.ok("net_flows", har=True))["path"])
     assert har.is_relative_to(laptop.daemon.temporary_folder)
-    assert len(json.loads(har.read_text())["log"]["entries"]) == 2
+    assert len(json.loads(har.read_text())["log"]["entries"]) == 3
 
 
 async def test_crash_reports_and_long_messages_cross_but_only_to_whom_they_are_offered(

@@ -17,7 +17,7 @@ from sim_mcp.host.home import Home
 from sim_mcp.toolkit import Leased
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID
 from tests.fleet.conftest import free_port
-from tests.fleet.machines import LONG, Background, in_touch
+from tests.fleet.machines import LONG, QUICK, Background, in_touch
 from tests.support.rig import Holder, environment_for
 from tests.support.shared import require_program
 from tests.support.waiting import eventually, is_alive
@@ -81,10 +81,7 @@ async def test_a_partition_gives_unknown_and_a_sleeping_mac_never_runs_a_stale_c
 ):
     mini, laptop = await machines.pair()
     holder = await laptop.acquire(host="mini")
-    with mini.mac.inject("uninstall", hang=True):
-        action = Background(nursery, holder, **ACTION)
-        await eventually(lambda: actions(mini.mac))
-        mini.relay.cut()
+    running = Fleet.of(mini.daemon)._incoming._running["laptop"]
 
     async def gives_up(call):
         def has_ended():
@@ -94,16 +91,29 @@ async def test_a_partition_gives_unknown_and_a_sleeping_mac_never_runs_a_stale_c
         await eventually(has_ended)
         assert outcome(await call.result()) == ("unreachable", "unknown")
 
-    await gives_up(action)
+    with mini.mac.inject("uninstall", hang=True):
+        action = Background(nursery, holder, **ACTION)
+        await eventually(lambda: actions(mini.mac))
+        behind_it = Background(nursery, holder, **ACTION)
+        await eventually(lambda: len(running) == 2)
+        mini.relay.cut()
+        await gives_up(action)
+        await gives_up(behind_it)
+        # Its turn comes before the Mac has concluded that nobody waits any more.
+        mini.clock.now += QUICK.silence + QUICK.beat
+    await eventually(lambda: len(running) < 2)
+    mini.clock.now += LONG
     await eventually(lambda: not laptop.member.hub_problem)
     mini.relay.mend()
     await in_touch(laptop, mini)
 
-    async def logged():
-        reply = await holder.call("lease_actions")
-        return [each["tool"] for each in reply.get("actions", ())] == ["app_uninstall"]
+    async def has_followed_every_earlier_input():
+        reply = await holder.call("app_terminate", bundle_id=SAMPLE_BUNDLE_ID)
+        return reply["code"] == "not_running"
 
-    await eventually(logged)
+    await eventually(has_followed_every_earlier_input)
+    logged = [each["tool"] for each in (await works(holder, "lease_actions"))["actions"]]
+    assert logged.count("app_uninstall") == len(actions(mini.mac)) == 1
 
     mini.relay.cut()
     stale = Background(nursery, holder, **ACTION)
@@ -195,7 +205,7 @@ async def test_another_version_is_listed_or_refuses_what_it_does_not_know(machin
     await eventually(lambda: laptop.member.peers["mini"].beat.protocol == 2)
     refused = await holder.call("lease_heartbeat")
     assert outcome(refused) == ("other_version", "refused") and "9.0" in refused["error"]
-    assert not laptop.member.lenders()
+    assert not laptop.member.present()
 
 
 async def test_strangers_and_removed_or_unlisted_machines_get_nothing(machines, serve, tmp_path):

@@ -78,6 +78,25 @@ def test_a_call_that_arrives_after_its_caller_gave_up_never_runs(pair):
         pair.call("2")
 
 
+def test_a_call_may_begin_its_action_only_while_its_caller_is_known_to_wait(pair):
+    pair.deliver(pair.call())
+    pair.wait(30)
+    [call] = pair.ran
+    assert not call.may_have_given_up()
+    pair.wait(6, connected=False)
+    assert call.may_have_given_up()
+    pair.wait(2)
+    assert not call.may_have_given_up()
+    # Its repeats still arrive, but nothing gets back to it.
+    while not pair.results:
+        pair.now += 1
+        pair.laptop.tick()
+        for letter in [] if pair.results else list(pair.mail):
+            pair.mini.receive(*letter)
+        pair.mail.clear()
+    assert call.may_have_given_up()
+
+
 def test_a_late_call_is_refused_but_one_that_may_have_run_is_unknown(pair):
     late, forgotten = pair.call("late"), pair.call("forgotten")
     pair.now += 7

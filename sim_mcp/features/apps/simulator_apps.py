@@ -34,7 +34,12 @@ class SimulatorApps(AppControl):
 
     async def install(self, path: Path) -> Fields:
         # Sending a build that has not changed costs next to nothing, and so should the whole call.
-        return await install(self.lease, path, unless_installed=bool(calling_machine()))
+        is_remote = bool(calling_machine())
+        fields = await install(self.lease, path, unless_installed=is_remote)
+        if is_remote and fields["already_installed"]:
+            # Installing it would have ended the app.
+            await self.terminate(fields["bundle_id"], force=False)
+        return fields
 
     async def uninstall(self, bundle_id: str) -> Fields:
         expect_exit(self.daemon, self.udid, bundle_id)

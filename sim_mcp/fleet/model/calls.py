@@ -1,15 +1,19 @@
 """Calls between machines: run at most once, and never begun after the caller has given up.
 
-A call carries the callee's run id and the clock reading of its latest beat, and every repeat
-carries the same. The callee starts a call only while that reading is younger than `silence` by its
-own clock. The caller gives up no sooner than `patience` after sending, which is later. So no clocks
-need agree.
+A call carries the callee's run id and the clock reading of its latest beat. The callee starts a
+call only while that reading is younger than `silence` by its own clock. The caller gives up no
+sooner than `patience` after sending, which is later. So no clocks need agree.
+
+A call that has started may have to wait its turn, and the same rule then holds for its action. The
+callee answers each repeat with a new reading, which makes the caller wait `patience` again. Later
+repeats carry that reading back, and the action begins only while the latest is young.
 
 The callee remembers each id for `memory`. An id that it does not know has therefore never run if
 its reading is younger than that (`refused`), and may have if it is older, or from another run of
 the daemon (`unknown`).
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -85,7 +89,8 @@ class OutgoingCalls:
     def _progress(self, sender: str, progress: Progress) -> None:
         if (outgoing := self._open.get(progress.id)) and outgoing.to == sender:
             outgoing.heard_at = self._member.clock()
-            outgoing.call = replace(outgoing.call, request=None)
+            clock = max(outgoing.call.clock, progress.clock)
+            outgoing.call = replace(outgoing.call, request=None, clock=clock)
             if progress.text:
                 outgoing.on_progress(progress.text)
 
@@ -116,9 +121,15 @@ class IncomingCall:
     id: str
     request: bytes
     heard_at: float
+    reading: float
+    """The latest of this machine's clock readings that the caller has sent back."""
     _calls: "IncomingCalls"
     on_cancel: Callable[[], None] = lambda: None
     progress: str = ""
+
+    def may_have_given_up(self) -> bool:
+        """If so, nothing must be begun for it now. A repeat may yet show that it still waits."""
+        return self._calls.is_too_old(self.reading)
 
     def report(self, text: str) -> None:
         """Say how far it has come, in the answer to its next repeat."""
@@ -149,7 +160,8 @@ class IncomingCalls:
         member, now = self._member, self._member.clock()
         if running := self._running.get(sender, {}).get(call.id):
             running.heard_at = now
-            member.send(sender, Progress(call.id, running.progress))
+            running.reading = max(running.reading, call.clock)
+            member.send(sender, Progress(call.id, running.progress, now))
         elif ended := self._ended.get((sender, call.id)):
             if ended[1]:
                 member.send(sender, ended[1])
@@ -159,7 +171,7 @@ class IncomingCalls:
             why = f"has {MAX_RUNNING} calls of this machine open"
             self._remember(sender, call.id, NoReply(call.id, "refused", why))
         else:
-            incoming = IncomingCall(sender, call.id, call.request or b"", now, self)
+            incoming = IncomingCall(sender, call.id, call.request or b"", now, call.clock, self)
             self._running[sender][call.id] = incoming
             self._run(incoming)
 
@@ -173,12 +185,17 @@ class IncomingCalls:
             return NoReply(call.id, "unknown", "no longer remembers the call")
         if sender not in self._running:
             return NoReply(call.id, "refused", f"does not lend to {sender}")
-        if age > member.timing.silence:
+        if self.is_too_old(call.clock):
             return NoReply(call.id, "refused", "got the call too late to start it")
         return None
 
+    def is_too_old(self, reading: float) -> bool:
+        return self._member.clock() - reading > self._member.timing.silence
+
     def end(self, call: IncomingCall, reply: Reply | NoReply) -> None:
         if self._running[call.sender].pop(call.id, None):
+            # Work that goes on after a reply is work that the reply has announced.
+            call.reading = math.inf if isinstance(reply, Reply) else -math.inf
             self._remember(call.sender, call.id, reply)
 
     def _remember(self, sender: str, id: str, reply: Reply | NoReply) -> None:
@@ -193,6 +210,7 @@ class IncomingCalls:
             when, _ = self._ended.get((sender, id), (self._member.clock(), None))
             self._ended[sender, id] = when, None
             if running := self._running[sender].pop(id, None):
+                running.reading = -math.inf
                 running.on_cancel()
 
     def _tick(self) -> None:

@@ -124,10 +124,6 @@ class Member:
             if peer.beat.protocol == PROTOCOL and self._is_heard(name) and not self.hub_problem
         }
 
-    def lenders(self) -> dict[str, Beat]:
-        """The machines that are present, and lend to this one."""
-        return {name: beat for name, beat in self.present().items() if self.name in beat.lends_to}
-
     def why_unusable(self, name: str) -> Failure | None:
         """Why nothing can be asked of this Mac now."""
         code: str = Code.UNREACHABLE

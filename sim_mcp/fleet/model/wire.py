@@ -56,7 +56,10 @@ class Beat(Message, frozen=True):
 
 
 class Call(Message, frozen=True):
-    """A request, repeated until it is answered. `run` and `clock` are from the callee's beat."""
+    """A request, repeated until it is answered.
+
+    `run` and `clock` are from the callee's beat. Once it has sent `Progress`, `clock` is from that.
+    """
 
     kind = "call"
     id: str
@@ -79,6 +82,7 @@ class Progress(Message, frozen=True):
     kind = "reply"
     id: str
     text: str = ""
+    clock: float = 0
 
 
 class Reply(Message, frozen=True):

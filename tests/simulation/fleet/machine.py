@@ -208,7 +208,17 @@ class Machine:
     # The tools, as they run for an agent here or on another machine.
 
     def serve(self, call):
-        self.run_tool(call.request.decode(), lambda reply: call.finish(reply.encode()))
+        def begin():
+            if not call.may_have_given_up():
+                self.run_tool(call.request.decode(), lambda reply: call.finish(reply.encode()))
+            elif call.reading > -NEVER:
+                self.after(0.1, begin)
+
+        # An input may wait behind another.
+        if call.request.startswith(b"touch") and self.world.chance(0.2):
+            self.after(self.random.uniform(0, 12), begin)
+        else:
+            begin()
 
     def run_tool(self, request, reply):
         tool, ticket_id, action = request.split()
