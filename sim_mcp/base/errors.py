@@ -76,15 +76,18 @@ class Failure(Exception):
 @contextmanager
 def failing_on_os_errors() -> Iterator[None]:
     """Make an error of the system the failure of one call, and not the crash of an actor."""
+    error: BaseException | None = None
     try:
         yield
     except* OSError as group:
-        error: BaseException = group
-        while isinstance(error, ExceptionGroup):
-            error = error.exceptions[0]
         logging.getLogger(__name__).warning("a call failed", exc_info=group)
-        if getattr(error, "filename", None):
-            raise Failure("storage", f"{error}. Mend that, then try again.") from error
+        error = group
+    # Before Python 3.11.4, what `except*` raises comes out wrapped in a group.
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    if getattr(error, "filename", None):
+        raise Failure("storage", f"{error}. Mend that, then try again.") from error
+    if error:
         message = f"The system refused: {error!r}. Try again; `sim-mcp logs` has the details."
         raise Failure("system_error", message) from error
 

@@ -26,7 +26,7 @@ def traits(tool: Tool) -> list[str]:
 
 
 def arguments(tool: Tool) -> list[Argument]:
-    return list(_fields(flat_schema(tool.arguments, every_default=True), ""))
+    return list(_fields(flat_schema(tool.arguments, in_full=True), ""))
 
 
 def _fields(schema: dict[str, Any], prefix: str) -> Iterator[Argument]:

@@ -1,5 +1,6 @@
 """Input schemas in the plain shape that every MCP client and model accepts."""
 
+import math
 from typing import Any
 
 import msgspec
@@ -14,41 +15,41 @@ _LEFT_OUT = {
     "exclusiveMinimum",
     "minItems",
 }
-_LARGEST_USEFUL_BOUND = 100
+_LARGEST_USEFUL_BOUND, _LARGEST_BOUND_IN_FULL = 100, 10_000
 
 
-def flat_schema(kind: type, *, every_default: bool = False) -> dict[str, Any]:
+def flat_schema(kind: type, *, in_full: bool = False) -> dict[str, Any]:
     """A schema with no `$ref`, no union and no list of types.
 
-    It leaves out a default of false, 0 or "", unless `every_default` is set.
+    Unless `in_full` is set, it leaves out a default of false, 0 or "", and all but small maximums.
     """
     [root], definitions = msgspec.json.schema_components([kind], ref_template="{name}")
-    schema = _flatten(root, definitions, every_default)
+    schema = _flatten(root, definitions, in_full)
     schema.pop("description", None)
     return schema
 
 
-def _flatten(
-    node: dict[str, Any], definitions: dict[str, Any], every_default: bool
-) -> dict[str, Any]:
+def _flatten(node: dict[str, Any], definitions: dict[str, Any], in_full: bool) -> dict[str, Any]:
     node = dict(node)
     if "$ref" in node:
-        return _flatten(definitions[node.pop("$ref")] | node, definitions, every_default)
+        return _flatten(definitions[node.pop("$ref")] | node, definitions, in_full)
     if "anyOf" in node:
         # Of a union, clients are shown the first type.
         first = next(option for option in node.pop("anyOf") if option.get("type") != "null")
-        return _flatten(first | node, definitions, every_default)
+        return _flatten(first | node, definitions, in_full)
     flat = {key: value for key, value in node.items() if _is_worth_saying(key, value)}
-    if every_default and node.get("default") is not None:
+    if in_full and node.get("default") is not None:
         flat["default"] = node["default"]
+    if in_full and node.get("maximum", math.inf) <= _LARGEST_BOUND_IN_FULL:
+        flat["maximum"] = node["maximum"]
     if "enum" in flat:
         flat["type"] = "string" if isinstance(flat["enum"][0], str) else "integer"
     for key in ("items", "additionalProperties"):
         if key in flat:
-            flat[key] = _flatten(flat[key], definitions, every_default)
+            flat[key] = _flatten(flat[key], definitions, in_full)
     if "properties" in flat:
         flat["properties"] = {
-            k: _flatten(v, definitions, every_default) for k, v in flat["properties"].items()
+            k: _flatten(v, definitions, in_full) for k, v in flat["properties"].items()
         }
     return flat
 

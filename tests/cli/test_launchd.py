@@ -154,7 +154,7 @@ async def test_exit_codes_without_a_job(shell, port):
 
 
 def test_the_reference_plist_is_what_create_writes(monkeypatch):
-    monkeypatch.setattr(plan, "_program", lambda _: "/Users/you/.local/bin/sim-mcp")
+    monkeypatch.setattr(plan, "own_program", lambda _: "/Users/you/.local/bin/sim-mcp")
     assert plan.plist(Home(Path("/Users/you/.sim-mcp/state.json")), {}).content == REFERENCE
     assert plistlib.loads(REFERENCE)["ExitTimeOut"] > ROOT_POLICY.stop_allowance
 
