@@ -71,6 +71,8 @@ class Action(Struct, omit_defaults=True):
     """The name of the picture of the screen afterwards. That may never have been saved."""
     withheld: bool = False
     """Whether it has no picture because one might show a secret."""
+    after_secret: bool = False
+    """Whether its lease had been given a secret, which a later daemon would not know."""
     number: int = 0
     """A step's place in its batch or flow. A call has none."""
     parts: list["Action"] = []

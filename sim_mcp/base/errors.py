@@ -24,6 +24,7 @@ class Code(StrEnum):
     FEATURES_OFF = auto()
     INTERNAL = auto()
     INTERRUPTED = auto()
+    INVALID_ARGUMENT = auto()
     LOCKED = auto()
     LOW_DISK = auto()
     MISSING_PROGRAM = auto()

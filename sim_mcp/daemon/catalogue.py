@@ -100,7 +100,7 @@ async def call(
             tool = name if name in all_tools() else "unknown"
             action = Action(tool, "", began, now_ms() - began, private=this_call.private)
             digest.note(action, answer.fields)
-            live.actions.add(action)
+            live.actions.add_failed_call(action)
         fields = news.with_news(daemon, live, answer.fields)
         if daemon.state.tickets and (waiting := daemon.demand.waiting_for(live.record.udid)):
             fields = fields | {"others_waiting": waiting}

@@ -41,7 +41,14 @@ def refusal(status: int, code: str, error: str) -> Response:
 
 
 class Access:
-    def __init__(self, host: str, token: str | None, *, is_loopback: bool) -> None:
+    def __init__(
+        self, host: str, token: str | None, *, is_loopback: bool, is_virtual: bool
+    ) -> None:
+        self._remedy = (
+            "Give your client the URL that `sim-mcp serve --virtual` printed"
+            if is_virtual
+            else "Run `sim-mcp install` to write it into your client"
+        )
         self._token = token
         self._is_loopback = is_loopback
         self._names = {"localhost", "127.0.0.1", "::1", host.lower()}
@@ -78,7 +85,7 @@ class Access:
         return refusal(
             403,
             "bad_token",
-            "The token is missing or wrong. Run `sim-mcp install` to write it into your client, "
+            f"The token is missing or wrong. {self._remedy}, "
             "or send the content of the daemon's token file as `Authorization: Bearer`.",
         )
 

@@ -46,7 +46,9 @@ class Http(DaemonActor):
         settings = daemon.settings
         self._daemon = daemon
         self._listener = listener
-        self._access = Access(settings.host, token, is_loopback=settings.is_loopback)
+        self._access = Access(
+            settings.host, token, is_loopback=settings.is_loopback, is_virtual=daemon.virtual
+        )
         # Stateless, so that clients carry on across a restart and a dropped call is cancelled.
         self._mcp = StreamableHTTPSessionManager(build_server(daemon), stateless=True)
         self._handle_mcp = labelling(self._mcp.handle_request)

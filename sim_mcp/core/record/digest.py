@@ -19,7 +19,7 @@ _RESULTS = frozenset(
     {"changed", "found", "waited_ms", "steps_done", "next_step", "status", "state", "orientation"}
     | {"bundle_id", "pid", "already_installed", "app", "path", "duration_sec", "count", "matched"}
     | {"scheme", "build_sec", "log", "report", "passed", "failed", "flaky", "skipped", "not_run"}
-    | {"test_sec", "simulators", "rules"}
+    | {"test_sec", "simulators", "rules", "scrolled"}
 )
 _BUILD_FACTS = ("bundle_id", "version", "scheme", "worktree", "commit", "path", "hash")
 

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import takewhile
 
 import msgspec
 import trio
@@ -100,6 +101,7 @@ class ActionLog:
         self.pictures_taken.set()
         for action in decode(records.read_actions(story.handle)):
             self._count(action)
+            self.secrets.are_forgotten |= action.after_secret
         self.save()
 
     @contextmanager
@@ -122,6 +124,12 @@ class ActionLog:
         if self.story.ended_at:
             # An action that was cut short is logged after its lease has ended.
             self.end(self.story.ended_at, self.story.code, self.story.why)
+
+    def add_failed_call(self, action: Action) -> None:
+        """Log a call that was no action itself, unless the runs that it began show its failure."""
+        runs = takewhile(lambda each: each.tool == action.tool, reversed(self.recent))
+        if action.outcome == "refused" or all(each.error != action.error for each in runs):
+            self.add(action)
 
     def hear(self, news: digest.Fields) -> None:
         """Record what the holder is to be told apart from any action's own result."""

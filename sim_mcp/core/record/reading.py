@@ -15,7 +15,7 @@ Entry = dict[str, Any]
 
 _NOT_SHOWN = (
     *("is_input", "steps", "refs", "arguments", "build", "private", "picture"),
-    *("selector", "page", "in_list_at", "strokes", "ends_with_return"),
+    *("selector", "page", "in_list_at", "strokes", "ends_with_return", "after_secret"),
 )
 
 
@@ -63,7 +63,8 @@ class _Viewer:
             entry: Entry = msgspec.to_builtins(alone)
             for name in _NOT_SHOWN:
                 entry.pop(name, None)
-            if self._on_screen:
+            # After a scroll to the target, the earlier picture has something else at the point.
+            if self._on_screen and not (action.point and action.result.get("scrolled")):
                 entry["before"] = self._on_screen
             if action.has_failed:
                 entry["failed"] = True

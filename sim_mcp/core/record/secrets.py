@@ -10,12 +10,14 @@ from urllib.parse import quote, quote_plus
 
 import msgspec
 
-from sim_mcp.base.actions import Action, Event
+from sim_mcp.base.actions import CRASH, Action, Event
 from sim_mcp.base.masking import MASK, mask_header, mask_text
-from sim_mcp.base.secret_names import SECRET_PARAMETERS
+from sim_mcp.base.secret_names import SECRET_PARAMETERS, Secrecy, secrecy_of
 
 SHORTEST = 4
 """Masking a shorter text wherever it occurs would only point it out."""
+SHORTEST_SETTING = 8
+"""A shorter value under a credential's name is mostly a switch, as in `SKIP_AUTH=true`."""
 LONGEST = 200
 """A longer one is known by its start, as replies cut what they quote."""
 MOST_KEPT = 200
@@ -23,16 +25,22 @@ LINE_CHARS = 500
 TEXT_CHARS = 2000
 ARGUMENT_BYTES = 65_536
 
-_IDS = re.compile(r"\b(lease|ticket)_[0-9a-f]{24}")
+FORGOTTEN = "Not kept: it may hold a secret from before the daemon restarted."
+
+# Lease and ticket ids, stream keys, and the daemon's token.
+_KEYS = re.compile(r"(\blease_|\bticket_|/stream/)[0-9a-f]{24,}|\b[0-9a-f]{48}\b")
+_QUOTED = re.compile(r'(#?)"(?:[^"\\\n]|\\.)*"?')
 _OPTION = re.compile(r"--[a-z-]+")
 _PLAIN = re.compile(r"|[A-Za-z_-]{1,16}|[0-9.]{1,4}|\([A-Za-z_-]{2,10}\)")
 
 
 class Secrets:
-    """The texts that were typed as secrets under one lease. They are held in memory alone."""
+    """The secrets that one lease has typed or passed to an app. They are held in memory alone."""
 
     def __init__(self) -> None:
         self._texts: dict[str, None] = {}
+        self.are_forgotten = False
+        """Whether an earlier daemon knew some. Then any of the app's words may be one."""
 
     def __bool__(self) -> bool:
         return bool(self._texts)
@@ -41,6 +49,15 @@ class Secrets:
         self._texts |= dict.fromkeys(_spellings([text]))
         while len(self._texts) > MOST_KEPT:
             del self._texts[next(iter(self._texts))]
+
+    def add_named(self, settings: Iterable[tuple[str, str]]) -> None:
+        """Add the value of each variable or parameter that is named as a credential."""
+        for name, value in settings:
+            is_named_so = (
+                name.lower() in SECRET_PARAMETERS or secrecy_of(name[-100:]) is Secrecy.ALL
+            )
+            if is_named_so and len(value) >= SHORTEST_SETTING:
+                self.add(value)
 
     def occur_in(self, texts: Iterable[str]) -> bool:
         return bool(self._texts) and any(s in text for text in texts for s in self._texts)
@@ -54,18 +71,23 @@ class Secrets:
 
         def hide(text: str, limit: int = LINE_CHARS) -> str:
             text = text[: limit + 4 * LONGEST].encode(errors="replace").decode()
-            text = _IDS.sub(r"\1_...", _without(text, secrets))
+            text = _without_keys(_without(text, secrets))
+            text = _without_quotations(text) if self.are_forgotten else text
             return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
         def hide_all(text: str, limit: int) -> str:
             return mask_text(hide(text, limit))
 
-        action.private = []
+        action.private, action.after_secret = [], bool(self)
+        if self.are_forgotten:
+            action.findings = list(dict.fromkeys(map(_without_words, action.findings)))
+            if action.element:
+                action.element.pop("label", None)
         action.summary = hide(action.summary)
         action.target = action.target and hide(action.target)
         action.message = action.message and hide_all(action.message, TEXT_CHARS)
         action.changes = action.changes and hide(action.changes, TEXT_CHARS)
-        action.steps = [self._mask_step(step) for step in action.steps]
+        action.steps = [self._mask_step(_without_keys(step)) for step in action.steps]
         action.result = {k: hide(v) if isinstance(v, str) else v for k, v in action.result.items()}
         action.findings = [
             Event(e.kind, hide_all(e.text, LINE_CHARS), e.detail and hide_all(e.detail, TEXT_CHARS))
@@ -93,7 +115,24 @@ class Secrets:
             return {name: self._mask_within(each) for name, each in value.items()}
         if isinstance(value, list):
             return [self._mask_within(each) for each in value]
-        return MASK if isinstance(value, str) and value in self._texts else value
+        if isinstance(value, str):
+            return MASK if value in self._texts else _without_keys(value)
+        return value
+
+
+def _without_keys(text: str) -> str:
+    return _KEYS.sub(rf"\1{MASK}", text)
+
+
+def _without_quotations(text: str) -> str:
+    """Listings and errors quote every label and value. An identifier follows a `#`."""
+    return _QUOTED.sub(lambda found: found[0] if found[1] else f'"{MASK}"', text)
+
+
+def _without_words(event: Event) -> Event:
+    # A crash's reason follows the app and the exception.
+    lead = f"{event.text.partition(': ')[0]} " if event.kind == CRASH else ""
+    return Event(event.kind, lead + FORGOTTEN)
 
 
 def _without(text: str, secrets: Iterable[str]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from itertools import pairwise
 from time import time
+from urllib.parse import parse_qsl
 
 from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
@@ -43,6 +44,12 @@ async def launch_and_show(
     """
     apps = apps_of(lease)
     action.arguments = _launch_arguments(bundle_id, args or [], env or {}, reset)
+    options = [
+        (name.lstrip("-"), word)
+        for name, word in pairwise(args or [])
+        if _OPTION.fullmatch(name) and not _OPTION.fullmatch(word)
+    ]
+    lease.live.actions.secrets.add_named([*options, *(env or {}).items()])
 
     # No blocker stops it: starting afresh is one way out of a breakpoint.
     async def launch() -> Fields:
@@ -78,6 +85,7 @@ def _link_to_log(url: str) -> str:
     address, sign, query = address.partition("?")
     pairs = (pair.partition("=") for pair in query.split("&"))
     words = (f"{n}={plain_or_mask(n, v)}" if has else plain_or_mask("", n) for n, has, v in pairs)
+    address = links.without_tokens(address)
     return f"{address}{sign}{'&'.join(words)}{mark}{plain_or_mask('', rest)}"
 
 
@@ -86,6 +94,7 @@ async def open_and_show(
 ) -> Answer:
     """Do what `app_open_url` does, inside an input operation of the lease."""
     action.arguments = masked_arguments({"url": _link_to_log(url)})
+    lease.live.actions.secrets.add_named(parse_qsl("&".join(re.split("[?#]", url)[1:])))
 
     async def open_url() -> Fields:
         lease.observers.check()

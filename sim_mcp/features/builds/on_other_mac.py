@@ -57,6 +57,7 @@ class StepOfTests(Leased):
 )
 async def step_of_tests(daemon: Daemon, args: StepOfTests) -> Fields:
     path = absolute_path("products", args.products)
+    action = Action(TOOL, args.spec.scheme)
 
     async def work(lease: LeaseContext) -> Fields:
         await fetch_inputs()
@@ -65,7 +66,7 @@ async def step_of_tests(daemon: Daemon, args: StepOfTests) -> Fields:
         products = await trio.to_thread.run_sync(Products.read, path, args.spec.plan)
         xcode = Xcode(daemon.runner, args.env, folder)
         run = SimulatorRun(xcode, products, args.spec, folder / _STEM)
-        await run.run(lambda: report_progress(f"{run.log.ended} tests done"), lease)
+        await run.run(action, lambda: report_progress(f"{run.log.ended} tests done"), lease)
         return {
             "files": str(folder),
             "status": run.status,
@@ -74,7 +75,7 @@ async def step_of_tests(daemon: Daemon, args: StepOfTests) -> Fields:
             "runner_problems": run.log.runner_problems,
         }
 
-    return await perform_to_the_end(daemon, args.lease_id, Action(TOOL, args.spec.scheme), work)
+    return await perform_to_the_end(daemon, args.lease_id, action, work)
 
 
 async def run_there(daemon: Daemon, lease_id: str, run: SimulatorRun, env: dict[str, str]) -> None:

@@ -14,6 +14,7 @@ from typing import Any
 import trio
 from msgspec import Struct
 
+from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.features.apps.bundles import read_bundle
@@ -25,6 +26,7 @@ from sim_mcp.features.apps.watching import expect_exit
 from sim_mcp.features.builds.model.logs import Problem
 from sim_mcp.features.builds.model.run_log import LoggedRun, RunLog
 from sim_mcp.features.builds.products import Products
+from sim_mcp.features.builds.stories import note_run
 from sim_mcp.features.builds.xcodebuild import Xcode
 from sim_mcp.kinds.simulator.screen import restart_bridge
 from sim_mcp.screen.state import ScreenState
@@ -68,7 +70,9 @@ class SimulatorRun:
         self.has_hung = False
         self._events, self._last_event = 0, 0.0
 
-    async def run(self, progressed: Callable[[], None], lease: LeaseContext) -> None:
+    async def run(
+        self, action: Action, progressed: Callable[[], None], lease: LeaseContext
+    ) -> None:
         async def watch(_: int) -> None:
             progressed()
             self._check_the_clock(_limit(lease))
@@ -96,6 +100,7 @@ class SimulatorRun:
             await restart_bridge(lease.daemon.runner, lease.udid)
         await self._issue_receipts(lease, before)
         await self._explain_crashes(lease, began)
+        note_run(action, self.log)
 
     def _arguments(self, udid: str, scratch: Path, limit: float) -> list[str]:
         # XCTest counts the allowance in whole minutes.

@@ -8,9 +8,11 @@ from sim_mcp.base.actions import Action, Event
 from sim_mcp.base.errors import Failure
 from sim_mcp.core.record import digest
 from sim_mcp.core.record.log import ActionLog, now_ms
+from sim_mcp.core.record.secrets import Secrets
 from sim_mcp.features.builds.building import Built, build
 from sim_mcp.features.builds.model.logs import Problem
 from sim_mcp.features.builds.model.results import CaseResult
+from sim_mcp.features.builds.model.run_log import RunLog
 from sim_mcp.features.builds.schemes import Recipe
 from sim_mcp.features.builds.worktree import Job
 
@@ -63,6 +65,12 @@ def note_tests(
         action.error, action.message = "tests_not_run", "Not every test could be run."
 
 
+def note_run(action: Action, log: RunLog) -> None:
+    """Give a lease's action the tests that one run of xcodebuild ended."""
+    ended = [run.as_result(run.title) for run in log.runs if run.verdict != "started"]
+    note_tests(action, ended, [], None)
+
+
 def _part(result: CaseResult, number: int) -> Action:
     part = Action(result.verdict, result.id, now_ms(), round(result.seconds * 1000), number=number)
     part.findings = _events("test", result.problems)
@@ -70,6 +78,7 @@ def _part(result: CaseResult, number: int) -> Action:
         part.error = f"test_{result.verdict}"
         part.message = result.problems[0].message.partition("\n")[0] if result.problems else None
     digest.note(part, {"crash": result.crash})
+    Secrets().mask(part)
     return part
 
 

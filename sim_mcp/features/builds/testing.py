@@ -206,7 +206,7 @@ class _Testing:
             if host_of(daemon, loan.lease_id):
                 await run_there(daemon, loan.lease_id, run, dict(self._order.recipe.environment))
             else:
-                work = partial(run.run, self._say_progress)
+                work = partial(run.run, action, self._say_progress)
                 await perform_to_the_end(daemon, loan.lease_id, action, work)
         except Failure:
             await loan.look_again()

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from sim_mcp.base.actions import APP_EXITED, CRASH, Event, Scalar, Story
+from sim_mcp.base.errors import Code
 from sim_mcp.core.record.reading import Entry
 
 KEY_PICTURES = 4
@@ -69,24 +70,28 @@ def flattened(rows: Iterable[Row]) -> list[Row]:
 
 
 def failures(rows: Iterable[Row]) -> list[Row]:
-    """The calls that failed, or their steps where those say more. Crashes come first."""
+    """The calls that failed, or their steps where those say more. Crashes lead, and typos trail."""
     found = []
     for row in (each for each in rows if each.failed):
         steps = [part for part in row.parts if part.failed]
         found += [*steps, row] if not steps or row.death else steps
-    return sorted(found, key=lambda row: not row.death)
+    return sorted(found, key=lambda row: (not row.death, row.error == Code.INVALID_ARGUMENT))
 
 
 def key_rows(rows: Sequence[Row]) -> list[Row]:
     """The rows whose pictures tell most: failures, their lead-up, the end and the start."""
-    pictured = [row for row in flattened(rows) if row.picture and not row.parts]
-    pictured += [r for r in rows if r.parts and r.picture not in (p.picture for p in r.parts)]
+    pictured = [
+        each
+        for row in rows
+        for each in (*row.parts, row)
+        if each.picture and each.picture not in (part.picture for part in each.parts)
+    ]
     by_picture = {row.picture: row for row in pictured}
     failed = failures(rows)
     names = [name for row in failed[:1] for name in (row.picture, row.before)]
     names += [row.picture for row in (*pictured[-1:], *failed, *pictured[:1])]
     chosen = [name for name in dict.fromkeys(names) if name in by_picture][:KEY_PICTURES]
-    return sorted((by_picture[name] for name in chosen), key=lambda row: row.t)
+    return [row for name, row in by_picture.items() if name in chosen]
 
 
 def title(story: Story) -> str:

@@ -4,6 +4,7 @@ It is built as a tree, so no text can become markup.
 """
 
 import base64
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
@@ -17,6 +18,8 @@ PICTURE_BYTES = 12_000_000
 MOST_LINKED = 20
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'"
 STYLE = Path(__file__).with_name("report.css")
+
+_CODE_OR_QUOTE = re.compile(r'(`[\w .:=\[\]/-]{1,100}`|"(?:[^"\\]|\\.)*")')
 
 Child = Element | str | None
 _Figures = dict[str, list[Element]]
@@ -63,9 +66,20 @@ def _tag(name: str, /, *children: Child, **attributes: str) -> Element:
     return element
 
 
+def _prose(sentence: str) -> Iterator[Child]:
+    """One of the daemon's own sentences. Backticks mark code there, except in what it quotes."""
+    for index, text in enumerate(_CODE_OR_QUOTE.split(sentence)):
+        yield _tag("code", text[1:-1]) if index % 2 and text[0] == "`" else text
+
+
+def _problem(row: Row) -> Element:
+    # The reason for a crash is in the app's words.
+    return _tag("bdi", row.problem) if row.death else _tag("bdi", *_prose(row.problem))
+
+
 def _links(failed: Sequence[Row]) -> Element | None:
     items = [
-        _tag("li", _tag("a", f"Step {r.label}", href=f"#step-{r.label}"), _tag("bdi", r.problem))
+        _tag("li", _tag("a", f"Step {r.label}", href=f"#step-{r.label}"), _problem(r))
         for r in failed[:MOST_LINKED]
     ]
     if failed[MOST_LINKED:]:
@@ -91,7 +105,7 @@ def _step(row: Row, story: Story, figures: _Figures) -> Element:
         "div.text",
         heading,
         _tag("p.faint", " · ".join([f"at {since}", f"took {outline.duration(row.ms)}", *result])),
-        _tag("p.message", row.message) if row.message else None,
+        _tag("p.message", *_prose(row.message)) if row.message else None,
         *map(_finding, row.findings),
         _changes(row),
         _tag("p.faint", "No picture: it might have shown a secret.") if row.withheld else None,

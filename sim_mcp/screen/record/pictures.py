@@ -181,7 +181,7 @@ def _may_show_a_secret(call: ScreenCall) -> bool:
         not is_known or _has_secure_field(call.screen) or _has_secure_field(call.before)
     ):
         return True
-    if secrets and not (is_known or call.is_halted()):
+    if secrets.are_forgotten or (secrets and not (is_known or call.is_halted())):
         return True
     if not (screen := call.screen if is_known else state.latest):
         return False

@@ -13,6 +13,7 @@ from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.core.record import reading
 from sim_mcp.core.record.log import decode, decode_line
+from sim_mcp.core.record.secrets import Secrets
 from sim_mcp.core.record.stories import Search
 from sim_mcp.host.records import Records
 from sim_mcp.toolkit import Fields
@@ -55,8 +56,9 @@ def add(page: Blueprint, daemon: Daemon, as_json: Callable[[object], Response]) 
     async def one(handle: str) -> Response:
         start, story = _query(Part).start, await stories.find(handle)
         logged = await trio.to_thread.run_sync(_logged, stories.records, story, start)
-        running = map(_so_far, log.running if (log := stories.open.get(handle)) else ())
-        shown = reading.entries(stories.records, story, running) if log and log.running else []
+        log = stories.open.get(handle)
+        running = [_so_far(action, log.secrets) for action in log.running] if log else []
+        shown = reading.entries(stories.records, story, running) if running else []
         return as_json({"ok": True, "story": story, **logged, "running": shown})
 
     @page.get("/pictures/<name>")
@@ -84,6 +86,8 @@ def _logged(records: Records, story: Story, start: int | None) -> Fields:
     return {"from": start, "actions": shown[len(earlier) :]}
 
 
-def _so_far(action: Action) -> Action:
-    """The part of a running action that is free of secrets already."""
-    return Action(action.tool, action.summary, action.t, number=action.number, parts=action.parts)
+def _so_far(action: Action, secrets: Secrets) -> Action:
+    """What can be shown of a running action. Its steps are masked already."""
+    shown = Action(action.tool, action.summary, action.t, number=action.number, parts=action.parts)
+    secrets.mask(shown)
+    return shown

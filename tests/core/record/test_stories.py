@@ -109,7 +109,8 @@ async def test_secrets_stay_out_of_the_text_and_the_pictures(serve, mac):
     rig = await serve(mac, **PICTURES)
     holder = await rig.acquire()
     mac.install(holder.udid)
-    launch = {"args": ["-rows", "5", "-pin", "4711"], "env": {"MODE": "demo", "K": "k3y-9f8e7d"}}
+    env = {"MODE": "demo", "K": "k3y-9f8e7d", "API_TOKEN": "t0ken-of-the-app"}
+    launch = {"args": ["-rows", "5", "-pin", "4711"], "env": env}
     with mac.inject("idb", "screenshot", hang=True):
         await holder.ok("app_launch", bundle_id=SAMPLE_BUNDLE_ID, **launch)
         await eventually(lambda: mac.requests("screenshot"))
@@ -129,6 +130,10 @@ async def test_secrets_stay_out_of_the_text_and_the_pictures(serve, mac):
     await holder.ok("ui_batch", steps=["tap --id delete-account", "alert Cancel"])
 
     actions = (await get(rig, f"stories/{holder.handle}"))["actions"]
+    await holder.call("app_open_url", url="other://reset/r3setT0ken9f8e7d6c5b4a/step-2")
+    await holder.fails("invalid_argument", "app_launch", bundle_id="a.b", env={"K=k3y-1": ""})
+    said = f"t0ken-of-the-app {rig.token} {rig.url}/stream/{'5e' * 16}.mjpeg"
+    rig.daemon.live_leases[holder.id].actions.hear({"log_errors": [said]})
     _, typed, shot, shown, batch, _, welcome, *_, asked = actions
     [alert] = asked["parts"][0]["findings"]
     assert alert["text"] == "Delete account? This cannot be undone. [Cancel] [Delete]"
@@ -138,8 +143,26 @@ async def test_secrets_stay_out_of_the_text_and_the_pictures(serve, mac):
     stored = on_disk(rig)
     for secret in ("tr0ub4", "an0ther", '4711"', "k3y-", "m4gic", holder.id):
         assert secret.encode() not in stored
-    assert b'"args":["-rows","5","-pin","***"],"env":{"MODE":"demo","K":"***"}' in stored
+    assert not [s for s in ("r3set", "t0ken", rig.token, "5e" * 16) if s.encode() in stored]
+    assert b"other://reset/***/step-2" in stored
+    assert b'"args":["-rows","5","-pin","***"],"env":{"MODE":"demo","K":"***",' in stored
     assert b"sample://list?tab=all&t=***" in stored
+
+
+async def test_a_secret_that_a_restart_made_the_daemon_forget_still_stays_out(mac):
+    async with open_rig(mac) as rig:
+        holder = await rig.with_sample_app()
+        await holder.ok("ui_type", id="password", text=PASSWORD)
+        # An open field that holds it stands for an app that shows it.
+        await holder.ok("ui_type", id="email", text=PASSWORD)
+    async with open_rig(mac, **PICTURES) as rig:
+        shown = await rig.ok("ui_tap", lease_id=holder.id, id="login")
+        await rig.ok("ui_screenshot", lease_id=holder.id)
+        rig.daemon.live_leases[holder.id].actions.hear({"log_errors": [f"Bad {PASSWORD}"]})
+        *_, tap, shot, logged = (await get(rig, f"stories/{holder.handle}"))["actions"]
+    assert "tr0ub4" in shown.text and b"tr0ub4" not in on_disk(rig)
+    assert tap["withheld"] and shot["withheld"] and tap["summary"] == '#"login"'
+    assert "restarted" in logged["findings"][0]["text"]
 
 
 async def test_no_call_waits_for_a_picture_and_a_late_one_is_dropped(serve, mac):
@@ -162,6 +185,10 @@ async def test_no_call_waits_for_a_picture_and_a_late_one_is_dropped(serve, mac)
         return sum(abs(a - b) for a, b in zip(image.tobytes(), truth.tobytes(), strict=True))
 
     assert distance(upright) < distance(upright.rotate(180)) / 2
+
+    # The picture from before a scroll has something else at the point.
+    assert (await holder.ok("ui_tap", id="log-error"))["scrolled"]
+    assert "before" not in (await get(rig, f"stories/{holder.handle}"))["actions"][-1]
 
     async def running():
         return (await get(rig, f"stories/{holder.handle}"))["running"]

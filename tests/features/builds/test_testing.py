@@ -47,6 +47,8 @@ async def test_each_failure_has_its_place_and_an_id_that_reruns_it(rig, project)
         again = await holder.fails("tests_failed", "test_run", **project.args, only=ids)
         assert (again["passed"], again["failures"]) == (0, reply["failures"])
     assert len(rig.mac.calls("xcodebuild", "test-without-building")) == 6
+    calls = (await holder.ok("lease_actions"))["actions"]
+    assert [call.get("error") for call in calls] == ["tests_failed"] * 6
     story, *_ = await rig.daemon.stories.search(Search(kind="test", outcome="failed"))
     records = rig.daemon.stories.records
     _, tests = actions = decode(records.read_actions(story.handle))

@@ -250,6 +250,8 @@ async def test_a_failure_has_its_evidence_and_a_last_crash_counts(flows, request
     request.getfixturevalue("no_screenshots")
     failure = await flows.fails("app_stopped", "- tapOn: {text: Crash, optional: true}")
     assert "Index out of range" in failure["crash"]["reason"]
+    calls = (await flows.holder.ok("lease_actions"))["actions"]
+    assert [(c["summary"], c.get("error")) for c in calls] == [("flow.yaml", "flows_failed")] * 2
     # Neither that crash nor one between flows is the next flow's.
     await flows.passes(launch("controls"))
     await flows.holder.ok("ui_tap", id="crash", observe=False)

@@ -98,6 +98,22 @@ def test_markup_in_any_text_stays_text(tmp_path):
     assert "@octocat" not in re.sub(r"(?s)<code.*?</code>", "", report(HOSTILE)[1])
 
 
+def test_a_report_leads_with_what_the_app_did_and_ends_with_its_last_screen(tmp_path):
+    records = Records(tmp_path)
+    typo = Action("ui_tap", "", error="invalid_argument", message='Pass `id`, not "`x`".')
+    flow = Action("flow_run", "", 1, parts=[Action("tapOn", "", 1, number=1)])
+    taps = [Action("ui_tap", "", t) for t in range(2, 8)]
+    for action in (flow, *taps):
+        action.picture = f"0000aaaa-{action.t}.jpg"
+        records.write_picture(action.picture, bytes(10))
+    actions = [*[typo] * 5, flow, *taps, Action("test_run", "", 9, error="tests_failed")]
+    story = Story("0000aaaa", "lease", "failed", 0, 13, 6)
+    written = write_report(records, story, actions, tmp_path)
+    assert re.findall(r"Step (\d+) failed", written.markdown.read_text())[0] == "13"
+    assert written.pictures[-1].name.endswith("step-12.jpg")
+    assert 'Pass <code>id</code>, not "`x`".' in written.html.read_text()
+
+
 def test_a_long_report_keeps_the_pictures_of_its_failures(tmp_path, monkeypatch):
     monkeypatch.setattr(page, "PICTURE_BYTES", 30)
     records = Records(tmp_path)

@@ -348,6 +348,8 @@ def test_open_signs_in_for_good_and_the_page_outlasts_a_restart(
     page.goto(f"{url}/#lease=0123abcd")
     expect(page.get_by_text("This browser has no key")).to_be_visible()
     look(page, "signed-out")
+    refusal = page.evaluate("fetch('/debug/state').then((reply) => reply.text())")
+    assert "serve --virtual" in refusal and "install" not in refusal
     _, *command = page.locator("pre").inner_text().split()
 
     opener = tmp_path / "browser"

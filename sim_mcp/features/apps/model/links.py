@@ -2,6 +2,8 @@
 
 import re
 
+from sim_mcp.base.masking import MASK
+
 SAFARI = "com.apple.mobilesafari"
 
 _CREDENTIALS = re.compile(
@@ -12,6 +14,9 @@ _CREDENTIALS = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+_SEGMENT = re.compile(r"(?<=[^/]/)[^/]{16,}")
+# Unlike words with hyphens between them, a token has a long run, is hexadecimal or mixes cases.
+_TOKEN = re.compile(r"(?=.*\d)(?:.*[A-Za-z0-9]{16}|[0-9A-Fa-f-]{32}|(?=.*[A-Z])(?=.*[a-z]).{24})")
 
 
 def scheme_of(url: str) -> str:
@@ -26,9 +31,14 @@ def without_credentials(url: str) -> str:
     return _CREDENTIALS.sub("", url)
 
 
+def without_tokens(address: str) -> str:
+    """An address without the parts of its path that look random, as a password reset has."""
+    return _SEGMENT.sub(lambda part: MASK if _TOKEN.match(part[0][:500]) else part[0], address)
+
+
 def summary(url: str) -> str:
-    """The link without its secrets. Sign-in links carry theirs after the ? or #."""
-    return without_credentials(url).partition("?")[0].partition("#")[0][:200]
+    """The link without its secrets. Sign-in links mostly carry theirs after the ? or #."""
+    return without_tokens(without_credentials(url).partition("?")[0].partition("#")[0])[:200]
 
 
 def summarised_in(text: str, url: str) -> str:

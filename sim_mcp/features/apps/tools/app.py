@@ -158,7 +158,9 @@ def word_text(argument: str, word: Word) -> str:
 
 def variable_name(name: str) -> str:
     if not re.fullmatch(r"[^=\0]+", name):
-        raise invalid(f"`env` has the name {name[:100]!r}, which no variable can have.")
+        # What follows the sign is a value, and may be a secret.
+        shown = re.sub(r"(?s)=.+", "=…", name[:100])
+        raise invalid(f"`env` has the name {shown!r}, which no variable can have.")
     # Those who know simctl add this themselves.
     return name.removeprefix("SIMCTL_CHILD_")
 

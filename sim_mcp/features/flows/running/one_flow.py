@@ -17,7 +17,7 @@ from sim_mcp.features.apps.installing.install import install
 from sim_mcp.features.apps.launching import apps_of
 from sim_mcp.features.flows.model import needs, templates
 from sim_mcp.features.flows.model.needs import Need
-from sim_mcp.features.flows.model.results import Result
+from sim_mcp.features.flows.model.results import FLOWS_FAILED, Result
 from sim_mcp.features.flows.model.steps import Flow, Step
 from sim_mcp.features.flows.model.variants import DEFAULT, Variant
 from sim_mcp.features.flows.running import device, faults, masking, pictures
@@ -78,7 +78,11 @@ async def run_here(daemon: Daemon, lease_id: str, assignment: Assignment, say: S
     action = Action(TOOL, file.name, arguments={"file": str(file), "app_id": app})
 
     async def work(lease: LeaseContext) -> Result:
-        return await _run(lease, action, assignment, say)
+        result = await _run(lease, action, assignment, say)
+        if fault := result.fault:
+            action.error = FLOWS_FAILED if result.verdict == "failed" else fault.code
+            action.message = fault.error
+        return result
 
     return await perform_to_the_end(daemon, lease_id, action, work)
 
