@@ -3,7 +3,7 @@
 import contextvars
 import os
 import secrets
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -11,9 +11,11 @@ from pathlib import Path
 import msgspec
 import trio
 
+from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure, failing_on_os_errors
+from sim_mcp.core.actor import PATIENCE
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.operations import progress_listener, report_progress
+from sim_mcp.core.operations import KEPT_SECONDS, Lasting, progress_listener, report_progress
 from sim_mcp.core.pool_client import calling_client
 from sim_mcp.fleet.followed_files import FollowedFiles
 from sim_mcp.fleet.model import ids, listing
@@ -24,24 +26,74 @@ from sim_mcp.fleet.requests import Result, ToolReply, ToolRequest, seal, unseal
 from sim_mcp.fleet.transfers import Transfers
 from sim_mcp.host.artefacts import CAPTURE, SCREENSHOT
 from sim_mcp.host.protected_folders import require_readable
-from sim_mcp.toolkit import Answer, Fields, Tool, absolute_path
+from sim_mcp.toolkit import Answer, Effect, Fields, Tool, absolute_path, start_or_collect
 from sim_mcp.toolkit.arguments import invalid
-from sim_mcp.toolkit.remote import RECEIVED, Select, change_at, file_read_later
+from sim_mcp.toolkit.remote import FOR_PEERS, RECEIVED, Select, change_at, file_read_later
 from sim_mcp.toolkit.saving import destination, saved
 
+Finish = Callable[[], Awaitable[Answer]]
+
+LONG_RESULT_BYTES = 16 * 2**20
+"""Less than this, such as a screenshot, is simply waited for."""
 STREAM_PLACES = ("streamUrl", "url")
 STREAM_SCHEME = "sim-mcp-stream:"
 """Stands before a live view's key, in place of the lender's own address."""
+
+
+class _Copying(msgspec.Struct, frozen=True):
+    """A call that has run, but whose caller has yet to get its files and its reply."""
+
+    finish: Finish
+    asked_at: float
+    shows: str
+    """The lease whose next input makes the reply out of date, if any."""
 
 
 class Borrowing:
     def __init__(self, daemon: Daemon, member: Member, transfers: Transfers) -> None:
         self._daemon, self._member, self._transfers = daemon, member, transfers
         self._calls = OutgoingCalls(member)
+        self._copying: dict[tuple[str, str, bytes], _Copying] = {}
         self._followed = FollowedFiles(daemon.home.membership.with_name("followed-files.json"))
 
     async def call(self, host: str, tool: Tool, arguments: Fields) -> Answer:
-        """Forward a call. Raises if it got no reply, and returns the tool's own failure."""
+        """Forward a call. Raises if it got no reply, and returns the tool's own failure.
+
+        If its files take long to come back it answers `copying`, and a repeat collects the reply.
+        """
+        key, lease_id = (host, tool.name, _json(arguments)), arguments.get("lease_id")
+        # Two pulls that are polled in turn must not start each other again for ever.
+        is_read = tool.effect is Effect.READS or tool.remote.outdated_by_input
+        oldest = trio.current_time() - KEPT_SECONDS
+        is_input = not is_read and key not in self._copying
+        self._copying = {
+            each: copying
+            for each, copying in self._copying.items()
+            if copying.asked_at > oldest and not (is_input and copying.shows == lease_id)
+        }
+        if key in self._copying:
+            finish = self._copying[key].finish
+        else:
+            size, finish = await self._run(host, tool, arguments)
+            if size < LONG_RESULT_BYTES or tool.toolset == FOR_PEERS:
+                return await finish()
+        shows = str(lease_id) if is_read else ""
+        self._copying[key] = _Copying(finish, trio.current_time(), shows)
+        action, lasting = Action(tool.name, "copying its files"), Lasting(finish, "copying")
+        try:
+            answer = await start_or_collect(
+                self._daemon, None, action, lambda _: finish(), lasting, patience=PATIENCE
+            )
+        except Failure:
+            self._copying.pop(key, None)
+            raise
+        if isinstance(answer, dict):
+            return Answer({"ok": True} | answer)
+        self._copying.pop(key, None)
+        return answer
+
+    async def _run(self, host: str, tool: Tool, arguments: Fields) -> tuple[int, Finish]:
+        """Returns the size of the files that it made, and what fetches those and answers."""
         if failure := self._member.why_unusable(host):
             raise failure
         arguments, folder = dict(arguments), None
@@ -72,12 +124,16 @@ class Borrowing:
         fields = self._as_ours(host, msgspec.json.decode(reply.fields))
         if read_later and fields["ok"] and not tool.remote.fetches_inputs:
             await self._followed.note_sent(lease_id, read_later)
-        fields = await self._with_results(host, tool, fields, reply.results, folder)
-        if wanted and reply.results:
-            fields["path"] = await saved(Path(fields["path"]), wanted)
-        for feature in self._daemon.features:
-            await feature.on_remote_reply(self._daemon, fields)
-        return Answer(fields, reply.text, reply.picture)
+
+        async def finish() -> Answer:
+            ours = await self._with_results(host, tool, fields, reply.results, folder)
+            if wanted and reply.results:
+                ours["path"] = await saved(Path(ours["path"]), wanted)
+            for feature in self._daemon.features:
+                await feature.on_remote_reply(self._daemon, ours)
+            return Answer(ours, reply.text, reply.picture)
+
+        return sum(each.size for made in reply.results.values() for each in made.listing), finish
 
     async def _offer(self, host: str, path: Path, select: Select) -> dict[str, Listing]:
         await require_readable(path)

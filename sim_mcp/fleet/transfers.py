@@ -8,7 +8,7 @@ import secrets
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -39,8 +39,10 @@ class Parcel(Struct, frozen=True, array_like=True):
 
 @dataclass
 class _Offer:
-    source: str | bytes
-    """A file's path, or the content itself."""
+    """What was offered together. It stands until none of it has been read for `seconds`."""
+
+    sources: Mapping[bytes, str | bytes]
+    """By hash, a file's path or the content itself."""
     seconds: float
     used_at: float
 
@@ -72,17 +74,16 @@ class Transfers:
 
     def offer(self, peer: str, root: Path, entries: Listing) -> None:
         """Let this machine alone read these files, for a while."""
-        offers, now = self._peers[peer].offers, self._member.clock()
-        for entry in entries:
-            if entry.hash:
-                path = folders.below(root, entry.name)
-                offers[entry.hash] = _Offer(path, self._member.timing.memory, now)
+        paths = {entry.hash: folders.below(root, entry.name) for entry in entries if entry.hash}
+        offer = _Offer(paths, self._member.timing.memory, self._member.clock())
+        self._peers[peer].offers |= dict.fromkeys(paths, offer)
 
     def pack(self, peer: str, data: bytes) -> Parcel:
         if len(data) <= CHUNK_BYTES:
             return Parcel(data)
         digest, member = hashlib.sha256(data).digest(), self._member
-        self._peers[peer].offers[digest] = _Offer(data, 2 * member.timing.patience, member.clock())
+        offer = _Offer({digest: data}, 2 * member.timing.patience, member.clock())
+        self._peers[peer].offers[digest] = offer
         return Parcel(hash=digest, size=len(data))
 
     def _sweep(self) -> None:
@@ -103,10 +104,10 @@ class Transfers:
             data = None
             if offer := self._peers[sender].offers.get(read.hash):
                 offer.used_at = self._member.clock()
-                if isinstance(offer.source, bytes):
-                    data = offer.source[read.offset : read.offset + CHUNK_BYTES]
+                if isinstance(source := offer.sources[read.hash], bytes):
+                    data = source[read.offset : read.offset + CHUNK_BYTES]
                 else:
-                    reading = partial(folders.read_chunk, offer.source, read.offset, CHUNK_BYTES)
+                    reading = partial(folders.read_chunk, source, read.offset, CHUNK_BYTES)
                     data = await trio.to_thread.run_sync(reading, abandon_on_cancel=True)
             self._member.send(sender, Chunk(read.id, data))
 

@@ -46,6 +46,8 @@ class Remote(Struct, frozen=True, kw_only=True):
     """The places in its reply of files that it made. They are copied back."""
     results_folder: str | None = None
     """The argument that may say where to."""
+    outdated_by_input: bool = False
+    """Whether results that are still on their way are void after an input, as a read's are."""
     copy_to: str | None = None
     """The argument that may ask for a copy of the reply's `path`, which the borrower makes."""
     takes_news: bool = True

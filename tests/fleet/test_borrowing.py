@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from sim_mcp.daemon.catalogue import all_tools, tools_for_peers
-from sim_mcp.fleet import lending
+from sim_mcp.fleet import borrowing, lending
 from sim_mcp.fleet.borrowing import Borrowing
 from sim_mcp.fleet.fleet import Fleet
 from sim_mcp.fleet.model.listing import Entry
@@ -148,6 +148,20 @@ async def test_a_rebuild_sends_only_what_changed_and_a_long_transfer_answers_ear
     await eventually(lambda: list(mini.daemon.temporary_folder.rglob(photo.name)))
     await holder.ok("sim_configure", media=str(photo))
 
+    # On the way back the tool has run, so a repeat must only collect its files.
+    pull = {**SAMPLE, "container": "app", "output_dir": str(tmp_path / "out")}
+    with monkeypatch.context() as patch:
+        patch.setattr(borrowing, "PATIENCE", 0)
+        patch.setattr(borrowing, "LONG_RESULT_BYTES", 2**20)
+        assert (await holder.ok("app_pull_container", **pull))["status"] == "copying"
+        # After an input, the same call means the container as it is now.
+        await holder.call("app_terminate", **SAMPLE)
+        assert (await holder.ok("app_pull_container", **pull))["status"] == "copying"
+    pulled = Path((await holder.ok("app_pull_container", **pull))["path"])
+    assert (pulled / "more").read_bytes() == (moved / "more").read_bytes()
+    logged = [each["tool"] for each in (await holder.ok("lease_actions"))["actions"]]
+    assert logged.count("app_pull_container") == 2
+
 
 def content_of(folder):
     def describe(path):
@@ -220,7 +234,10 @@ async def test_builds_run_here_and_their_apps_and_tests_there(machines, tmp_path
     stale = (await holder.ok("app_launch", **SAMPLE, observe=False))["build"]
     assert APP in stale["sources_changed"] and "sources" not in stale
 
-    tested = await holder.fails("tests_failed", "test_run", **project.args, only=["SampleTests"])
+    await holder.ok("lease_release")
+    order = {"session_id": "s", "simulators": 1, "only": ["SampleTests"]}
+    tested = await laptop.fails("tests_failed", "test_run", **project.args, **order)
+    await eventually(lambda: not mini.daemon.state.leases)
     [failure] = tested["failures"]
     assert (failure["file"], failure["line"]) == (project.file("SampleTests/BasketTests.swift"), 6)
     assert len(json.loads(Path(tested["report"]).read_text())["tests"]) == tested["passed"] + 1

@@ -2,11 +2,16 @@ from pathlib import Path
 
 from PIL import Image
 
+from sim_mcp.virtual import DeviceSpec
 from tests.features.flows.running import TO_THE_END, launch, picture, write
+from tests.fleet.machines import in_touch
+from tests.support.waiting import eventually
 
 
-async def test_a_flow_runs_on_another_mac_with_this_machines_files(machines, tmp_path):
-    mini, laptop = await machines.pair()
+async def test_a_flow_runs_on_another_mac_with_this_machines_files(machines, make_mac, tmp_path):
+    mini = await machines.lender()
+    laptop = await machines.add("laptop", make_mac([DeviceSpec("iPhone 17 Pro")]))
+    await in_touch(laptop, mini)
     holder = await laptop.acquire(host="mini")
     Image.new("RGB", (4, 4)).save(photo := tmp_path / "photo.png")
     compare = "- assertScreenshot: {path: 'shots/${NAME}', thresholdPercentage: 99.9}"
@@ -25,3 +30,12 @@ async def test_a_flow_runs_on_another_mac_with_this_machines_files(machines, tmp
     for name in ("screenshot", "difference"):
         assert Path(failure[name]).is_relative_to(laptop.daemon.temporary_folder)
         assert picture(failure[name]).width
+
+    # This machine's iPhone 17 Pro is free, but another Mac has the whole name.
+    await holder.ok("lease_release")
+    await eventually(lambda: laptop.member.peers["mini"].beat.stock)
+    write(tmp_path / "flow.yaml", launch("welcome"))
+    spread = {"session_id": "s", "app": str(laptop.mac.sample_app), "devices": ["iPhone 17"]}
+    assert (await laptop.ok("flow_run", **spread, **arguments))["passed"] == 1
+    assert not laptop.mac.calls("simctl", "boot")
+    await eventually(lambda: not (mini.daemon.state.leases or laptop.daemon.state.placements))

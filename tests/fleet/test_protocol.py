@@ -7,6 +7,9 @@ from sim_mcp.fleet.model import calls, listing
 from sim_mcp.fleet.model.calls import IncomingCalls, OutgoingCalls
 from sim_mcp.fleet.model.listing import Entry
 from sim_mcp.fleet.model.member import Member
+from sim_mcp.fleet.model.wire import Chunk, Read
+from sim_mcp.fleet.transfers import Transfers
+from tests.support.waiting import eventually
 
 
 class Pair:
@@ -138,6 +141,23 @@ def test_garbage_and_a_message_under_another_kinds_subject_are_ignored(pair):
     sender, _, body = pair.call()
     pair.deliver((sender, "reply", body), (sender, "call", b"\xc1"), (sender, "call", body[:-2]))
     assert not pair.ran
+
+
+async def test_files_stay_on_offer_for_as_long_as_their_transfer_goes_on(pair, tmp_path, nursery):
+    for name in "ab":
+        (tmp_path / name).write_text(name)
+    transfers, chunks = Transfers(pair.mini), []
+    nursery.start_soon(transfers.serve)
+    pair.laptop.on(Chunk, lambda _, chunk: chunks.append(chunk.data))
+    entries = await transfers.scan(tmp_path)
+    transfers.offer("laptop", tmp_path, entries)
+    hashes = {entry.name: entry.hash for entry in entries}
+    for seconds, name, content in [(400, "a", b"a"), (400, "b", b"b"), (700, "a", None)]:
+        pair.now += seconds
+        pair.wait(1)
+        pair.laptop.send("mini", Read(0, hashes[name], 0))
+        await eventually(lambda: pair.deliver() or chunks)
+        assert chunks.pop() == content
 
 
 FOLDERS = Entry(""), Entry("a"), Entry("a/b")

@@ -29,7 +29,10 @@ MAX_RUNNING = 512
 
 _ADVICE = {
     "refused": "Nothing was done. Try again.",
-    "unknown": "Once it is back, lease_actions shows whether the call ran.",
+    "unknown": (
+        "Once it is back, lease_actions shows whether the call ran. lease_acquire with "
+        "resume=true finds a lease whose id was lost."
+    ),
 }
 
 

@@ -214,9 +214,13 @@ class Machine:
             elif call.reading > -NEVER:
                 self.after(0.1, begin)
 
-        # An input may wait behind another.
-        if call.request.startswith(b"touch") and self.world.chance(0.2):
-            self.after(self.random.uniform(0, 12), begin)
+        if self.world.chance(0.1):
+            # It waits behind another input, and its caller may be cut off meanwhile.
+            self.after(
+                min(self.random.uniform(0, 20), self.world.calm_from - self.world.now), begin
+            )
+            if self.world.chance(0.5):
+                self.world.cut_off_until[call.sender] = self.world.calm_from
         else:
             begin()
 

@@ -134,7 +134,7 @@ class AppPullContainer(Leased):
 @toolset.tool(
     Effect.CHANGES,
     kinds=("simulator", "device"),
-    remote=Remote(results=("path",), results_folder="output_dir"),
+    remote=Remote(results=("path",), results_folder="output_dir", outdated_by_input=True),
 )
 async def app_pull_container(daemon: Daemon, args: AppPullContainer) -> Fields:
     folder = daemon.temporary_folder / COPIES
