@@ -194,8 +194,8 @@ async def test_no_call_waits_for_a_picture_and_a_late_one_is_dropped(serve, mac)
         return (await get(rig, f"stories/{holder.handle}"))["running"]
 
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(lambda: holder.call("ui_wait", id="absent", timeout=100))
+        nursery.start_soon(lambda: holder.call("ui_wait", id=rig.token, timeout=100))
         await eventually(running)
-        assert (await running())[0]["tool"] == "ui_wait"
-        assert (await holder.ok("lease_actions"))["running"][0]["summary"] == '#"absent"'
+        assert (await running())[0]["summary"] == '#"***"'
+        assert (await holder.ok("lease_actions"))["running"][0]["tool"] == "ui_wait"
         nursery.cancel_scope.cancel()
