@@ -13,6 +13,17 @@ from tests.support.shared import require_program
 
 # The limit only keeps a failure from hanging.
 PATIENCE_MS = 60_000
+UNWANTED_FEATURES = (
+    # Renderers that each new window would start, for its address bar and as spares.
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,SpareRendererForSitePerProcess,"
+    "RenderDocument,BackForwardCache,"
+    # This list replaces Playwright's, whose entries keep the browser off the network and steady.
+    "AimEnabled,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,LensOverlay,MediaRouter,"
+    "NetworkTimeServiceQuerying,OptimizationHints,PreconnectToSearch,Translate,PaintHolding,"
+    "AvoidUnnecessaryBeforeUnloadCheckSync,AvoidCorsURLLoaderRestartOnRedirect,"
+    "DestroyProfileOnBrowserClose,SkipListAccountsWithoutGaiaCookies,ThirdPartyStoragePartitioning"
+)
+LEAN_CHROMIUM = ["--disable-gpu", f"--disable-features={UNWANTED_FEATURES}"]
 
 
 # For a module and no longer: its loop must be gone before this thread runs trio again.
@@ -23,7 +34,7 @@ def browser():
         engine, options = "firefox", {"channel": "moz-firefox"}
         program = require_program("firefox-esr", "firefox")
     else:
-        engine, options = "chromium", {}
+        engine, options = "chromium", {"args": LEAN_CHROMIUM}
         program = require_program("chromium", "chromium-browser", "google-chrome")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
