@@ -28,8 +28,17 @@ class LeapingClock(trio.abc.Clock):
         return 0
 
 
+async def _without_a_thread(function, *args, **options):
+    """A real thread would finish at a moment that no seed fixes."""
+    await trio.lowlevel.checkpoint()
+    return function(*args)
+
+
 def run_seeded(seed, main):
     """Run on a virtual clock, with an order of tasks that depends on the seed alone."""
     _run._r.seed(seed)
-    with patch.object(_run, "_ALLOW_DETERMINISTIC_SCHEDULING", True):
+    with (
+        patch.object(_run, "_ALLOW_DETERMINISTIC_SCHEDULING", True),
+        patch.object(trio.to_thread, "run_sync", _without_a_thread),
+    ):
         return trio.run(main, clock=LeapingClock())
