@@ -1,5 +1,6 @@
 """The command line. A command's module is imported only when it runs."""
 
+import gc
 import os
 import sys
 from typing import Literal
@@ -62,6 +63,9 @@ def main() -> None:
     except* KeyboardInterrupt:
         # From inside a nursery it arrives in a group, which cyclopts does not look into.
         sys.exit(130)
+    finally:
+        # The collection at exit would take a third as long as the imports did.
+        gc.freeze()
 
 
 def _run() -> None:

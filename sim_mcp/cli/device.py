@@ -14,9 +14,9 @@ from rich.text import Text
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.base.findings import Finding
+from sim_mcp.cli.connection.remote import Remote, find_home
 from sim_mcp.cli.doctor import MARKS
 from sim_mcp.cli.options import Json, Virtual
-from sim_mcp.cli.remote import Remote, find_home
 from sim_mcp.cli.text import printable
 from sim_mcp.host.home import Home
 from sim_mcp.host.standalone import standalone_runner

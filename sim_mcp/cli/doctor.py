@@ -12,8 +12,8 @@ from sim_mcp.base.errors import Code, Failure
 from sim_mcp.base.findings import Finding
 from sim_mcp.base.settings import Settings
 from sim_mcp.base.version import version_info
+from sim_mcp.cli.connection.remote import Remote, find_home
 from sim_mcp.cli.options import Json, Virtual
-from sim_mcp.cli.remote import Remote, find_home
 from sim_mcp.cli.text import printable
 from sim_mcp.host.home import Home
 from sim_mcp.host.launchd.agent import LaunchAgent

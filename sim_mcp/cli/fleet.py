@@ -12,9 +12,9 @@ from cyclopts import App
 from msgspec.structs import replace
 
 from sim_mcp.base.errors import Failure
+from sim_mcp.cli.connection.remote import find_home
 from sim_mcp.cli.launchd import plan
 from sim_mcp.cli.options import Flag, Virtual
-from sim_mcp.cli.remote import find_home
 from sim_mcp.fleet.trust.hub import NATS_SERVER, Hub, check_server, is_listening
 from sim_mcp.fleet.trust.membership import (
     Address,

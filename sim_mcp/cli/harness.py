@@ -95,7 +95,7 @@ def harness(
     name
         What agents lease a web view by. The default is the current folder's name.
     """
-    from sim_mcp.cli.remote import find_home
+    from sim_mcp.cli.connection.remote import find_home
 
     home = find_home(virtual=virtual)
     keys = harness_keys(home)

@@ -10,8 +10,8 @@ from typing import Annotated, TextIO
 from cyclopts import Parameter, validators
 
 from sim_mcp.base.errors import Failure
+from sim_mcp.cli.connection.remote import find_home
 from sim_mcp.cli.options import Flag, Virtual
-from sim_mcp.cli.remote import find_home
 from sim_mcp.cli.text import printable
 
 POLL_SECONDS = 0.2

@@ -25,7 +25,7 @@ def open_page(
     print_link
         Print the link and open nothing. It signs one browser in, within two minutes.
     """
-    from sim_mcp.cli.remote import Remote, find_home
+    from sim_mcp.cli.connection.remote import Remote, find_home
 
     remote = Remote.find(find_home(virtual=virtual))
     # The link may show in `ps` and in the browser's history, so it holds no lasting secret.

@@ -8,8 +8,8 @@ import trio
 from msgspec.structs import replace
 
 from sim_mcp.base.errors import Failure
+from sim_mcp.cli.connection.remote import Remote, find_home
 from sim_mcp.cli.options import Virtual
-from sim_mcp.cli.remote import Remote, find_home
 from sim_mcp.cli.text import printable
 from sim_mcp.core.actor import now
 from sim_mcp.core.model.events import Surveyed

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from sim_mcp.base.errors import Code, Failure
+from sim_mcp.cli.connection.remote import find_home
 from sim_mcp.cli.options import Virtual
-from sim_mcp.cli.remote import find_home
 from sim_mcp.cli.text import printable
 from sim_mcp.core.record.log import decode
 from sim_mcp.core.record.reading import read_story

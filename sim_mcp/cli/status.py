@@ -12,8 +12,8 @@ from rich.text import Text
 from rich.tree import Tree
 
 from sim_mcp.base.errors import Failure
+from sim_mcp.cli.connection.remote import Remote, find_home
 from sim_mcp.cli.options import Flag, Json, Virtual
-from sim_mcp.cli.remote import Remote, find_home
 from sim_mcp.cli.text import duration, printable
 from sim_mcp.host.home import Home
 

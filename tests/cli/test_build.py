@@ -3,7 +3,7 @@ import signal
 from pathlib import Path
 from xml.etree import ElementTree
 
-from sim_mcp.cli.junit import Case, write_junit
+from sim_mcp.cli.work.junit import Case, write_junit
 from tests.features.builds.project import BASKET, Project
 from tests.support.waiting import eventually, is_alive
 

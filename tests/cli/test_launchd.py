@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from sim_mcp.base.errors import Failure
-from sim_mcp.cli.client import connect
+from sim_mcp.cli.connection.client import connect
 from sim_mcp.cli.launchd import plan
 from sim_mcp.cli.serve import LAUNCHD_LOG_BYTES
 from sim_mcp.daemon.root import ROOT as ROOT_POLICY

@@ -10,7 +10,7 @@ import psutil
 import pytest
 import trio
 
-from sim_mcp.cli.client import connect
+from sim_mcp.cli.connection.client import connect
 from sim_mcp.virtual import DeviceSpec
 from tests.support.rig import Holder
 from tests.support.waiting import eventually, is_alive

@@ -11,7 +11,7 @@ import pytest
 import trio
 
 from sim_mcp.cli import virtual_mac
-from sim_mcp.cli.client import connect
+from sim_mcp.cli.connection.client import connect
 from sim_mcp.cli.virtual_home import virtual_home
 from sim_mcp.host.home import Home
 from sim_mcp.host.loopback import LOOPBACK

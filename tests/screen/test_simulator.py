@@ -8,7 +8,7 @@ import pytest
 import trio
 from PIL import Image, ImageChops, ImageStat
 
-from sim_mcp.cli.client import connect
+from sim_mcp.cli.connection.client import connect
 from sim_mcp.kinds.simulator.axe.screen import AxeScreen
 from sim_mcp.kinds.simulator.idb.screen import IdbScreen
 from sim_mcp.screen import call as turn

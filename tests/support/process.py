@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 import trio
 
-from sim_mcp.cli.client import connect
+from sim_mcp.cli.connection.client import connect
 from sim_mcp.host.home import Home
 from tests.support.rig import Agent, environment_for
 from tests.support.waiting import eventually

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import httpx2
 
 from actors import Message
-from sim_mcp.cli.client import connect
+from sim_mcp.cli.connection.client import connect
 from sim_mcp.core.record.log import decode
 from sim_mcp.host import guardian
 from sim_mcp.host.home import Home

@@ -1,7 +1,7 @@
 import pytest
 import trio
 
-from sim_mcp.cli.client import connect
+from sim_mcp.cli.connection.client import connect
 from tests.support.waiting import eventually
 
 PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}

@@ -3,7 +3,7 @@ import json
 import pytest
 import trio
 
-from sim_mcp.cli.client import connect
+from sim_mcp.cli.connection.client import connect
 from sim_mcp.daemon.catalogue import all_tools
 from sim_mcp.web import mcp
 from tests.support.rig import Agent

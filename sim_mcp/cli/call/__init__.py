@@ -11,9 +11,9 @@ from cyclopts import App, Parameter
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.cli import app as root
+from sim_mcp.cli.connection.remote import Remote, find_home
+from sim_mcp.cli.connection.result import Result
 from sim_mcp.cli.options import Flag, Virtual
-from sim_mcp.cli.remote import Remote, find_home
-from sim_mcp.cli.result import Result
 from sim_mcp.cli.text import json_line, printable
 
 _BAD_ARGUMENTS = ("invalid_argument", "invalid_rule")

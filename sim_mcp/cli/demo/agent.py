@@ -8,8 +8,8 @@ from typing import Any
 import trio
 from PIL import Image
 
-from sim_mcp.cli.client import Connection
-from sim_mcp.cli.result import Result
+from sim_mcp.cli.connection.client import Connection
+from sim_mcp.cli.connection.result import Result
 
 
 class DemoFailed(Exception):

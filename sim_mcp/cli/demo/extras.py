@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.text import Text
 
 from sim_mcp.base.errors import Code
-from sim_mcp.cli.client import Connection
+from sim_mcp.cli.connection.client import Connection
+from sim_mcp.cli.connection.result import Result
 from sim_mcp.cli.demo.agent import DemoFailed
-from sim_mcp.cli.result import Result
 from sim_mcp.features.debugger.lldb_dap import LLDB_DAP
 from sim_mcp.features.proxy.mitmdump import MITMDUMP
 from sim_mcp.host.programs import Program

@@ -12,7 +12,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from sim_mcp.base.settings import Settings
-from sim_mcp.cli.client import connect
+from sim_mcp.cli.connection.client import connect
 from sim_mcp.cli.demo.agent import Agent, DemoFailed, Script
 from sim_mcp.cli.demo.extras import show_extras
 from sim_mcp.host.home import Home

@@ -12,12 +12,12 @@ from cyclopts import Parameter
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.cli.build import WAIT_SECONDS, Repeated
+from sim_mcp.cli.connection.result import Result
 from sim_mcp.cli.flow.options import ConfigFile, ExcludeTags, IncludeTags, tags
-from sim_mcp.cli.junit import Case, write_junit
-from sim_mcp.cli.long_call import call_to_the_end
 from sim_mcp.cli.options import Flag, Json, Virtual
-from sim_mcp.cli.result import Result
 from sim_mcp.cli.text import json_line, printable
+from sim_mcp.cli.work.junit import Case, write_junit
+from sim_mcp.cli.work.long_call import call_to_the_end
 from sim_mcp.features.flows.model.results import FLOWS_FAILED
 
 Fields = dict[str, Any]

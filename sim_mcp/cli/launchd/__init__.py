@@ -12,11 +12,11 @@ from cyclopts import App, Parameter, validators
 from msgspec.structs import replace
 
 from sim_mcp.base.errors import Failure
+from sim_mcp.cli.connection.remote import ANSWER_SECONDS, find_home
 from sim_mcp.cli.launchd import plan
 from sim_mcp.cli.launchd.app_bundle import AppBundle
 from sim_mcp.cli.launchd.service import open_service, refuse_under_leases
 from sim_mcp.cli.options import Flag
-from sim_mcp.cli.remote import ANSWER_SECONDS, find_home
 from sim_mcp.host.files import replace_file
 from sim_mcp.host.home import Home
 from sim_mcp.host.launchd.agent import LaunchAgent

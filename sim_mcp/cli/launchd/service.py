@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.base.settings import Settings
-from sim_mcp.cli.remote import find_home
+from sim_mcp.cli.connection.remote import find_home
 from sim_mcp.cli.text import printable
 from sim_mcp.core.model.saved import StateFile
 from sim_mcp.host.disk import Disk

@@ -7,7 +7,7 @@ import trio
 
 from sim_mcp.base.errors import Failure
 from sim_mcp.base.settings import Settings
-from sim_mcp.cli.remote import Remote
+from sim_mcp.cli.connection.remote import Remote
 from sim_mcp.fleet import doctor
 from sim_mcp.host.home import Home
 from sim_mcp.host.standalone import standalone_runner

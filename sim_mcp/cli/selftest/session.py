@@ -22,7 +22,7 @@ from sim_mcp.base.errors import Code, Failure
 from sim_mcp.base.findings import SELFTEST_SIMULATOR
 from sim_mcp.base.settings import Settings
 from sim_mcp.base.version import version_info
-from sim_mcp.cli.client import connect
+from sim_mcp.cli.connection.client import connect
 from sim_mcp.cli.selftest.fleet import try_fleet
 from sim_mcp.cli.selftest.rows import ROWS
 from sim_mcp.cli.selftest.scratch_simulator import newest_iphone, scratch_simulator

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from sim_mcp.base.errors import Failure
-from sim_mcp.cli.result import Result
+from sim_mcp.cli.connection.result import Result
 from sim_mcp.host.programs import Program
 from sim_mcp.host.runner import Completed, Runner
 

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.base.settings import ScreenDriverChoice
-from sim_mcp.cli.client import Connection
-from sim_mcp.cli.result import Result
+from sim_mcp.cli.connection.client import Connection
+from sim_mcp.cli.connection.result import Result
 from sim_mcp.cli.selftest.transcript import Transcript
 from sim_mcp.core.daemon import Daemon
 from sim_mcp.host.programs import Program

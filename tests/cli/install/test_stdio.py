@@ -8,7 +8,7 @@ import pytest
 import trio
 from mcp import Client, StdioServerParameters, stdio_client
 
-from sim_mcp.cli.client import Connection
+from sim_mcp.cli.connection.client import Connection
 from sim_mcp.daemon import catalogue
 from sim_mcp.host.home import Home
 from sim_mcp.web import mcp

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sim_mcp.base.errors import Failure
-from sim_mcp.cli.result import Result
+from sim_mcp.cli.connection.result import Result
 from sim_mcp.cli.selftest.trial import Row, Skip, Trial, expect
 
 PROJECT = Path(__file__).parents[1] / "Tiny"

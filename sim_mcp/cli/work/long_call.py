@@ -14,8 +14,8 @@ from rich.text import Text
 
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.cli.bridge.upstream import Message, Upstream, http_client
-from sim_mcp.cli.remote import find_home
-from sim_mcp.cli.result import Result
+from sim_mcp.cli.connection.remote import find_home
+from sim_mcp.cli.connection.result import Result
 from sim_mcp.cli.text import printable
 from sim_mcp.host.home import Home
 
@@ -115,7 +115,7 @@ async def _daemon(home: Home, virtual: bool, say: Say) -> AsyncIterator[None]:
         deadline = trio.current_time() + STARTING_SECONDS
         while not home.running():
             # It takes a second to import, so only running a daemon does.
-            from sim_mcp.cli.private_daemon import private_daemon
+            from sim_mcp.cli.work.private_daemon import private_daemon
 
             try:
                 await stack.enter_async_context(private_daemon(home, virtual=virtual, say=say))

@@ -8,7 +8,7 @@ import httpx2
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from sim_mcp.cli.result import Result
+from sim_mcp.cli.connection.result import Result
 from sim_mcp.host.loopback import LOOPBACK
 
 

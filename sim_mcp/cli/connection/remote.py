@@ -10,7 +10,7 @@ import httpx2
 
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.cli.bridge.upstream import Message, Upstream, http_client
-from sim_mcp.cli.result import Result
+from sim_mcp.cli.connection.result import Result
 from sim_mcp.cli.virtual_home import virtual_home
 from sim_mcp.host.home import Home
 from sim_mcp.host.loopback import LOOPBACK
