@@ -1,4 +1,6 @@
+import gc
 import logging
+from pathlib import Path
 
 import pytest
 import trio
@@ -16,6 +18,14 @@ TWO_IPHONES = [DeviceSpec("iPhone 17"), DeviceSpec("iPhone 17 Pro")]
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "crashes: the test makes the daemon log an exception")
+    gc.disable()
+
+
+def pytest_collection_finish():
+    # What has been imported lives for ever. Collecting it again and again took a tenth of the time.
+    gc.freeze()
+    gc.set_threshold(10_000)
+    gc.enable()
 
 
 @pytest.fixture
@@ -25,6 +35,9 @@ def make_mac(tmp_path):
 
     def make(devices=TWO_IPHONES, **options):
         macs.append(VirtualMac.create(tmp_path / f"mac {len(macs)}", devices, **options))
+        # lldb would index libc's debug symbols at each attach. A Mac has none.
+        lldbinit = Path(macs[-1].host.home, ".lldbinit")
+        lldbinit.write_text("settings set symbols.enable-external-lookup false\n")
         return macs[-1]
 
     yield make
