@@ -25,6 +25,7 @@ from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Code, Failure, failing_on_os_errors
 from sim_mcp.core.actor import PATIENCE, DaemonActor
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.delivery import Delivery, current_delivery
 from sim_mcp.core.record.log import ToolCall, current_call
 from sim_mcp.core.remote import RemoteCaller, remote_caller
 
@@ -68,6 +69,7 @@ class Perform(Request[T], kw_only=True):
     listener: Listener | None = field(default_factory=progress_listener.get)
     caller: RemoteCaller | None = field(default_factory=remote_caller.get)
     call: ToolCall | None = field(default_factory=current_call.get)
+    delivery: Delivery | None = field(default_factory=current_delivery.get)
 
 
 class Operation:
@@ -86,8 +88,10 @@ class Operation:
         """Whether a caller was told to repeat the call."""
         self.progress: str | None = None
         self.waiters: dict[Reply[Any], tuple[Job, Perform[Any]]] = {}
-        self.news: list[dict[str, Any]] = []
-        """What its result tells for the first and only time."""
+        self.on_news: Callable[[dict[str, Any]], None] | None = None
+        """Hears what its result is to tell for the first and only time."""
+        self.delivery = Delivery()
+        """Whether its result has reached a caller's client."""
         self.job: Job | None = None
         self.must_finish = request.is_input or bool(
             request.lasting and request.lasting.survives_callers
@@ -125,8 +129,8 @@ def report_progress(text: str) -> None:
 
 def note_news(fields: dict[str, Any]) -> dict[str, Any]:
     """Mark fields as news that must not be lost if this operation's result reaches nobody."""
-    if fields and (operation := _running.get(None)):
-        operation.news.append(fields)
+    if fields and (operation := _running.get(None)) and operation.on_news:
+        operation.on_news(fields)
     return fields
 
 
@@ -140,9 +144,6 @@ class OperationActor(DaemonActor):
 
     async def run(self, operation: Operation) -> Any:
         return await operation.work(self._daemon)
-
-    def keep_news(self, operation: Operation) -> None:
-        """Take over the news of an operation whose result has reached nobody."""
 
     @answers(Perform)
     def _perform(self, request: Perform[Any], reply: Reply[Any]) -> None:
@@ -207,16 +208,16 @@ class OperationActor(DaemonActor):
     def _ended(self, operation: Operation, result: object) -> None:
         if isinstance(result, Failure) and operation.request.is_input:
             result.outcome = result.outcome or "unknown"
-        delivered = [_deliver(reply, result) for reply in operation.waiters]
-        if any(delivered) and not operation.scope.cancel_called:
-            operation.news.clear()
+        waiters = operation.waiters.items()
+        answered = [request for reply, (_, request) in waiters if _deliver(reply, result)]
         # A failure that nobody was promised may have been mended by the time of a repeat.
         is_wanted = operation.is_promised or (
             operation.must_finish and not isinstance(result, Failure)
         )
-        if operation.key and is_wanted and not any(delivered):
+        if operation.key and is_wanted and not answered:
             self._uncollected[operation.key] = operation, trio.current_time(), result
-        self._retire(operation)
+        is_told = answered and not operation.scope.cancel_called
+        self._retire(operation, told_to=answered[0] if is_told else None)
 
     def _overdue(self, operation: Operation, reply: Reply[Any]) -> None:
         request = operation.request
@@ -251,16 +252,19 @@ class OperationActor(DaemonActor):
             operation.job.cancel()
         self._retire(operation)
 
-    def _retire(self, operation: Operation) -> None:
+    def _retire(self, operation: Operation, told_to: Perform[Any] | None = None) -> None:
         self._open.remove(operation)
-        self._forget(operation)
+        self._forget(operation, told_to)
         for timer, _ in operation.waiters.values():
             timer.cancel()
         self._advance()
 
-    def _forget(self, operation: Operation) -> None:
+    def _forget(self, operation: Operation, told_to: Perform[Any] | None = None) -> None:
         self._daemon.operations.pop(operation.id, None)
-        self.keep_news(operation)
+        if told_to and told_to.delivery:
+            told_to.delivery.on_end(operation.delivery.end)
+        else:
+            operation.delivery.end(has_arrived=bool(told_to))
         operation.ended.set()
 
     async def cleanup(self) -> None:

@@ -21,6 +21,7 @@ from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure, failing_on_os_errors
 from sim_mcp.core.actor import PATIENCE
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.delivery import current_delivery, open_delivery
 from sim_mcp.core.model.refusals import lease_over, ticket_over
 from sim_mcp.core.operations import Lasting, progress_listener, report_progress
 from sim_mcp.core.pool_client import calling_client
@@ -134,12 +135,16 @@ class Lending:
     async def serve(self, call: IncomingCall) -> None:
         """Run a call, and answer it."""
         try:
-            try:
-                with failing_on_os_errors():
-                    reply = await self._reply_to(call)
-            except Failure as failure:
-                reply = ToolReply(self._encode(failure.fields))
-            call.finish(seal(self._transfers, call.sender, reply))
+            with open_delivery() as delivery:
+                current_delivery.set(delivery)
+                try:
+                    with failing_on_os_errors():
+                        reply = await self._reply_to(call)
+                except Failure as failure:
+                    delivery.end(has_arrived=False)
+                    reply = ToolReply(self._encode(failure.fields))
+                call.finish(seal(self._transfers, call.sender, reply))
+                delivery.end(has_arrived=not call.may_have_given_up())
         finally:
             call.abandon()
 

@@ -20,6 +20,7 @@ from sim_mcp.toolkit import Tool
 from sim_mcp.web import connection
 from sim_mcp.web.access import Access, refusal
 from sim_mcp.web.cancellation import labelling
+from sim_mcp.web.delivery import tracking_delivery
 from sim_mcp.web.mcp import OFFERED, build_server
 from sim_mcp.web.routes import debug, harness, health, stream
 from sim_mcp.web.site import Site
@@ -51,7 +52,7 @@ class Http(DaemonActor):
         )
         # Stateless, so that clients carry on across a restart and a dropped call is cancelled.
         self._mcp = StreamableHTTPSessionManager(build_server(daemon), stateless=True)
-        self._handle_mcp = labelling(self._mcp.handle_request)
+        self._handle_mcp = tracking_delivery(labelling(self._mcp.handle_request))
         self._site = Site(__name__, static_folder=None)
         for routes in (debug, harness, health, stream):
             routes.register(self._site, daemon)

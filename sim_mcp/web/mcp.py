@@ -13,12 +13,14 @@ from mcp.server.lowlevel import Server
 
 from sim_mcp.base.version import NAME, version_info
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.delivery import current_delivery
 from sim_mcp.core.operations import progress_listener
 from sim_mcp.core.pool_client import calling_client
 from sim_mcp.daemon import catalogue
 from sim_mcp.toolkit import Answer, Effect, Tool
 from sim_mcp.toolkit.schema import flat_schema
 from sim_mcp.web.cancellation import Context, OpenCalls, client_name
+from sim_mcp.web.delivery import DELIVERY
 
 PROGRESS_SECONDS = 5
 _TICKS = 10
@@ -43,7 +45,9 @@ def build_server(daemon: Daemon) -> Server[Any]:
     async def call_tool(
         context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        assert context.request
         calling_client.set(client_name(context) or "unknown")
+        current_delivery.set(context.request.scope[DELIVERY])
         call = partial(catalogue.call, daemon, _offered(context), params.name, params.arguments)
         wants_progress = context.meta and context.meta.get("progress_token") is not None
         work = partial(_with_progress, context, call) if wants_progress else call

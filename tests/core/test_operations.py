@@ -9,7 +9,6 @@ import trio
 
 from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure
-from sim_mcp.core.lease import news
 from sim_mcp.core.operations import Lasting, progress_listener, report_progress
 from sim_mcp.features.apps import simulator_apps
 from sim_mcp.toolkit import perform, start_or_collect
@@ -106,13 +105,6 @@ async def test_only_an_input_that_ran_outdates_work(rig, holder):
     await call("b", 60)
     await call("a", 60)
     assert runs == ["a", "b"]
-
-
-async def test_no_news_replaces_earlier_news(rig, holder):
-    for name in "ABC":
-        news.tell(rig.daemon, rig.daemon.live_leases[holder.id], {"crash": name, "lost": [name]})
-    told = await holder.ok("lease_heartbeat")
-    assert [*told["earlier_crash"], told["crash"]] == told["lost"] == ["A", "B", "C"]
 
 
 async def test_a_dropped_pull_is_not_what_its_repeat_gets(rig, holder, monkeypatch):

@@ -26,35 +26,35 @@ class LeaseActor(OperationActor):
         for feature in self._lease.features:
             await feature.on_lease_start(self._lease)
 
-    def keep_news(self, operation: Operation) -> None:
-        while operation.news:
-            news.tell_again(self._daemon, self._lease.live, operation.news.pop(0))
-
     async def run(self, operation: Operation) -> Any:
         live, request = self._lease.live, operation.request
         action, call = request.action, request.call
         action.is_input = request.is_input
         if call:
             call.is_logged = True
-        try:
-            with live.in_use(), live.actions.recording(action):
-                try:
-                    result = await self._work_and_gather(operation)
-                except Failure as failure:
-                    action.private += call.private if call else ()
-                    if failure.code in (Code.NOT_BOOTED, Code.UNREACHABLE):
-                        self._daemon.pool.signal(Rescan(live.record.kind))
-                    raise
-                finally:
-                    for fields in operation.news:
-                        digest.note(action, fields)
-                digest.note_result(action, result)
-                if action.error and call:
-                    action.private += call.private
-                return result
-        finally:
-            if operation.ended.is_set():
-                self.keep_news(operation)
+        found: list[news.Fields] = []
+
+        def on_news(fields: news.Fields) -> None:
+            found.append(fields)
+            masked = live.actions.secrets.hide_within(fields)
+            news.keep_until_delivered(self._daemon, live, operation.delivery, masked)
+
+        operation.on_news = on_news
+        with live.in_use(), live.actions.recording(action):
+            try:
+                result = await self._work_and_gather(operation)
+            except Failure as failure:
+                action.private += call.private if call else ()
+                if failure.code in (Code.NOT_BOOTED, Code.UNREACHABLE):
+                    self._daemon.pool.signal(Rescan(live.record.kind))
+                raise
+            finally:
+                for fields in found:
+                    digest.note(action, fields)
+            digest.note_result(action, result)
+            if action.error and call:
+                action.private += call.private
+            return result
 
     async def _work_and_gather(self, operation: Operation) -> Any:
         try:

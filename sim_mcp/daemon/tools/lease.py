@@ -175,6 +175,7 @@ async def lease_release(daemon: Daemon, args: LeaseRelease) -> Fields:
     for feature in daemon.features_for(lease.kind) if lease.ticket.borrower else ():
         await feature.before_remote_release(daemon, live)
     await news.gather(daemon, live)
+    news.take_back(daemon, live)
     last_news = news.with_news(daemon, live, {})
     warnings = await ask(daemon.pool, Finish(lease.ticket.id, "released", "it was released"))
     successors = [

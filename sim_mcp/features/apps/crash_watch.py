@@ -186,7 +186,8 @@ async def gather_news(daemon: Daemon, live: LiveLease) -> None:
         return
     is_due = any(run.has_just_died or run.unexplained for run in runs.all)
     if is_due or runs.untold or last_change(daemon.environment) != runs.folder_changed:
-        news.tell(daemon, live, await CrashObserver(daemon, live).collect(patience=0))
+        found = await CrashObserver(daemon, live).collect(patience=0)
+        news.tell(daemon, live, live.actions.secrets.hide_within(found))
 
 
 class CrashObserver(AppObserver):

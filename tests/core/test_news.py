@@ -1,0 +1,87 @@
+"""News counts as told only once its reply has been sent."""
+
+from contextlib import asynccontextmanager
+from functools import partial
+
+import pytest
+import trio
+
+from sim_mcp.cli.connection.client import connect
+from sim_mcp.core.lease import news
+from sim_mcp.daemon import catalogue
+from tests.features.apps.scene import TROUBLED, Scene
+from tests.support.rig import Holder, open_rig
+from tests.support.waiting import eventually
+
+
+@asynccontextmanager
+async def unsent(call):
+    """The call has its answer, which is not sent. Its client gives up at the end of the block."""
+    real, is_answered = catalogue.call, trio.Event()
+
+    async def hold(*arguments):
+        catalogue.call = real
+        await real(*arguments)
+        is_answered.set()
+        await trio.sleep_forever()
+
+    catalogue.call = hold
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(call)
+        await is_answered.wait()
+        yield
+        nursery.cancel_scope.cancel()
+
+
+def tell(rig, holder, **fields):
+    news.tell(rig.daemon, rig.daemon.live_leases[holder.id], fields)
+
+
+async def test_no_news_replaces_earlier_news(rig):
+    holder = await rig.acquire()
+    for name in "ABC":
+        tell(rig, holder, crash=name, lost=[name])
+    told = await holder.ok("lease_heartbeat")
+    assert [*told["earlier_crash"], told["crash"]] == told["lost"] == ["A", "B", "C"]
+
+
+@pytest.mark.parametrize("mode", ["legacy", "2026-07-28"])
+async def test_news_of_a_reply_that_was_not_sent_is_told_once_in_a_later_one(rig, mode):
+    grant = (await rig.acquire()).grant
+    async with connect(f"{rig.url}/mcp", rig.token, mode) as connection:
+        holder = Holder(connection, grant)
+        tell(rig, holder, crash="A")
+        async with unsent(partial(holder.ok, "lease_heartbeat")):
+            assert "crash" not in await holder.ok("lease_heartbeat")
+
+        async def crash_told():
+            return (await holder.ok("lease_heartbeat")).get("crash")
+
+        assert await eventually(crash_told) == "A"
+        assert "crash" not in await holder.ok("lease_release")
+
+
+async def test_a_release_tells_what_an_unsent_reply_holds(rig):
+    holder = await rig.acquire()
+    tell(rig, holder, crash="A")
+    async with unsent(partial(holder.ok, "lease_heartbeat")):
+        assert (await holder.ok("lease_release"))["crash"] == "A"
+
+
+async def test_a_daemon_killed_before_a_reply_leaves_its_crash_to_the_next_without_secrets(
+    make_mac, no_hidden_crash
+):
+    mac, secret = make_mac(), "store is missing"
+    async with open_rig(mac) as rig:
+        scene, state_file = await Scene.set_up(rig), rig.daemon.home.state_file
+        launch = await scene.ok("app_launch", bundle_id=TROUBLED, env={"PASSWORD": secret})
+        async with unsent(partial(scene.act, "crash")):
+            await rig.daemon.ledger.flush()
+            left_by_a_kill = state_file.read_text()
+    assert secret not in left_by_a_kill
+    state_file.write_text(left_by_a_kill)
+    async with open_rig(mac) as rig:
+        holder = Holder(rig.connection, scene.holder.grant)
+        crash = (await holder.ok("lease_heartbeat"))["crash"]
+        assert (crash["pid"], "Fatal error" in crash["reason"]) == (launch["pid"], True)
+        assert "crash" not in await holder.ok("lease_release")
