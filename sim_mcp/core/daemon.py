@@ -18,6 +18,7 @@ from sim_mcp.core.model.records import Kind, Rules, State
 from sim_mcp.core.model.refusals import lease_over
 from sim_mcp.core.record.stories import Stories
 from sim_mcp.core.store import Ledger
+from sim_mcp.core.untold import Untold
 from sim_mcp.host.home import Home
 from sim_mcp.host.runner import Runner
 
@@ -54,6 +55,7 @@ class Daemon:
         """What helpers run with. Their HOME and TMPDIR say where they keep their files."""
         self.runner = runner
         self.ledger = ledger
+        self.untold = Untold(ledger)
         self.url = url
         self.virtual = virtual
         """Only ever reported: nothing behaves differently for it."""

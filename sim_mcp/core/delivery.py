@@ -3,19 +3,15 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from itertools import count
 
 current_delivery: ContextVar["Delivery | None"] = ContextVar("current_delivery", default=None)
 """That of the call which this task serves. None if its caller is the daemon itself."""
-
-_numbers = count()
 
 
 class Delivery:
     """The way of one reply to its caller. It ends once: the reply has arrived, or it is lost."""
 
     def __init__(self) -> None:
-        self.number = next(_numbers)
         self._has_arrived: bool | None = None
         self._listeners: list[Callable[[bool], None]] = []
 

@@ -6,7 +6,7 @@ change will last awaits `flush` first. Flushes that overlap share one write.
 
 import logging
 from contextlib import suppress
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 
@@ -48,6 +48,7 @@ class Ledger:
         self.noted = self.written = 0
         self._pool: SavedPool | State = loaded.pool
         self._undo_logs = dict(loaded.undo_logs)
+        self.news = dict(loaded.news)
 
     @classmethod
     def load(cls, disk: Disk) -> Self:
@@ -89,6 +90,13 @@ class Ledger:
                 del self._undo_logs[udid]
             self._note()
 
+    def note_news(self, lease_id: str, fields: dict[str, Any]) -> None:
+        if fields != self.news.get(lease_id, {}):
+            self.news[lease_id] = fields
+            if not fields:
+                del self.news[lease_id]
+            self._note()
+
     def _note(self) -> None:
         # While anything is unwritten, the store already means to write again.
         if self.noted == self.written:
@@ -103,7 +111,7 @@ class Ledger:
     async def write(self) -> None:
         noted = self.noted
         await self.disk.write_state(
-            msgspec.json.encode(StateFile(FORMAT_VERSION, self.pool, self._undo_logs))
+            msgspec.json.encode(StateFile(FORMAT_VERSION, self.pool, self._undo_logs, self.news))
         )
         self.written, self.write_failure = noted, None
 

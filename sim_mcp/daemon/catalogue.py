@@ -12,7 +12,6 @@ from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Code, Failure, failing_on_os_errors, suggestion
 from sim_mcp.base.settings import Settings
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease import news
 from sim_mcp.core.model.matching import NOUNS
 from sim_mcp.core.record import digest
 from sim_mcp.core.record.log import ToolCall, current_call, now_ms
@@ -94,18 +93,17 @@ async def call(
     await trio.lowlevel.checkpoint_if_cancelled()
     if name in offered and not offered[name].remote.takes_news:
         return answer
-    if live := daemon.live_leases.get(str((arguments or {}).get("lease_id"))):
+    lease_id, fields = str((arguments or {}).get("lease_id")), answer.fields
+    if live := daemon.live_leases.get(lease_id):
         if answer.fields.get("ok") is False and not this_call.is_logged:
             # The name of a tool that does not exist may be any text.
             tool = name if name in all_tools() else "unknown"
             action = Action(tool, "", began, now_ms() - began, private=this_call.private)
             digest.note(action, answer.fields)
             live.actions.add_failed_call(action)
-        fields = news.with_news(daemon, live, answer.fields)
         if daemon.state.tickets and (waiting := daemon.demand.waiting_for(live.record.udid)):
             fields = fields | {"others_waiting": waiting}
-        return replace(answer, fields=fields)
-    return answer
+    return replace(answer, fields=daemon.untold.with_news(lease_id, fields))
 
 
 def _private(arguments: dict[str, Any]) -> list[str]:

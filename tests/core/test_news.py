@@ -7,7 +7,10 @@ import pytest
 import trio
 
 from sim_mcp.cli.connection.client import connect
+from sim_mcp.core import untold
+from sim_mcp.core.actor import ask
 from sim_mcp.core.lease import news
+from sim_mcp.core.pool.messages import Finish
 from sim_mcp.daemon import catalogue
 from tests.features.apps.scene import TROUBLED, Scene
 from tests.support.rig import Holder, open_rig
@@ -66,6 +69,31 @@ async def test_a_release_tells_what_an_unsent_reply_holds(rig):
     tell(rig, holder, crash="A")
     async with unsent(partial(holder.ok, "lease_heartbeat")):
         assert (await holder.ok("lease_release"))["crash"] == "A"
+
+
+async def test_news_outlasts_a_lost_reply_to_release_and_reaches_no_other_holder(rig):
+    holder = await rig.acquire()
+    tell(rig, holder, crash="A")
+    async with unsent(partial(holder.ok, "lease_release")):
+        successor = await rig.acquire("next", udid=holder.udid)
+
+    async def crash_told():
+        assert "crash" not in await successor.ok("lease_heartbeat")
+        return (await holder.fails("lease_ended", "lease_release")).get("crash")
+
+    assert await eventually(crash_told) == "A"
+    await eventually(lambda: not rig.daemon.ledger.news)
+
+
+async def test_only_the_last_ended_leases_keep_their_news(rig, monkeypatch):
+    monkeypatch.setattr(untold, "ENDED_LEASES_KEPT", 1)
+    holders = [await rig.acquire("stays")]
+    tell(rig, holders[0], crash="A")
+    for _ in range(2):
+        holders.append(holder := await rig.acquire())
+        tell(rig, holder, crash="A")
+        await ask(rig.daemon.pool, Finish(rig.daemon.state.leases[holder.id].ticket.id, "x", "x"))
+    assert set(rig.daemon.ledger.news) == {holders[0].id, holders[2].id}
 
 
 async def test_a_daemon_killed_before_a_reply_leaves_its_crash_to_the_next_without_secrets(

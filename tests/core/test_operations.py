@@ -191,7 +191,7 @@ async def test_a_crash_whose_caller_hung_up_is_in_the_next_reply_and_no_other(ri
     with rig.mac.inject("idb", "hid", hang=True):
         async with dropped(rig, holder, "ui_tap", id="crash"):
             await eventually(lambda: rig.mac.requests("hid"))
-    await eventually(lambda: actions[-1].tool == "ui_tap" and "news" in untold(rig, holder))
+    await eventually(lambda: actions[-1].tool == "ui_tap" and untold(rig, holder))
     if restarts:
         rig.crash(f"lease/{holder.handle}")
     assert (await holder.ok("lease_heartbeat"))["crash"]["app"] == SAMPLE_BUNDLE_ID
@@ -199,4 +199,4 @@ async def test_a_crash_whose_caller_hung_up_is_in_the_next_reply_and_no_other(ri
 
 
 def untold(rig, holder):
-    return rig.daemon.ledger.undo_log(holder.udid).helpers
+    return rig.daemon.untold._waiting.get(holder.id)

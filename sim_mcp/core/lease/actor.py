@@ -32,12 +32,13 @@ class LeaseActor(OperationActor):
         action.is_input = request.is_input
         if call:
             call.is_logged = True
-        found: list[news.Fields] = []
+        found: list[dict[str, Any]] = []
 
-        def on_news(fields: news.Fields) -> None:
+        def on_news(fields: dict[str, Any]) -> None:
             found.append(fields)
-            masked = live.actions.secrets.hide_within(fields)
-            news.keep_until_delivered(self._daemon, live, operation.delivery, masked)
+            if not live.ending:
+                masked = live.actions.secrets.hide_within(fields)
+                self._daemon.untold.keep_until_delivered(live.record.id, operation.delivery, masked)
 
         operation.on_news = on_news
         with live.in_use(), live.actions.recording(action):

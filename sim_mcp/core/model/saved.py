@@ -72,6 +72,8 @@ class StateFile(Struct, frozen=True):
     format: int
     pool: SavedPool = SavedPool()
     undo_logs: dict[str, UndoLog] = field(default_factory=dict, name="traces")
+    news: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By lease id, what its holder has yet to be told."""
 
 
 def to_saved(state: State) -> SavedPool:

@@ -10,7 +10,6 @@ from actors import Exit, Job, Policy, Ref, Reply, Request, answers, receives
 from sim_mcp.base.errors import Code, Failure
 from sim_mcp.core.actor import DaemonActor, ask, now
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.lease import news
 from sim_mcp.core.lease.live import LiveLease
 from sim_mcp.core.model import events
 from sim_mcp.core.model.events import Effect, Event
@@ -276,8 +275,6 @@ class Pool(DaemonActor):
             title = device.identity.title if device else None
             actions = self._daemon.stories.begin_lease(lease, title)
             live_leases[lease.id] = LiveLease(lease, actions, self._daemon.features)
-            # An earlier daemon may have been killed with replies unsent.
-            news.take_back(self._daemon, live_leases[lease.id])
         self._watch_expiry(live_leases[lease.id])
         return live_leases[lease.id]
 
@@ -285,6 +282,7 @@ class Pool(DaemonActor):
         if live := self._daemon.live_leases.pop(ending.lease_id, None):
             live.close(ending)
             self._daemon.stories.end_lease(ending)
+            self._daemon.untold.prune(self._daemon.live_leases)
             self._expiries.pop(ending.lease_id).cancel()
 
     def _watch_expiry(self, live: LiveLease) -> None:

@@ -175,13 +175,12 @@ async def lease_release(daemon: Daemon, args: LeaseRelease) -> Fields:
     for feature in daemon.features_for(lease.kind) if lease.ticket.borrower else ():
         await feature.before_remote_release(daemon, live)
     await news.gather(daemon, live)
-    news.take_back(daemon, live)
-    last_news = news.with_news(daemon, live, {})
     warnings = await ask(daemon.pool, Finish(lease.ticket.id, "released", "it was released"))
+    daemon.untold.take_back(lease.id)
     successors = [
         successor for successor in daemon.state.leases.values() if successor.udid == lease.udid
     ]
-    return last_news | {
+    return {
         "released": lease.handle,
         "udid": lease.udid,
         "dispatched": [views.lease_row(daemon, successor) for successor in successors],

@@ -55,8 +55,8 @@ async def test_a_tap_reports_its_breakpoint_and_the_old_refs_work_afterwards(rig
         sent = len(rig.mac.requests("hid"))
         async with dropped(rig, holder, "ui_tap", ref=coffee):
             await eventually(lambda: len(rig.mac.requests("hid")) > sent)
-    await eventually(lambda: "news" in untold(rig, holder))
-    assert "Coffee" not in str(untold(rig, holder))
+    await eventually(lambda: untold(rig, holder))
+    assert "Coffee" not in str(rig.daemon.ledger.news[holder.id])
     assert (await holder.ok("lease_heartbeat"))["debugger"]["at"] == stop["at"]
 
 

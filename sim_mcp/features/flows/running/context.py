@@ -10,7 +10,6 @@ import trio
 
 from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Code, Failure
-from sim_mcp.core.lease import news
 from sim_mcp.core.lease.context import LeaseContext
 from sim_mcp.core.record import steps as record_steps
 from sim_mcp.features.apps.crash_watch import Runs
@@ -231,9 +230,8 @@ class RunContext:
 
     async def news(self) -> dict[str, Any]:
         """What the lease's observers have seen, and whatever else its holder has not been told."""
-        return news.with_news(
-            self.lease.daemon, self.lease.live, await self.lease.observers.report()
-        )
+        report = await self.lease.observers.report()
+        return self.lease.daemon.untold.with_news(self.lease.record.id, report)
 
 
 def step_summary(step: Step) -> str:
