@@ -56,13 +56,13 @@ class FlowRun(Arguments, kw_only=True):
     app: Annotated[str | None, doc(".app, or worktree to build")] = None
     scheme: Name | None = None
     build_env: dict[str, str] = {}  # noqa: RUF012
-    devices: Annotated[Names, Meta(max_length=64)] = ()
+    devices: Annotated[Names, Meta(max_length=64), doc("Run on each")] = ()
     simulators: Annotated[int, Meta(ge=1, le=64)] | None = None
     variants: Annotated[Names, doc("default, dark, large-text, landscape, de")] = ()
     env: dict[str, Word] = {}  # noqa: RUF012
     tags: Annotated[Names, doc("!tag excludes")] = ()
-    config: str | None = None
-    allow_http: bool = False
+    config: Annotated[str | None, doc("Another config.yaml")] = None
+    allow_http: Annotated[bool, doc("In scripts")] = False
     wait_sec: Annotated[float, Meta(ge=0, le=86_400)] | None = None
 
 

@@ -21,6 +21,7 @@ from sim_mcp.toolkit.remote import Remote, one_file
 toolset = Toolset("profile")
 FOLDER = "sim-mcp-traces"
 _REMOTE = Remote(inputs={"template": one_file}, results=("path",), results_folder="output_dir")
+Template = Annotated[str, Meta(pattern=r"\A[^\0-][^\0]*\Z", max_length=1000)]
 
 
 class ProfileTrace(Leased):
@@ -28,9 +29,11 @@ class ProfileTrace(Leased):
     interaction: call with wait_sec=0, act, then repeat the call."""
 
     duration_sec: Annotated[float, Meta(gt=0, le=60)] = 5
-    template: Annotated[str, Meta(pattern=r"\A[^\0-][^\0]*\Z", max_length=1000)] = "Time Profiler"
+    template: Annotated[Template, doc("An Instruments template: its name or file")] = (
+        "Time Profiler"
+    )
     attach: Annotated[Name, doc("Bundle id, name or pid; default: last launched")] | None = None
-    output_dir: str | None = None
+    output_dir: Annotated[str | None, doc("Default: a temporary folder")] = None
     wait_sec: Seconds = PATIENCE
 
 

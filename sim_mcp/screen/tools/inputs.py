@@ -103,7 +103,7 @@ class UiSetValue(Named):
 
     value: Text
     attribute: Annotated[Text | None, doc("Mac: set this AX attribute instead")] = None
-    wait_timeout: Seconds = 0
+    wait_timeout: Annotated[Seconds, doc("Seconds for it to appear")] = 0
     observe: bool = True
 
 
@@ -228,7 +228,7 @@ class UiAlert(Leased):
 
     button: Text | None = None
     action: c.Verdict | None = None
-    wait_timeout: Seconds = 0
+    wait_timeout: Annotated[Seconds, doc("For one to appear")] = 0
 
 
 @toolset.tool(Effect.DESTROYS, core=True)
@@ -260,7 +260,7 @@ class UiBatch(Leased):
     steps: Annotated[list[Text], Meta(min_length=1, max_length=MAX_STEPS)]
     continue_on_error: bool = False
     wait_timeout: Seconds = 0
-    timeout: Annotated[float, Meta(ge=1, le=600)] = BATCH_SECONDS
+    timeout: Annotated[float, Meta(ge=1, le=600), doc("For all steps")] = BATCH_SECONDS
     observe: bool = True
 
 

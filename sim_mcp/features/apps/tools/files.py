@@ -127,7 +127,7 @@ class AppPullContainer(Leased):
     bundle_id: BundleId
     container: Annotated[BundleId, doc("data, app or an app group's id")] = "data"
     path: Annotated[str, Meta(pattern=r"\A[^\0]*\Z", max_length=1000), doc("Only this part")] = ""
-    output_dir: str | None = None
+    output_dir: Annotated[str | None, doc("Default: a temporary folder")] = None
     confirm: Annotated[bool, doc("Needed on a phone")] = False
 
 

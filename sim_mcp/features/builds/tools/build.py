@@ -129,7 +129,7 @@ class AppRun(Building, kw_only=True):
     bundle_id: BundleId | None = None
     args: Annotated[tuple[Word, ...], Meta(max_length=200)] = ()
     env: Annotated[dict[str, Word], Meta(max_length=200)] = {}  # noqa: RUF012
-    reset: bool = False
+    reset: Annotated[bool, doc("Empty its data first")] = False
     observe: bool = True
 
 

@@ -11,7 +11,7 @@ from sim_mcp.core.actor import PATIENCE
 from sim_mcp.features.builds.actor import locate
 from sim_mcp.features.builds.building import Built
 from sim_mcp.features.builds.schemes import Recipe
-from sim_mcp.toolkit import Fields, Name, absolute_path
+from sim_mcp.toolkit import Fields, Name, absolute_path, doc
 from sim_mcp.toolkit.arguments import Arguments, invalid
 
 # A command holds its one call open for as long as the work takes.
@@ -19,10 +19,10 @@ WaitSeconds = Annotated[float, Meta(ge=0, le=86_400)]
 
 
 class Building(Arguments, kw_only=True):
-    path: str
+    path: Annotated[str, doc("Worktree, project or workspace")]
     scheme: Name | None = None
     configuration: Name | None = None
-    build_env: dict[str, str] = {}  # noqa: RUF012
+    build_env: Annotated[dict[str, str], doc("For xcodebuild")] = {}  # noqa: RUF012
     wait_sec: WaitSeconds | None = None
 
     @property

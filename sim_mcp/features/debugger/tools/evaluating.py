@@ -105,8 +105,8 @@ def _fitted(text: str) -> str:
 class DebugSetVar(InFrame):
     """Assign an expression to a variable or member, and read it back."""
 
-    target: Text
-    value: Text
+    target: Annotated[Text, doc("Such as order.total")]
+    value: Annotated[Text, doc("An expression; a string needs its quotes")]
 
 
 @toolset.tool(Effect.DESTROYS)

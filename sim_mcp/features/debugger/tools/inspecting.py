@@ -31,7 +31,7 @@ def _page(name: str, rows: list[Fields], limit: int, how: str) -> Fields:
 class DebugBt(Leased):
     """The stack of the stopped thread, or of another."""
 
-    depth: Annotated[int, Meta(ge=1, le=10_000)] = 64
+    depth: Annotated[int, Meta(ge=1, le=10_000), doc("Most frames to list")] = 64
     thread: ThreadId | None = None
     max_chars: MaxChars = MAX_CHARS
 
@@ -97,7 +97,7 @@ class DebugExpand(Leased):
     """The members of a variable or scope, by its ref. Refs last until the program moves."""
 
     ref: int
-    start: Count = 0
+    start: Annotated[Count, doc("How many members to skip")] = 0
 
 
 @toolset.tool(Effect.READS)

@@ -25,7 +25,9 @@ DESCRIBE_SECONDS = 6
 
 Count = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 Line = Annotated[int, Meta(ge=1, le=2**31 - 1)]
-ThreadId = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+ThreadId = Annotated[
+    int, Meta(ge=0, le=2**63 - 1), doc("An id from debug_threads. Default: the stopped one")
+]
 Text = Annotated[str, Meta(min_length=1, max_length=10_000, pattern=r"\A[^\x00]*\Z")]
 
 

@@ -36,7 +36,7 @@ class Symbolicate(Arguments):
     report: Annotated[str | None, doc("Path of an .ips or .crash file")] = None
     binary: Annotated[str | None, doc("The .app, or a Mach-O file")] = None
     dsym: Annotated[str | None, doc("A .dSYM or a folder of them, instead of binary")] = None
-    arch: Annotated[str, Meta(pattern=r"\A\w{1,20}\Z")] | None = None
+    arch: Annotated[str, Meta(pattern=r"\A\w{1,20}\Z"), doc("Such as arm64")] | None = None
     load_addr: Annotated[str | None, doc("Of the image that pcs are in")] = None
     lease_id: str | None = None
 

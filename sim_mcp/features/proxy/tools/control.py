@@ -66,7 +66,7 @@ async def net_proxy_set_rules(daemon: Daemon, args: NetProxySetRules) -> Fields:
 class MapLocal(Leased):
     """Answer matching requests with a file, ahead of the proxy's other rules."""
 
-    url_regex: Pattern
+    url_regex: Annotated[Pattern, doc("Searched for in the whole URL")]
     file: Annotated[str, doc("Absolute path, read at each request")]
 
 
@@ -78,7 +78,7 @@ async def map_local(daemon: Daemon, args: MapLocal) -> Fields:
 class MapRemote(Leased):
     """Send matching requests to this URL instead, ahead of the proxy's other rules."""
 
-    url_regex: Pattern
+    url_regex: Annotated[Pattern, doc("Searched for in the whole URL")]
     url: Annotated[str, doc(r"A URL or /path. \1 is the pattern's first group")]
 
 

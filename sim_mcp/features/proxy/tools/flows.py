@@ -129,7 +129,7 @@ class NetFlows(Leased):
     """List the proxy's requests, newest first. Credentials are masked."""
 
     id: Annotated[int | None, doc("Show this one with headers and bodies")] = None
-    url_regex: Pattern | None = None
+    url_regex: Annotated[Pattern | None, doc("Searched for in the whole URL")] = None
     method: str | None = None
     status: int | None = None
     failed: Annotated[bool, doc("Only errors and statuses from 400")] = False
