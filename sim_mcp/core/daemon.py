@@ -55,7 +55,6 @@ class Daemon:
         """What helpers run with. Their HOME and TMPDIR say where they keep their files."""
         self.runner = runner
         self.ledger = ledger
-        self.untold = Untold(ledger)
         self.url = url
         self.virtual = virtual
         """Only ever reported: nothing behaves differently for it."""
@@ -66,6 +65,7 @@ class Daemon:
         """The fleet's queue sets this."""
         self._demand = Demand(self.state)
         self.live_leases: dict[str, LiveLease] = {}
+        self.untold = Untold(ledger, self.live_leases)
         self.stories = Stories(ledger.disk.records, lambda: self.state)
         self.folder_failure: Failure | None = None
         """Why the state folder, which was deleted, cannot be made again."""

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 current_delivery: ContextVar["Delivery | None"] = ContextVar("current_delivery", default=None)
-"""That of the call which this task serves. None if its caller is the daemon itself."""
+"""That of the call or operation which this task serves. None if the daemon itself is the caller."""
 
 
 class Delivery:
@@ -14,6 +14,15 @@ class Delivery:
     def __init__(self) -> None:
         self._has_arrived: bool | None = None
         self._listeners: list[Callable[[bool], None]] = []
+        self._whole: Delivery | None = None
+
+    def join(self, whole: "Delivery") -> None:
+        """Become a part of another reply, and end as that does."""
+        self._whole = whole
+        whole.on_end(self.end)
+
+    def is_part_of(self, whole: "Delivery") -> bool:
+        return self is whole or bool(self._whole and self._whole.is_part_of(whole))
 
     def on_end(self, listener: Callable[[bool], None]) -> None:
         """Have `listener` told whether the reply arrived, at once if that is known."""

@@ -106,6 +106,7 @@ class Operation:
 
     async def work(self, context: object) -> Any:
         _running.set(self)
+        current_delivery.set(self.delivery)
         remote_caller.set(self.request.caller)
         with self.scope, failing_on_os_errors():
             return await self.request.work(context)
@@ -262,7 +263,7 @@ class OperationActor(DaemonActor):
     def _forget(self, operation: Operation, told_to: Perform[Any] | None = None) -> None:
         self._daemon.operations.pop(operation.id, None)
         if told_to and told_to.delivery:
-            told_to.delivery.on_end(operation.delivery.end)
+            operation.delivery.join(told_to.delivery)
         else:
             operation.delivery.end(has_arrived=bool(told_to))
         operation.ended.set()

@@ -15,6 +15,7 @@ from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure, failing_on_os_errors
 from sim_mcp.core.actor import PATIENCE
 from sim_mcp.core.daemon import Daemon
+from sim_mcp.core.delivery import current_delivery
 from sim_mcp.core.operations import KEPT_SECONDS, Lasting, progress_listener, report_progress
 from sim_mcp.core.pool_client import calling_client
 from sim_mcp.fleet.followed_files import FollowedFiles
@@ -122,6 +123,8 @@ class Borrowing:
         except Failure as failure:
             raise failure.with_details(outcome="unknown") from failure
         fields = self._as_ours(host, msgspec.json.decode(reply.fields))
+        if (news := msgspec.json.decode(reply.news)) and (delivery := current_delivery.get()):
+            self._daemon.untold.add(ids.at(lease_id, host), news, delivery)
         if read_later and fields["ok"] and not tool.remote.fetches_inputs:
             await self._followed.note_sent(lease_id, read_later)
 

@@ -21,7 +21,7 @@ from sim_mcp.base.actions import Action
 from sim_mcp.base.errors import Failure, failing_on_os_errors
 from sim_mcp.core.actor import PATIENCE
 from sim_mcp.core.daemon import Daemon
-from sim_mcp.core.delivery import current_delivery, open_delivery
+from sim_mcp.core.delivery import Delivery, current_delivery, open_delivery
 from sim_mcp.core.model.refusals import lease_over, ticket_over
 from sim_mcp.core.operations import Lasting, progress_listener, report_progress
 from sim_mcp.core.pool_client import calling_client
@@ -136,10 +136,9 @@ class Lending:
         """Run a call, and answer it."""
         try:
             with open_delivery() as delivery:
-                current_delivery.set(delivery)
                 try:
                     with failing_on_os_errors():
-                        reply = await self._reply_to(call)
+                        reply = await self._reply_to(call, delivery)
                 except Failure as failure:
                     delivery.end(has_arrived=False)
                     reply = ToolReply(self._encode(failure.fields))
@@ -148,7 +147,8 @@ class Lending:
         finally:
             call.abandon()
 
-    async def _reply_to(self, call: IncomingCall) -> ToolReply:
+    async def _reply_to(self, call: IncomingCall, delivery: Delivery) -> ToolReply:
+        current_delivery.set(delivery)
         caller = _Caller(call.sender, self._transfers, call.report, call.may_have_given_up)
         remote_caller.set(caller)
         progress_listener.set(call.report)
@@ -170,7 +170,10 @@ class Lending:
             answer = await self._call_tool(self._daemon, self._tools, tool.name, arguments)
             results = await self._offer_results(call.sender, udid, tool, answer.fields)
         text = answer.text and self._mirror_names.sub("", answer.text)
-        return ToolReply(self._encode(answer.fields), text, answer.picture, results)
+        news = self._daemon.untold.carried_by(arguments.get("lease_id", ""), delivery)
+        return ToolReply(
+            self._encode(answer.fields), text, answer.picture, results, self._encode(news)
+        )
 
     def _decode(self, request: ToolRequest) -> tuple[Tool, Fields]:
         member = self._member

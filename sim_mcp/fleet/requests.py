@@ -38,6 +38,8 @@ class ToolReply(Struct, frozen=True):
     picture: Picture | None = None
     results: dict[str, Result] = {}
     """By their paths in `fields`."""
+    news: bytes = b"{}"
+    """As JSON, what the borrower must tell later if this reply does not reach its client."""
 
 
 def seal(transfers: Transfers, peer: str, content: Struct) -> bytes:

@@ -5,9 +5,11 @@ from contextlib import suppress
 
 import hypercorn.trio.run
 import trio
-from hypercorn.events import Event
+from hypercorn.events import Closed, Event, RawData
 from hypercorn.protocol.ws_stream import WSStream
 from hypercorn.trio.tcp_server import TCPServer
+
+from sim_mcp.core.delivery import current_delivery
 
 log = logging.getLogger("hypercorn")
 
@@ -43,7 +45,20 @@ class Connection(TCPServer):
         # A reply can meet the closing of its connection, which takes no lock. Nobody is there
         # to read it, so that is not worth a traceback.
         with suppress(trio.BusyResourceError):
-            await super().protocol_send(event)
+            await (
+                self._write(event) if isinstance(event, RawData) else super().protocol_send(event)
+            )
+
+    async def _write(self, event: RawData) -> None:
+        # As hypercorn's own, which tells its caller nothing of a write that has failed.
+        async with self.send_lock:
+            try:
+                with trio.CancelScope(shield=True):
+                    await self.stream.send_all(event.data)
+            except (trio.BrokenResourceError, trio.ClosedResourceError):
+                if delivery := current_delivery.get():
+                    delivery.end(has_arrived=False)
+                await self.protocol.handle(Closed())
 
     async def _read_data(self) -> None:
         # Otherwise a connection that its peer closed keeps its descriptor until it idles out.

@@ -3,7 +3,7 @@
 import trio
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from sim_mcp.core.delivery import open_delivery
+from sim_mcp.core.delivery import current_delivery, open_delivery
 
 DELIVERY = "sim_mcp.delivery"
 """The key in a request's ASGI scope for its `Delivery`."""
@@ -21,6 +21,8 @@ def tracking_delivery(app: ASGIApp) -> ASGIApp:
             # A hang-up cancels the handler, but so does a client's leaving with its result.
             await trio.lowlevel.checkpoint_if_cancelled()
             with trio.CancelScope(shield=True):
+                # The connection ends it as lost if the write fails.
+                current_delivery.set(delivery)
                 await send(message)
             delivery.end(has_arrived=True)
 

@@ -199,4 +199,5 @@ async def test_a_crash_whose_caller_hung_up_is_in_the_next_reply_and_no_other(ri
 
 
 def untold(rig, holder):
-    return rig.daemon.untold._waiting.get(holder.id)
+    """Whether any news waits for a reply."""
+    return any(not each.delivery for each in rig.daemon.untold._news.get(holder.id, ()))

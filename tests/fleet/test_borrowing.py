@@ -1,12 +1,15 @@
 import json
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 
 import httpx2
 import pytest
+import trio
 from msgspec.structs import replace
 
+from sim_mcp.core.lease import news
 from sim_mcp.daemon.catalogue import all_tools, tools_for_peers
 from sim_mcp.fleet import borrowing, lending
 from sim_mcp.fleet.borrowing import Borrowing
@@ -16,6 +19,7 @@ from sim_mcp.host.loopback import LOOPBACK
 from sim_mcp.toolkit.reference import arguments
 from sim_mcp.toolkit.remote import Remote
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID
+from tests.core.test_news import next_crash, unsent
 from tests.features.builds.project import APP, BASKET, Project
 from tests.fleet.machines import Background, in_touch
 from tests.support.waiting import eventually
@@ -277,3 +281,19 @@ def test_every_argument_that_looks_like_a_path_is_declared():
             or any(words in notes for words in ("absolute", "path of", " file"))
         }
         assert paths - declared == NOT_SENT.get(name, set()), name
+
+
+async def test_a_borrower_keeps_the_news_of_a_lost_reply_and_a_release_gets_the_last(machines):
+    mini, laptop = await machines.pair()
+    holder = await laptop.acquire("me", host="mini")
+    [live] = mini.daemon.live_leases.values()
+    news.tell(mini.daemon, live, {"crash": "A"})
+    async with unsent(partial(holder.ok, "lease_heartbeat")):
+        pass
+    assert await next_crash(holder) == "A"
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(partial(holder.call, "ui_wait", label="Nothing", timeout=600))
+        await eventually(lambda: live.actions.running)
+        news.tell(mini.daemon, live, {"crash": "B"})
+        released = await holder.ok("lease_release")
+    assert (released["crash"], released.get("earlier_crash")) == ("B", None)

@@ -37,8 +37,8 @@ class LeaseActor(OperationActor):
         def on_news(fields: dict[str, Any]) -> None:
             found.append(fields)
             if not live.ending:
-                masked = live.actions.secrets.hide_within(fields)
-                self._daemon.untold.keep_until_delivered(live.record.id, operation.delivery, masked)
+                masked = news.without_secrets(live, fields)
+                self._daemon.untold.add(live.record.id, masked, operation.delivery)
 
         operation.on_news = on_news
         with live.in_use(), live.actions.recording(action):

@@ -5,6 +5,7 @@ Whatever watches a lease's app (for crashes, breakpoints, log errors, failed req
 the next one does.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import trio
@@ -67,9 +68,10 @@ class Observers:
                 nursery.start_soon(relay, observer)
             await trio.sleep_forever()
 
-    async def report(self) -> dict[str, Any]:
+    async def report(self, keep: Callable[[dict[str, Any]], object] = note_news) -> dict[str, Any]:
+        """What is new. `keep` is given what may be stored of it, as soon as it is found."""
         fields: dict[str, Any] = {}
         for observer in list(self._by_name.values()):
             fields |= (report := await observer.report())
-            note_news(observer.to_keep(report))
+            keep(observer.to_keep(report))
         return fields

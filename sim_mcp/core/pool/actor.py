@@ -282,7 +282,6 @@ class Pool(DaemonActor):
         if live := self._daemon.live_leases.pop(ending.lease_id, None):
             live.close(ending)
             self._daemon.stories.end_lease(ending)
-            self._daemon.untold.prune(self._daemon.live_leases)
             self._expiries.pop(ending.lease_id).cancel()
 
     def _watch_expiry(self, live: LiveLease) -> None:

@@ -65,14 +65,6 @@ class Secrets:
     def hide(self, text: str) -> str:
         return _without(text, sorted(self._texts, key=len, reverse=True))
 
-    def hide_within(self, value: Any) -> Any:
-        """A copy of JSON-like data, with `hide` applied to each of its texts."""
-        if isinstance(value, dict):
-            return {name: self.hide_within(each) for name, each in value.items()}
-        if isinstance(value, list):
-            return [self.hide_within(each) for each in value]
-        return self.hide(value) if isinstance(value, str) else value
-
     def mask(self, action: Action) -> None:
         """Take secrets out of an action, and then cut its texts to their limits."""
         secrets = sorted({*self._texts, *_spellings(action.private)}, key=len, reverse=True)

@@ -175,12 +175,14 @@ async def lease_release(daemon: Daemon, args: LeaseRelease) -> Fields:
     for feature in daemon.features_for(lease.kind) if lease.ticket.borrower else ():
         await feature.before_remote_release(daemon, live)
     await news.gather(daemon, live)
-    warnings = await ask(daemon.pool, Finish(lease.ticket.id, "released", "it was released"))
+    # Taken now, or a call that the release interrupts would take it.
     daemon.untold.take_back(lease.id)
+    last_news = daemon.untold.with_news(lease.id, {})
+    warnings = await ask(daemon.pool, Finish(lease.ticket.id, "released", "it was released"))
     successors = [
         successor for successor in daemon.state.leases.values() if successor.udid == lease.udid
     ]
-    return {
+    return last_news | {
         "released": lease.handle,
         "udid": lease.udid,
         "dispatched": [views.lease_row(daemon, successor) for successor in successors],

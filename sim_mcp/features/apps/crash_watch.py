@@ -187,7 +187,7 @@ async def gather_news(daemon: Daemon, live: LiveLease) -> None:
     is_due = any(run.has_just_died or run.unexplained for run in runs.all)
     if is_due or runs.untold or last_change(daemon.environment) != runs.folder_changed:
         found = await CrashObserver(daemon, live).collect(patience=0)
-        news.tell(daemon, live, live.actions.secrets.hide_within(found))
+        news.tell(daemon, live, news.without_secrets(live, found))
 
 
 class CrashObserver(AppObserver):

@@ -137,12 +137,11 @@ async def _run(lease: LeaseContext, action: Action, assignment: Assignment, say:
             )
             run.copies = assignment.copies
             # What happened before the flow is the holder's news, and no evidence against it.
-            earlier = await run.news()
-            try:
-                failed = await _interpret(run, assignment, on_step)
-            finally:
-                await _tidy(run)
-                news.tell(daemon, lease.live, earlier)
+            async with news.set_aside(lease):
+                try:
+                    failed = await _interpret(run, assignment, on_step)
+                finally:
+                    await _tidy(run)
             result.console = list(js.log)
         if failed:
             record.fail(failed.failure)
