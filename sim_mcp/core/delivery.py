@@ -16,6 +16,10 @@ class Delivery:
         self._listeners: list[Callable[[bool], None]] = []
         self._whole: Delivery | None = None
 
+    @property
+    def is_awaited(self) -> bool:
+        return bool(self._listeners)
+
     def join(self, whole: "Delivery") -> None:
         """Become a part of another reply, and end as that does."""
         self._whole = whole

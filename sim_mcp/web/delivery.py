@@ -15,7 +15,7 @@ def tracking_delivery(app: ASGIApp) -> ASGIApp:
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         async def send_and_confirm(message: Message) -> None:
             # Progress and pings come first. Within a JSON string, these quotes are escaped.
-            if b'"result":' not in message.get("body", b""):
+            if not delivery.is_awaited or b'"result":' not in message.get("body", b""):
                 await send(message)
                 return
             # A hang-up cancels the handler, but so does a client's leaving with its result.

@@ -102,7 +102,7 @@ class ActionLog:
         for action in decode(records.read_actions(story.handle)):
             self._count(action)
             self.secrets.are_forgotten |= action.after_secret
-        self.save()
+        self._is_saved = False
 
     @contextmanager
     def recording(self, action: Action) -> Iterator[None]:
@@ -120,6 +120,9 @@ class ActionLog:
     def add(self, action: Action) -> None:
         self.secrets.mask(action)
         self._count(action)
+        if not self._is_saved:
+            # Not before, so that a grant waits for one file fewer.
+            self.save()
         self._records.append_action(self.story.handle, msgspec.json.encode(action))
         if self.story.ended_at:
             # An action that was cut short is logged after its lease has ended.
@@ -144,6 +147,7 @@ class ActionLog:
 
     def save(self) -> None:
         self._records.write_heading(self.story.handle, msgspec.json.encode(self.story))
+        self._is_saved = True
 
     def _count(self, action: Action) -> None:
         self.story.count(action)

@@ -74,6 +74,7 @@ class Stories:
             story.device, story.udid, story.build = lease.device, lease.udid, lease.build
             story.lease = lease.handle
         log = ActionLog(self.records, story, within.secrets if within else None)
+        log.save()
         self.open[story.handle] = log
         code = why = None
         try:
