@@ -1,5 +1,6 @@
 """The fleet's actor: keeps the link to the hub, beats, and runs other machines' calls."""
 
+import time
 from functools import partial
 
 from actors import Actor, Policy
@@ -30,7 +31,9 @@ class FleetActor(DaemonActor):
         member = self._fleet.member
         member.tick()
         self.show(member.hub_problem or f"{len(member.present())} other machines")
-        self.after(member.timing.beat, self._tick)
+        # Machines that beat at the same moment wake each other less often.
+        beat = member.timing.beat
+        self.after(beat - time.time() % beat, self._tick)
 
     def _serve(self, call: IncomingCall) -> None:
         job = self.job(f"call from {call.sender}", partial(self._fleet.lending.serve, call))
