@@ -7,7 +7,7 @@ import subprocess
 from contextlib import contextmanager
 from functools import partial
 
-from sim_mcp.features.debugger.debug_client import FRAMES_SEARCHED
+from sim_mcp.features.debugger.inspector import FRAMES_SEARCHED
 from sim_mcp.virtual import DeviceSpec, toolchain
 from tools.benchmarks._bare import bare_server, raw_client
 from tools.benchmarks._common import Figure, daemon_on, medians, scratch_mac
