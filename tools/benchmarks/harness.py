@@ -50,11 +50,13 @@ async def measure():
                 tab = await in_playwright(open_tab, browser, servers.enter_context(serving(page)))
                 holder = await agent.acquire(kind="harness", app_name="Showcase")
                 tap, click = await medians(
-                    partial(holder.ok, "ui_tap", id="save"),
+                    partial(holder.ok, "ui_tap", id="shadowed"),
                     partial(in_playwright, click_and_snapshot, tab),
                     rounds=ROUNDS,
                 )
-                assert page.state["saves"] == 2 * ROUNDS
+                await holder.ok("ui_tap", id="save")
+                [count] = await medians(partial(holder.ok, "ui_tap", id="save"), rounds=5)
+                assert page.state["saves"] == ROUNDS + 6
                 page.launch = {"screen": "list", "rows": ROWS}
                 await holder.ok("app_action", name="start")
                 describe, read = await medians(
@@ -66,6 +68,7 @@ async def measure():
                 await in_playwright(browser.close)
     return [
         Figure("ui_tap with what changed, over MCP, median", tap, "ms"),
+        Figure("the same if only a figure changes, at each tap", count, "ms"),
         Figure("Playwright's click and aria_snapshot, as library calls, median", click, "ms"),
         Figure(f"ui_describe of {ROWS:,} rows, over MCP, median", describe, "ms"),
         Figure(f"Playwright's aria_snapshot of {ROWS:,} rows, median", read, "ms"),
