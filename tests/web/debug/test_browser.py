@@ -291,7 +291,7 @@ def test_a_new_token_ends_what_the_old_key_fetched(page, watch, run):
     button(page, "End lease").click()
     watch.stop()
     rig = watch.resume(rig, SIM_MCP_TOKEN="another" * 6)
-    refresh(page)
+    # No refresh: the page reloads itself when it is refused, which would cut that call off.
     expect(page.get_by_text("token has changed")).to_be_visible()
     assert "a-private-name" not in page.content()
 
