@@ -23,3 +23,9 @@ def require_program(*names):
         return found
     give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
     return give_up(f"{names[0]} is not installed")
+
+
+def require_chromium():
+    """The path of a Chromium. The headless shell comes first, as it starts no browser UI."""
+    names = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
+    return require_program(*names)

@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 from sim_mcp.cli.harness import write_script
 from sim_mcp.kinds.harness.keys import harness_keys
 from tests.kinds.harness.webview import LOOPBACK_ONLY, Showcase, serving
-from tests.support.shared import require_program
+from tests.support.shared import require_chromium
 from tools.benchmarks._common import Figure, daemon_on, medians, scratch_mac
 
 ROUNDS = 40
@@ -18,7 +18,7 @@ ROWS = 1000
 
 
 def open_tab(stack, url):
-    program = require_program("chromium", "chromium-browser", "google-chrome")
+    program = require_chromium()
     playwright = stack.enter_context(sync_playwright())
     tab = playwright.chromium.launch(executable_path=program, args=[LOOPBACK_ONLY]).new_page()
     tab.goto(url)

@@ -1,6 +1,5 @@
 """How long the viewer takes to open a long story, in Chromium."""
 
-import shutil
 import statistics
 import time
 from contextlib import suppress
@@ -11,6 +10,7 @@ from playwright.sync_api import sync_playwright
 
 from sim_mcp.host.records import Records
 from sim_mcp.virtual import SAMPLE_BUNDLE_ID, DeviceSpec
+from tests.support.shared import require_chromium
 from tools.benchmarks._common import Figure, daemon_on, scratch_mac
 from tools.benchmarks.record import ACTIONS, log_again
 
@@ -37,7 +37,7 @@ async def measure():
 
 def _browse(address, token, handle):
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page = playwright.chromium.launch(executable_path=require_chromium()).new_page()
         page.goto(f"{address}?token={token}")
         page.wait_for_selector("#history a")
 

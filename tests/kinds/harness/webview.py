@@ -16,14 +16,14 @@ import httpx2
 from sim_mcp.cli.harness import SCRIPT, write_script
 from sim_mcp.host.loopback import LOOPBACK
 from sim_mcp.kinds.harness.keys import harness_keys
-from tests.support.shared import require_program
+from tests.support.shared import require_chromium
 
 SHOWCASE = Path(__file__).with_name("showcase.html")
 LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
 
 def chromium_command(profile, *more):
-    program = require_program("chromium", "chromium-browser", "google-chrome")
+    program = require_chromium()
     quiet = ["--disable-background-networking", "--no-first-run", "--no-proxy-server"]
     flags = ["--headless", "--no-sandbox", "--disable-gpu", "--window-size=500,900", LOOPBACK_ONLY]
     return [program, *flags, *quiet, f"--user-data-dir={profile}", *more]

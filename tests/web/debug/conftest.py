@@ -9,7 +9,7 @@ from anyio.from_thread import start_blocking_portal
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.rig import open_rig
-from tests.support.shared import require_program
+from tests.support.shared import require_chromium, require_program
 
 # The limit only keeps a failure from hanging.
 PATIENCE_MS = 60_000
@@ -35,7 +35,7 @@ def browser():
         program = require_program("firefox-esr", "firefox")
     else:
         engine, options = "chromium", {"args": LEAN_CHROMIUM}
-        program = require_program("chromium", "chromium-browser", "google-chrome")
+        program = require_chromium()
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         yield playwright[engine].launch(executable_path=program, **options)
