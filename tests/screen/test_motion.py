@@ -16,14 +16,18 @@ TAP = "an input"
 
 
 def outcome(*readings, role="text"):
-    """How the last reading differs from that before the last `TAP`. Each is (seconds, text)."""
+    """How the last reading differs from that before the last `TAP`.
+
+    Each is (seconds, text), or (seconds, text, frame).
+    """
     motion, refs, undisturbed, screen = Motion(), Refs(), False, None
     for reading in readings:
         if reading is TAP:
             before, undisturbed = screen, False
             continue
         shown = {"value" if role == "switch" else "label": reading[1]}
-        children = [Element(role, **shown, id="it", frame=Rect(0, 100, 100, 20))]
+        frame = reading[2] if len(reading) > 2 else Rect(0, 100, 100, 20)
+        children = [Element(role, **shown, id="it", frame=frame)]
         children.append(Element("heading", "Page", frame=Rect(0, 50, 100, 20)))
         screen = Screen(Tree(Element("app", frame=Rect(0, 0, 402, 874), children=children)))
         motion.observe(screen, START + reading[0], undisturbed=undisturbed)
@@ -69,3 +73,28 @@ def test_quick_taps_whose_results_come_late_are_not_taken_for_ticks(role):
     for n in range(4):
         readings += [TAP, (0.4 * n + 0.2, f"{n % 2}"), (0.4 * n + 0.3, f"{(n + 1) % 2}")]
         assert outcome(*readings, role=role) == "elements"
+
+
+def square(seconds, side, x=200):
+    return seconds, "In progress", Rect(x - side / 2, 400 - side / 2, side, side)
+
+
+@pytest.mark.parametrize(
+    "readings",
+    [
+        [square(0, 20), TAP, square(0.2, 28.28), square(1.5, 28.28)],
+        [square(0, 20), TAP, square(0.1, 24), square(0.2, 28.28), square(0.9, 28.28)],
+        [square(0, 52.33), square(1.5, 52.33), TAP, square(1.7, 40), square(2.4, 37)],
+    ],
+)
+def test_a_spinner_that_is_read_twice_at_one_angle_is_no_result(readings):
+    assert outcome(*readings) == "nothing"
+
+
+@pytest.mark.parametrize(
+    ("side", "after"),
+    [(200, square(2, 260)), (20, square(2, 40)), (20, square(2, 20, x=240))],
+    ids=["zoomed", "doubled", "moved"],
+)
+def test_a_square_that_does_more_than_turn_is_a_result(side, after):
+    assert outcome(square(0, side), square(1.5, side), TAP, after) == "elements"

@@ -11,6 +11,7 @@ from sim_mcp.screen.model.geometry import Rect
 from sim_mcp.screen.model.motion import (
     changed_by_itself,
     differs_in_figures_alone,
+    has_only_turned,
     looks_like_a_clock,
 )
 from sim_mcp.screen.model.roles import DRAGGABLE, FIELDS, TOGGLES
@@ -149,7 +150,10 @@ def compare(before: Screen, after: Screen) -> Diff:
         elif _content(old) != _content(element):
             changed.append(element)
         elif old.frame != element.frame:
-            moved.append(element)
+            if has_only_turned(old, element):
+                restless.append(element)
+            else:
+                moved.append(element)
     slots = {element.slot for element in restless}
     went = [e for e in before.elements if e.ref not in after.by_ref and e.slot not in slots]
     return Diff(before, after, came, went, changed, moved, restless)

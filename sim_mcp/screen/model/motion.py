@@ -23,6 +23,7 @@ _SHORTEST_REST = 0.6
 _LONGER_THAN_ANY_TRANSITION = 1.5
 _MOST_THAT_MOVE_ALONE = 3
 _TICKS_KEPT = 50
+_LARGEST_SPINNER = 64
 _FIGURES = re.compile(r"[\d.…]+")
 _TIME = re.compile(r"(?:\d+:)+\d\d(?:[.,]\d+)?|\d+(?:[.,]\d+)?(?= ?(?:s|secs?|seconds?)\b)")
 _NEVER_RESTLESS = FIELDS | TOGGLES | {"picker"}
@@ -90,6 +91,21 @@ def changed_by_itself(old: Element, new: Element, elapsed: float) -> bool:
     has_jumped = abs(_seconds(new) - _seconds(old)) > elapsed + 1
     is_alike = (wording(old.label), wording(old.value)) == (wording(new.label), wording(new.value))
     return new.restless and is_alike and not (old.still or has_jumped)
+
+
+def has_only_turned(old: Element, new: Element) -> bool:
+    """Whether the two frames are those of a small square that turns on the spot.
+
+    This needs no history, which misleads when two readings catch a spinner at the same angle.
+    """
+    if not (old.frame and new.frame):
+        return False
+    a, b = sorted((old.frame, new.frame), key=lambda frame: frame.width)
+    return (
+        all(abs(frame.width - frame.height) < 1 for frame in (a, b))
+        and math.dist(a.centre, b.centre) < 1
+        and b.width < min(a.width * math.sqrt(2) + 1, _LARGEST_SPINNER)
+    )
 
 
 def looks_like_a_clock(element: Element) -> bool:
